@@ -1,0 +1,138 @@
+"""The kernel, the forecast and the command line, each beside its peer. Needs g++."""
+
+import ctypes
+import heapq
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import simpy
+from timing import best_times, command, compile_cpp
+from workloads import SHARED_LOGS, real_sample
+
+import sched_theory as st
+
+M, N = 104_448, 26_112
+LAW = "gamma:mean=37m,sd=12m"
+FRACTIONS = [0.99, 0.999, 0.9999, 1]
+POLICIES = ["unordered", "longest-first", "shortest-first"]
+BASELINE = compile_cpp("baseline.cpp")
+rng = np.random.default_rng()
+
+
+def gamma(size):
+    return rng.gamma(9.5, 233.5, size)
+
+
+def cpp(durations, workers):
+    start, end, worker = (np.empty(len(durations), kind) for kind in (float, float, np.int64))
+    sizes = ctypes.c_int64(len(durations)), ctypes.c_int64(workers)
+    BASELINE.schedule(durations.ctypes, *sizes, start.ctypes, end.ctypes, worker.ctypes)
+    return start, end, worker
+
+
+def with_heapq(durations, workers):
+    free = [0.0] * workers
+    for duration in durations:
+        heapq.heapreplace(free, free[0] + duration)
+    return max(free)
+
+
+def with_simpy(durations, workers):
+    environment, queue = simpy.Environment(), iter(durations)
+
+    def worker():
+        for duration in queue:
+            yield environment.timeout(duration)
+
+    for _ in range(workers):
+        environment.process(worker())
+    environment.run()
+    return environment.now
+
+
+def kernel():
+    inputs = {
+        "gamma": gamma,
+        "whole s": lambda size: np.ceil(gamma(size) / 100),
+        "equal": np.ones,
+        "rising": lambda size: np.sort(gamma(size)),
+        "falling": lambda size: -np.sort(-gamma(size)),
+        "Pareto": lambda size: rng.pareto(1.1, size),
+    }
+    print("schedule: times faster than C++\n" + " " * 20 + "".join(f"{k:>9}" for k in inputs))
+    table = []
+    sizes = [(10**5, 10), (10**5, 100), (10**6, 1000), (M, N), (10**6, 250_000), (10**7, 250_000)]
+    for tasks, workers in sizes:
+        table.append([])
+        for make in inputs.values():
+            job = make(tasks), workers
+            run = st.schedule(*job)
+            assert np.array_equal(cpp(*job), [run.start, run.end, run.worker])
+            repeats = 1 if tasks > 10**6 else 7
+            peer, ours = best_times(partial(cpp, *job), partial(st.schedule, *job), repeats=repeats)
+            table[-1].append(peer / ours)
+        print(f"{tasks:>11,}{workers:>9,}" + "".join(f"{x:9.1f}" for x in table[-1]))
+    print(f"geometric mean {np.exp(np.log(table).mean()):.1f}, least {np.min(table):.1f}\n")
+
+
+def replications():
+    times, runs = gamma(M), 200
+    for policy in POLICIES:
+        job = partial(st.simulate, LAW, tasks=M, workers=N, policy=policy, runs=runs)
+        ours, peer, slow = best_times(
+            lambda job=job: job().makespan(FRACTIONS),
+            partial(cpp, times, N),
+            partial(with_simpy, times.tolist(), N),
+            repeats=3,
+        )
+        each = ours / runs
+        print(
+            f"simulate {policy}: {each * 1e3:.2f} ms a run with draws; {peer / each:.1f}x C++ "
+            f"({peer * 1e3:.1f} ms, without draws), {slow / each:.0f}x SimPy"
+        )
+
+
+def forecasts():
+    def ask(times, tasks, workers, policy):
+        f = st.forecast(times, tasks=tasks, workers=workers, policy=policy)
+        return f.makespan(FRACTIONS), f.idle(FRACTIONS)
+
+    laws = {name: name for name in (LAW, "lognormal:median=10m,sigma=1.5")}
+    if SHARED_LOGS.exists():
+        laws["galaxy"] = st.runtimes(real_sample("galaxy"), tail=None)
+    for name, law in laws.items():
+        durations = st.runtimes(law).sample(M).tolist()
+        for policy in POLICIES:
+            usual, huge, peer = best_times(
+                partial(ask, law, M, N, policy),
+                partial(ask, law, 10**9, 10**6, policy),
+                partial(with_heapq, durations, N),
+            )
+            print(
+                f"forecast {name} {policy}: {usual * 1e3:.1f} ms, {usual / peer:.2f} of a heapq "
+                f"run; 1e9 tasks take {huge / usual:.2f}x as long"
+            )
+
+
+def command_line():
+    program = Path(sys.executable).with_name("sched-theory")
+    example = Path(__file__).parents[1] / "examples" / "pilot.csv"
+    jobs = [(LAW, M, N), (example, 20_000, 2000), (example, 1000, 32), (LAW, 1000, 32)]
+    if SHARED_LOGS.exists():
+        jobs.append((SHARED_LOGS / "galaxy-stringtie.csv", M, N))
+    for times, tasks, workers in jobs:
+        ours, peer = best_times(
+            command(program, "predict", times, f"--tasks={tasks}", f"--workers={workers}"),
+            command(sys.executable, "-c", "import scipy.stats"),
+            repeats=3,
+        )
+        name = Path(times).name
+        print(f"predict {name} {tasks} {workers}: {ours:.2f} s, {ours / peer:.2f}x scipy.stats")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (kernel, replications, forecasts, command_line)}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()

@@ -1,0 +1,17 @@
+"""How loops are compiled. Import this only from modules that are loaded on first use."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile with numba, release the GIL, and cache on disk where any folder is writable."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return cast(Function, njit(**options)(function))

@@ -1,0 +1,131 @@
+"""`forecast` and `simulate`, and the choice between theory and Monte Carlo."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks
+from .answers import Forecast, Simulation
+from .jobs import Job, make_job
+from .laws import Times
+from .theory.asymptotic import equations
+from .theory.finite import finite_theory
+
+METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
+RUNS = 200
+Seed = np.random.Generator | int | None
+
+# `auto` simulates until the standard error is this small, or this many tasks have run.
+_TARGET_ERROR = 1e-3
+_TASK_BUDGET = 2 * 10**7
+_MOST_AUTO_RUNS = 400_000
+
+
+def forecast(
+    times: Times,
+    *,
+    tasks: int | None = None,
+    workers: int,
+    policy: str = "unordered",
+    method: str = "auto",
+    runs: int | None = None,
+    rng: Seed = 0,
+) -> Forecast:
+    """Forecast M tasks on N workers that share a perfect queue.
+
+    Parameters
+    ----------
+    times
+        Anything that `runtimes` takes.
+    tasks
+        M. If left out, the job is exactly the tasks of the sample.
+    workers
+        N.
+    policy
+        'unordered', or 'longest-first' or 'shortest-first', which assume known run times.
+    method
+        'finite' is the finite-size theory, 'asymptotic' the paper's equations as printed, and
+        'monte-carlo' brute force. 'auto' takes the theory where it is accurate, and otherwise
+        simulates from a fixed seed.
+    runs, rng
+        For Monte Carlo: the number of runs (by default, enough for 0.1%) and their seed.
+
+    Examples
+    --------
+    >>> f = forecast("exponential:mean=10m", tasks=4000, workers=1000)
+    >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
+    105
+    """
+    job = make_job(times, tasks, workers, policy)
+    method = checks.choice(method, METHODS, "method")
+    if method == "asymptotic":
+        return Forecast(job, method, equations(job))
+    if method == "finite" or (method == "auto" and _theory_suffices(job)):
+        return Forecast(job, "finite", finite_theory(job))
+    if runs is not None:
+        return _simulation(job, runs, rng)
+    most = max(min(_TASK_BUDGET // job.tasks, _MOST_AUTO_RUNS), RUNS)
+    trial = _simulation(job, 1 if job.is_certain else max(most // 32, RUNS // 2), rng)
+    # Quantiles need some runs beyond them, however small the error of the mean.
+    wanted = max(trial.runs * (trial.model.relative_error / _TARGET_ERROR) ** 2, 2000)
+    return trial if job.is_certain else _simulation(job, math.ceil(min(wanted, most)), rng)
+
+
+def simulate(
+    times: Times,
+    *,
+    tasks: int | None = None,
+    workers: int,
+    policy: str = "unordered",
+    runs: int | None = None,
+    rng: Seed = None,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    p: ArrayLike = (),
+) -> Simulation:
+    """Run a job many times, on all cores. The arguments are those of `forecast`.
+
+    There are 200 `runs` by default, and up to 10,000 for a small job. One `rng` seed gives one
+    answer, whatever the number of `threads`. `progress` is called with the runs done and the
+    runs in all. The usual fractions, and those in `p`, are measured at once; a question about
+    any other replays the same runs.
+
+    Examples
+    --------
+    >>> simulate("constant:1m", tasks=10, workers=4).makespan()
+    180.0
+    """
+    threads = None if threads is None else checks.count(threads, "threads", most=4096)
+    job = make_job(times, tasks, workers, policy)
+    if runs is None:
+        runs = 1 if job.is_certain else max(min(3 * _TASK_BUDGET // job.tasks, 10_000), RUNS)
+    return _simulation(job, runs, rng, threads, progress, p)
+
+
+def _simulation(
+    job: Job,
+    runs: int,
+    rng: Seed,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    p: ArrayLike = (),
+) -> Simulation:
+    from .montecarlo.estimates import MonteCarlo  # loads numba
+    from .montecarlo.replications import Replications
+
+    try:
+        seed = int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError(f"rng is {rng!r}: give a seed of zero or more, or a Generator") from None
+    replications = Replications(job, checks.count(runs, "runs"), seed, threads, progress)
+    return Simulation(job, "monte-carlo", MonteCarlo(replications, checks.fractions(p).ravel()))
+
+
+def _theory_suffices(job: Job) -> bool:
+    if job.bulk == 0 or job.law.times[0] == job.law.times[-1]:
+        return True
+    if job.is_certain:
+        return False
+    return job.tasks > 20_000

@@ -1,0 +1,6 @@
+"""Laws of run times, q(t)."""
+
+from .law import Law, from_knots
+from .sources import Times, is_path, runtimes
+
+__all__ = ["Law", "Times", "from_knots", "is_path", "runtimes"]

@@ -1,0 +1,73 @@
+"""Laws from data: samples, histograms and mixtures. All three are exact."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Floats
+from ..results import percent
+from .law import Law, from_knots
+
+
+def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> Law:
+    """The law that draws each value with equal probability, or in proportion to its weight."""
+    durations = checks.durations(values)
+    if weights is None:
+        distinct, counts = np.unique(durations, return_counts=True)
+        law = _atoms(distinct, counts.astype(float), f"{len(durations):,} run times")
+        return replace(law, observed=durations.copy())
+    distinct, group = np.unique(durations, return_inverse=True)
+    mass = np.bincount(group, _weights(weights, len(durations), "run times")).astype(float)
+    return _atoms(distinct, mass, f"{len(durations):,} weighted run times")
+
+
+def from_histogram(counts: ArrayLike, edges: ArrayLike) -> Law:
+    """The law that is uniform within each bin."""
+    times = checks.durations(edges)
+    if (falls := np.flatnonzero(np.diff(times) <= 0)).size:
+        raise ValueError(
+            f"histogram edge {times[falls[0] + 1]:g} follows {times[falls[0]]:g}: "
+            "give (counts, edges) with rising edges, as numpy.histogram returns them"
+        )
+    survival = _survival(_weights(counts, len(times) - 1, "bins"))
+    return from_knots(times, survival, f"histogram of {len(times) - 1:,} bins")
+
+
+def mixture(laws: Sequence[Law], weights: ArrayLike | None = None) -> Law:
+    """The law that picks one of `laws` by weight, then draws from it."""
+    shares = _weights(np.ones(len(laws)) if weights is None else weights, len(laws), "laws")
+    parts = [(s, law) for s, law in zip(shares / shares.sum(), laws, strict=True) if s > 0]
+    knots = np.unique(np.concatenate([law.times for _, law in parts]))
+    atoms = np.unique(np.concatenate([law.times[1:][np.diff(law.times) == 0] for _, law in parts]))
+    # An atom needs a second knot, which holds the survival just before it.
+    at = np.sort(np.r_[knots, np.nextafter(atoms, -np.inf)])
+    survival = sum(share * law.sf(at) for share, law in parts) / sum(s for s, _ in parts)
+    shapes = [law.tail_shape for _, law in parts if law.tail_shape is not None]
+    description = " + ".join(f"{percent(round(s, 6))} {law.description}" for s, law in parts)
+    return from_knots(
+        np.sort(np.r_[knots, atoms]), survival, description, max(shapes, default=None)
+    )
+
+
+def _atoms(values: Floats, mass: Floats, description: str) -> Law:
+    return from_knots(np.repeat(values, 2), np.repeat(_survival(mass), 2)[1:-1], description)
+
+
+def _survival(mass: Floats) -> Floats:
+    above = np.r_[np.cumsum(mass[::-1])[::-1], 0.0]
+    return above / above[0]
+
+
+def _weights(weights: ArrayLike, expected: int, what: str) -> Floats:
+    array = checks.numbers(weights, "weights").ravel()
+    if len(array) != expected:
+        raise ValueError(f"there are {len(array)} weights for {expected} {what}: give one each")
+    if (bad := array[(array < 0) | np.isinf(array)]).size:
+        raise ValueError(f"a weight is {bad[0]:g}: give finite weights of zero or more")
+    if not array.any():
+        raise ValueError("all weights are 0: give at least one above 0")
+    # A power of two rescales without rounding, and keeps the sum from overflowing.
+    return np.ldexp(array, -np.frexp(array.max())[1])

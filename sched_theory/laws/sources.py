@@ -1,0 +1,88 @@
+"""`runtimes`: turn whatever describes run times into a law."""
+
+import os
+import re
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks import SHORTEST_MEAN
+from ..logs import TaskLog, read_log
+from .empirical import from_histogram, from_sample, mixture
+from .law import Law
+from .named import parse_law
+from .scipy_laws import from_distribution, is_distribution
+
+Times = Any
+"""Anything that `runtimes` takes."""
+
+
+def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: None = None) -> Law:
+    """Make a law of run times, in seconds.
+
+    Parameters
+    ----------
+    times
+        A sample (numbers, timedeltas or strings with units); a `TaskLog` or the path of a log;
+        a law string; a scipy distribution; a histogram as ``(counts, edges)``; or a list of laws
+        to mix.
+    weights
+        One for each value of a sample, or for each law of a mixture.
+    tail
+        ``None`` takes a sample as the exact law.
+
+    Examples
+    --------
+    >>> runtimes("gamma:mean=37m,sd=12m")
+    gamma:mean=37m,sd=12m (mean 37m00s, sd 12m00s, median 35m43s)
+    >>> runtimes([10, 20], weights=[3, 1]).mean()
+    12.5
+    """
+    if tail is not None:
+        raise ValueError(f"tail is {tail!r}: give None")
+    law = _law(times, weights)
+    if not law.mean() >= SHORTEST_MEAN:
+        raise ValueError(
+            f"the mean of {law.description} is {law.mean():g}: at least some tasks must take time"
+        )
+    return law
+
+
+def is_path(text: str) -> bool:
+    """Whether a string names a log rather than a law."""
+    return os.path.exists(text) or bool(re.search(r"[/\\]|^[^:*]*\.[A-Za-z]\w*$", text))
+
+
+def _law(times: Times, weights: ArrayLike | None = None) -> Law:
+    if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
+        times = read_log(times)
+    if isinstance(times, TaskLog):
+        law = from_sample(times.durations, weights)
+        return replace(law, description=f"{law.description} from {times.source}")
+    if isinstance(times, list | tuple) and any(map(_is_law, [*times[:1], *times[-1:]])):
+        return mixture([_law(part) for part in times], weights)
+    if not (_is_law(times) or isinstance(times, str) or _is_histogram(times)):
+        return from_sample(times, weights)
+    if weights is not None:
+        raise ValueError("weights go with a sample or a list of laws: leave them out")
+    if isinstance(times, Law):
+        return times
+    if isinstance(times, str):
+        return parse_law(times)
+    return from_distribution(times) if is_distribution(times) else from_histogram(*times)
+
+
+def _is_law(item: object) -> bool:
+    named = isinstance(item, str) and re.match(r"([^*]*\*)?\s*[A-Za-z][\w -]*:", item)
+    return bool(named) or isinstance(item, Law | TaskLog) or is_distribution(item)
+
+
+def _is_histogram(item: object) -> bool:
+    return (
+        isinstance(item, tuple)
+        and len(item) == 2
+        and not any(isinstance(part, Real | str) or np.ndim(part) != 1 for part in item)
+    )

@@ -1,0 +1,127 @@
+"""Estimates, with standard errors, from a set of runs."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..checks import Floats
+from ..laws import Law
+from ..theory.order_statistics import order_statistic
+from .replications import Replications
+
+# Measured with the first question, so that the usual follow-ups need no replay.
+_USUAL_FRACTIONS = np.array([0.5, 0.75, 0.9, 0.95, 0.99, 0.999, 0.9999, 1.0])
+_MOST_VALUES = 2**24
+
+
+class MonteCarlo:
+    """The brute-force model."""
+
+    def __init__(self, replications: Replications, p: Floats) -> None:
+        self.replications = replications
+        self.job = replications.job
+        self._ranks = np.unique(self.job.ranks(np.r_[_USUAL_FRACTIONS, p]))
+        self._usual = replications.outcomes(self._ranks)
+        self._latest = self._ranks, self._usual
+
+    def makespan(self, p: Floats) -> Floats:
+        return self._estimate(p)[0]
+
+    def makespan_error(self, p: Floats) -> Floats:
+        return self._estimate(p)[1]
+
+    def idle(self, p: Floats) -> Floats:
+        return self._estimate(p)[2]
+
+    def idle_error(self, p: Floats) -> Floats:
+        return self._estimate(p)[3]
+
+    def quantile(self, p: Floats, confidence: float) -> Floats:
+        runs, needed = self.replications.runs, runs_for_quantile(confidence)
+        if runs < needed and not self.job.is_certain:
+            raise ValueError(
+                f"{runs:,} runs cannot show a confidence of {confidence:g}: "
+                f"give at least {needed:,} runs, or use method 'finite'"
+            )
+        # Order statistics at i / (n + 1) hold a new run with just this probability.
+        quantiles = [
+            np.quantile(self.samples(part)[0], confidence, axis=0, method="weibull")
+            for part in self._parts(p)
+        ]
+        return np.concatenate(quantiles)
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        return self.replications.progress(t)
+
+    def samples(self, p: Floats) -> tuple[Floats, Floats]:
+        """T_p and the idle time of every run, one column for each p."""
+        wanted = self.job.ranks(p)
+        for ranks, outcomes in ((self._ranks, self._usual), self._latest):  # noqa: B007
+            if np.isin(wanted, ranks).all():
+                break
+        else:
+            ranks = np.unique(wanted)
+            outcomes = self.replications.outcomes(ranks)
+            self._latest = ranks, outcomes
+        columns = np.searchsorted(ranks, wanted)
+        return outcomes.makespan[:, columns], outcomes.idle[:, columns]
+
+    @cached_property
+    def relative_error(self) -> float:
+        """The largest relative standard error of T_p among the usual fractions."""
+        mean, error, _, _ = self._estimate(_USUAL_FRACTIONS)
+        return float(np.max(error / np.maximum(mean, 1e-300)))
+
+    def _parts(self, p: Floats) -> list[Floats]:
+        return np.array_split(p, math.ceil(len(p) * self.replications.runs / _MOST_VALUES))
+
+    def _estimate(self, p: Floats) -> Floats:
+        estimates = []
+        for part in self._parts(p):
+            makespan, idle = self.samples(part)
+            self._add_far_tail(part, makespan, idle)
+            estimates.append([*self._mean_and_error(makespan), *self._mean_and_error(idle)])
+        return np.concatenate(estimates, axis=1)
+
+    def _mean_and_error(self, values: Floats) -> tuple[Floats, Floats]:
+        runs = len(values)
+        if runs == 1 or self.job.is_certain:
+            return values[0], np.full(values.shape[1], 0 if self.job.is_certain else np.inf)
+        rows = np.ascontiguousarray(values.T)
+        return rows.mean(axis=1), rows.std(axis=1, ddof=1) / math.sqrt(runs)
+
+    def _add_far_tail(self, p: Floats, makespan: Floats, idle: Floats) -> None:
+        """Swap what the longest task adds to each run for its exact expectation.
+
+        With a heavy tail, much of E[T] comes from runs too rare to be drawn. Past a threshold T
+        grows one for one with the longest task, so the swap has no bias and a finite variance.
+        """
+        job, usual = self.job, self._usual
+        if self._heavy_longest is None:
+            return
+        threshold = np.median(usual.longest)
+        seen = np.maximum(usual.longest - threshold, 0)
+        expected = float(self._heavy_longest.excess(threshold))
+        for column, rank in enumerate(job.ranks(p)):
+            if rank == job.tasks:
+                makespan[:, column] += expected - seen
+                idle[:, column] += (job.workers - 1) * (expected - seen)
+            elif job.workers == 1 and job.policy != "shortest-first":
+                # A lone worker waits for the longest task wherever it stands in the queue.
+                chance = rank / job.tasks if job.policy == "unordered" else 1
+                makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
+
+    @cached_property
+    def _heavy_longest(self) -> Law | None:
+        """The law of the longest task, if its spread is as large as its mean."""
+        job = self.job
+        if job.durations is not None or self.replications.runs == 1:
+            return None
+        longest = order_statistic(job.law, job.tasks, job.tasks)
+        return longest if longest.std() > 1.05 * longest.mean() else None
+
+
+def runs_for_quantile(confidence: float) -> int:
+    """The fewest runs whose extreme reaches this level."""
+    return math.ceil(1 / min(confidence, 1 - confidence) - 1 - 1e-9)

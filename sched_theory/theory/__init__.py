@@ -1,0 +1,1 @@
+"""Formulas: the paper's asymptotic equations, and the finite-size theory."""

@@ -1,0 +1,75 @@
+"""What the finite-size theories share: each gives the law of the k-th completion."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..checks import Floats
+from ..jobs import Job
+from ..laws import Law
+from .order_statistics import shortest_work
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The k-th completion."""
+
+    time: Law
+    mean: float
+    idle: float
+    """Expected worker-seconds with no task up to it."""
+
+
+class RankedTheory(ABC):
+    """Answers for fractions, from one `Completion` for each rank."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._known: dict[int, Completion] = {}
+
+    @abstractmethod
+    def completion(self, rank: int) -> Completion:
+        """The law of T_k."""
+
+    @abstractmethod
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        """Expected numbers of tasks done and of workers busy."""
+
+    def makespan(self, p: Floats) -> Floats:
+        if self.job.workers == 1:
+            return np.array([_lone_worker(self.job, rank) for rank in self.job.ranks(p).tolist()])
+        return np.array([done.mean for done in self._completions(p)])
+
+    def quantile(self, p: Floats, confidence: float) -> Floats:
+        return np.array([done.time.isf(1 - confidence) for done in self._completions(p)])
+
+    def idle(self, p: Floats) -> Floats:
+        job = self.job
+        idle = np.array([done.idle for done in self._completions(p)])
+        # Once every task is done, all the time that was not work was idle.
+        conserved = job.workers * self.makespan(p) - job.tasks * job.law.mean()
+        return np.maximum(np.where(job.ranks(p) == job.tasks, conserved, idle), 0) * (
+            job.workers > 1
+        )
+
+    def _completions(self, p: Floats) -> list[Completion]:
+        ranks = self.job.ranks(p).tolist()
+        for rank in set(ranks) - self._known.keys():
+            self._known[rank] = self.completion(rank)
+        return [self._known[rank] for rank in ranks]
+
+
+def _lone_worker(job: Job, rank: int) -> float:
+    """With N = 1, T_k is the sum of the first k run times, and its mean is exact."""
+
+    def shortest(count: int) -> float:
+        if job.durations is None:
+            return shortest_work(job.law, count, job.tasks)
+        return float(np.sort(job.durations)[:count].sum())
+
+    if job.policy == "unordered":
+        return rank * job.law.mean()
+    if job.policy == "shortest-first":
+        return shortest(rank)
+    return job.tasks * job.law.mean() - shortest(job.tasks - rank)

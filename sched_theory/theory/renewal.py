@@ -1,0 +1,133 @@
+"""Before the queue empties, each worker is a renewal process that starts at 0."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammainc
+
+from ..checks import Floats
+from ..laws import Law, from_knots
+
+CELLS = 2**14
+_SEARCH_CELLS = 2**9
+_SIGMAS = 6.5
+
+
+@dataclass(frozen=True, eq=False)
+class Renewals:
+    """The moments of K(t), the number of tasks that one worker has started by time t.
+
+    Run times are put on a lattice that keeps their mean. A *position* runs through the lattice's
+    cells: at 0 only the first task has started, and by position i + 1 all starts at lattice
+    point i have happened. A fractional position splits a cell, and with it any atom.
+    """
+
+    law: Law
+    horizon: float
+    cells: int = CELLS
+
+    @property
+    def step(self) -> float:
+        return self.horizon / self.cells
+
+    def time(self, position: Floats) -> Floats:
+        """The time at a position. Lattice point i stands for the times within half a step."""
+        return self.step * np.where(position < 1, position / 2, position - 0.5)
+
+    def position(self, t: Floats) -> Floats:
+        """The inverse of `time`."""
+        steps = t / self.step
+        return np.where(steps < 0.5, 2 * steps, steps + 0.5)
+
+    def at(self, values: Floats, position: Floats) -> Floats:
+        """Interpolate values that are given at every whole position."""
+        position = np.clip(position, 0, self.cells)
+        cell = np.minimum(position.astype(np.int64), self.cells - 1)
+        return values[..., cell] + (position - cell) * (values[..., cell + 1] - values[..., cell])
+
+    @cached_property
+    def rising_moments(self) -> Floats:
+        """E[K], E[K (K + 1) / 2] and E[K (K + 1) (K + 2) / 6] at every whole position.
+
+        They are the running sums of the power series 1 / (1 - q(z)), its square and its cube.
+        The FFT takes the series on a circle inside the unit one, which damps the wrap-around.
+        """
+        size = 4 * self.cells
+        survival = np.diff(self.law.capped_mean(self.step * np.arange(self.cells + 1))) / self.step
+        damping = np.exp(-32.0 / size * np.arange(self.cells))
+        starts = 1 / np.fft.rfft(np.diff(survival, prepend=0) * damping, size)
+        series = np.fft.irfft([starts, starts * starts, starts * starts * starts], size)
+        sums = np.cumsum(series[:, : self.cells] / damping, axis=1)
+        return np.c_[np.ones(3), sums]
+
+    def cumulants(self, position: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """The mean, variance and third cumulant of one worker's completions, K - 1."""
+        moments = self.rising_moments
+        first, second, third = moments if position is None else self.at(moments, position)
+        square = 2 * second - first
+        cube = 6 * third - 3 * square - 2 * first
+        variance = np.maximum(square - first * first, 0)
+        return first - 1, variance, cube - first * (3 * square - 2 * first * first)
+
+    def window(self, rank: float, workers: int) -> tuple[int, int]:
+        """The positions between which the workers' completions may pass `rank`."""
+        lowest, highest = self._per_worker_range(workers)
+        needed = (rank - 0.5) / workers
+        first = max(int(np.searchsorted(highest, needed)) - 1, 0)
+        return first, max(int(np.searchsorted(lowest, needed)), first + 1)
+
+    def passage(self, rank: int, workers: int, spread: float = 1.0) -> Law:
+        """The law of the position of the k-th completion: P(T_k <= t) = P(sum of counts >= k).
+
+        `spread` scales the counts' variance.
+        """
+        first, last = self.window(rank, workers)
+        whole = np.arange(first, min(last, self.cells) + 1)
+        count = np.maximum.accumulate(self.rising_moments[0, whole])
+        # Points even in time, and even in count so that they resolve an atom.
+        by_count = np.interp(np.linspace(count[0], count[-1], 193), count, whole)
+        by_time = np.linspace(whole[0], whole[-1], 129)
+        position = np.unique(np.r_[by_time, by_count, np.floor(by_count), np.ceil(by_count)])
+        mean, variance, third = (workers * c for c in self.cumulants(position))
+        reached = _at_least(rank, mean, spread * variance, spread**2 * third)
+        return from_knots(position, 1 - reached)
+
+    def _per_worker_range(self, workers: int) -> tuple[Floats, Floats]:
+        mean, sd = self._mean_and_sd
+        # The second term covers the Poisson tail of a sum with a small variance.
+        reach = _SIGMAS * sd / np.sqrt(workers) + np.minimum(
+            1e3 * sd / np.sqrt(workers), 4 / workers
+        )
+        lowest = np.minimum.accumulate((mean - reach)[::-1])[::-1]
+        return lowest, np.maximum.accumulate(mean + reach)
+
+    @cached_property
+    def _mean_and_sd(self) -> tuple[Floats, Floats]:
+        mean, variance, _ = self.cumulants()
+        return mean, np.sqrt(variance)
+
+
+def renewals_until(law: Law, rank: int, workers: int, cells: int = CELLS) -> Renewals:
+    """A lattice that just spans the time of the k-th completion."""
+    horizon = law.mean() * (rank / workers + 2)
+    for _ in range(8):
+        last = Renewals(law, horizon, _SEARCH_CELLS).window(rank, workers)[1] / _SEARCH_CELLS
+        horizon *= 3 if last > 1 else 1.05 * last + 4 / _SEARCH_CELLS
+        if 0.3 < last <= 1:
+            break
+    return Renewals(law, horizon, cells)
+
+
+def _at_least(rank: int, mean: Floats, variance: Floats, third: Floats) -> Floats:
+    """P(count >= rank), from the shifted and scaled Poisson law with these three cumulants.
+
+    That is exact for exponential run times and at the edge of a wave, and tends to the normal.
+    """
+    variance = np.maximum(variance, 1e-12)
+    sign = np.where(third < 0, -1.0, 1.0)
+    jump = np.clip(np.abs(third) / variance, 0.01 * np.sqrt(variance), 1 + 2 * np.sqrt(variance))
+    rate = variance / jump**2
+    needed = rate + sign * (rank - 0.5 - mean) / jump + 0.5
+    above = gammainc(np.maximum(needed, 1e-12), rate)
+    return np.where(sign > 0, above, 1 - above)

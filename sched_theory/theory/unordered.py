@@ -1,0 +1,104 @@
+"""Finite-size theory for tasks in random order, with M > N."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..checks import Floats
+from ..jobs import Job
+from ..laws import Law, from_knots
+from .drain import Drain
+from .ranked import Completion, RankedTheory
+from .renewal import Renewals, renewals_until
+
+_SETTLED_WAVES = 200
+_NORMAL_POINTS = ndtri((np.arange(200) + 0.5) / 200)
+
+
+class Unordered(RankedTheory):
+    """Renewal counts up to the drain, and order statistics of what is running after it.
+
+    Once the renewals have settled, each further wave of N tasks adds mu to the time and
+    sigma^2 / N to its variance. Such waves are skipped, so the cost does not grow with M / N.
+    """
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        mu = job.law.mean()
+        memory = float(job.law.excess_inverse(1e-4 * mu / job.workers))
+        self._skipped = max(
+            job.bulk // job.workers - max(_SETTLED_WAVES, math.ceil(memory / mu)), 0
+        )
+        self._bulk = job.bulk - self._skipped * job.workers
+        self._lattices = [renewals_until(job.law, self._bulk, job.workers)]
+
+    def completion(self, rank: int) -> Completion:
+        job = self.job
+        if rank <= job.bulk:
+            skipped = max(-((self._bulk - rank) // job.workers), 0)
+            time, idle = self._in_bulk(rank - skipped * job.workers, self._spread(rank)), 0.0
+        else:
+            skipped = self._skipped
+            # No task ends sooner than its own run time.
+            own = 0 if job.durations is None else np.partition(job.durations, rank - 1)[rank - 1]
+            time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else own)
+        mean = time.mean() + skipped * job.law.mean()
+        if skipped:
+            time = _blurred(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
+        return Completion(time, mean, idle)
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        job, drain, renewals, mu = self.job, self._drain, self._lattices[0], self.job.law.mean()
+        skipped = np.clip(np.ceil((t - drain.starts[0]) / mu), 0, self._skipped)
+        mean, variance, _ = renewals.cumulants(renewals.position(t - skipped * mu))
+        sd = np.sqrt(job.workers * variance * self._spread(job.bulk))
+        sd = np.hypot(sd, self._skipped_sd(skipped, job.bulk) * job.workers / mu) + 1e-9
+        drift = np.maximum(t - skipped * mu - renewals.horizon, 0) / mu
+        z = np.clip((job.bulk - job.workers * (mean + skipped + drift)) / sd, -40, None)
+        shortfall = sd * (
+            z * ndtr(z) + np.exp(-(np.minimum(z, 40) ** 2) / 2) / math.sqrt(2 * math.pi)
+        )
+        blur = self._skipped_sd(self._skipped, job.bulk) * _NORMAL_POINTS if self._skipped else [0]
+        busy = np.mean([drain.busy(t - self._skipped * mu - shift) for shift in blur], axis=0)
+        done = np.maximum(job.bulk - shortfall, 0) + job.workers - busy
+        return np.where(t < job.law.times[0], 0, done), busy
+
+    @cached_property
+    def _drain(self) -> Drain:
+        renewals = self._lattices[0]
+        start = renewals.passage(self._bulk, self.job.workers, self._spread(self.job.bulk))
+        return Drain(self.job, renewals, self._bulk, start)
+
+    def _in_bulk(self, rank: int, spread: float) -> Law:
+        """An early completion gets a finer lattice."""
+        workers = self.job.workers
+        for level in range(6):
+            if level == len(self._lattices):
+                self._lattices.append(Renewals(self.job.law, self._lattices[-1].horizon / 8))
+            renewals = self._lattices[level]
+            if renewals.window(rank, workers)[1] > renewals.cells // 10:
+                break
+        position = renewals.passage(rank, workers, spread)
+        return from_knots(renewals.time(position.times), position.survival)
+
+    def _spread(self, rank: int) -> float:
+        """The finite-population factor, for given tasks that are drawn without replacement."""
+        return 1.0 if self.job.durations is None else 1 - rank / (self.job.tasks + 1)
+
+    def _skipped_sd(self, waves: Floats | int, rank: int) -> Floats:
+        return np.sqrt(waves * self._variance * self._spread(rank) / self.job.workers)
+
+    @cached_property
+    def _variance(self) -> float:
+        """The variance of the run times that the job is likely to meet, which is finite."""
+        law = self.job.law
+        cap = law.isf(0.1 / self.job.tasks)
+        return from_knots(np.minimum(law.times, cap), law.survival).var()
+
+
+def _blurred(law: Law, shift: float, sd: Floats) -> Law:
+    """The law of a time plus an independent normal one."""
+    t = np.unique(np.r_[law.times, law.isf(0.5) + (sd + law.std()) * np.linspace(-5, 5, 201)])
+    return from_knots(t + shift, law.sf(t - sd * _NORMAL_POINTS[:, None]).mean(axis=0))

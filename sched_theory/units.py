@@ -1,0 +1,79 @@
+"""Durations with units: read them from text and write them for people."""
+
+import math
+import re
+
+SECONDS_PER_UNIT = {
+    name: seconds
+    for seconds, names in {
+        1e-9: "ns nanosecond nanoseconds",
+        1e-6: "us µs usec microsecond microseconds",
+        1e-3: "ms msec msecs millis millisecond milliseconds",
+        1.0: "s sec secs second seconds",
+        60.0: "m min mins minute minutes",
+        3600.0: "h hr hrs hour hours",
+        86400.0: "d day days",
+    }.items()
+    for name in names.split()
+}
+
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_TERM = re.compile(rf"({_NUMBER})\s*([a-zµ]+)[\s,]*")
+_CLOCK = re.compile(r"(?:(\d+)(?:-|\s*days?,?\s*))?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)")
+_EXAMPLES = "write it like 90s, 37m, 1h30m, 02:00:00 or 1-02:00:00"
+_LONGEST_TEXT = 100
+
+
+def seconds(duration: float | str, what: str = "duration") -> float:
+    """Return a duration in seconds. A bare number is seconds.
+
+    >>> seconds("1h30m"), seconds("1-02:00:00"), seconds(12)
+    (5400.0, 93600.0, 12.0)
+    """
+    try:
+        value = float(duration)
+    except (TypeError, ValueError, OverflowError):
+        value = _parse(str(duration), what)
+    if not (math.isfinite(value) and value >= 0):
+        raise ValueError(f"{what} is {duration}: give a finite time of zero or more")
+    return value
+
+
+def _parse(original: str, what: str) -> float:
+    text = original.strip().lower()
+    if len(text) > _LONGEST_TEXT:
+        raise ValueError(f"{what} {original[:30]!r}... is not a time: {_EXAMPLES}")
+    sign = -1.0 if text.startswith("-") else 1.0
+    text = text.removeprefix("-")
+    if clock := _CLOCK.fullmatch(text):
+        days, hours, minutes, secs = (float(part or 0) for part in clock.groups())
+        return sign * (((days * 24 + hours) * 60 + minutes) * 60 + secs)
+    if re.fullmatch(r"\d+:\d\d", text):
+        raise ValueError(
+            f"{what} {original!r} could be hours:minutes or minutes:seconds: "
+            f"write {text}:00 or 0:{text}"
+        )
+    terms = _TERM.findall(text)
+    if not terms or _TERM.sub("", text):
+        raise ValueError(f"{what} {original!r} is not a time: {_EXAMPLES}")
+    for _, unit in terms:
+        if unit not in SECONDS_PER_UNIT:
+            raise ValueError(f"unknown unit {unit!r} in {what} {original!r}: use ms, s, m, h or d")
+    return sign * sum(float(number) * SECONDS_PER_UNIT[unit] for number, unit in terms)
+
+
+def format_duration(value: float) -> str:
+    """Write seconds for people, in a form that `seconds` reads back.
+
+    >>> format_duration(9432), format_duration(75.2), format_duration(0.25)
+    ('2h37m12s', '1m15s', '0.25s')
+    """
+    if math.isinf(value):
+        return "infinite"
+    if value < 59.95:
+        return f"{value:.3g}s"
+    minutes, secs = divmod(round(value), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 1000:
+        return f"{value / 86400:.5g}d"
+    return f"{hours}h{minutes:02}m{secs:02}s" if hours else f"{minutes}m{secs:02}s"
