@@ -20,7 +20,7 @@ Seed = np.random.Generator | int | None
 # `auto` simulates until the standard error is this small, or this many tasks have run.
 _TARGET_ERROR = 1e-3
 _TASK_BUDGET = 2 * 10**7
-_MOST_AUTO_RUNS = 400_000
+_MOST_AUTO_RUNS = 200_000
 
 
 def forecast(
@@ -70,7 +70,9 @@ def forecast(
     trial = _simulation(job, 1 if job.is_certain else max(most // 32, RUNS // 2), rng)
     # Quantiles need some runs beyond them, however small the error of the mean.
     wanted = max(trial.runs * (trial.model.relative_error / _TARGET_ERROR) ** 2, 2000)
-    return trial if job.is_certain else _simulation(job, math.ceil(min(wanted, most)), rng)
+    simulation = trial if job.is_certain else _simulation(job, math.ceil(min(wanted, most)), rng)
+    simulation.model.most_quantile_runs = min(16 * most, 4 * _MOST_AUTO_RUNS)
+    return simulation
 
 
 def simulate(
@@ -124,8 +126,15 @@ def _simulation(
 
 
 def _theory_suffices(job: Job) -> bool:
+    """Whether the theory is as good as the runs that the budget buys: see docs/theory.md."""
     if job.bulk == 0 or job.law.times[0] == job.law.times[-1]:
         return True
     if job.is_certain:
         return False
-    return job.tasks > 20_000
+    if job.durations is not None and job.workers < 16:
+        giant = job.durations.max() > 0.1 * job.durations.sum() / job.workers
+        if giant:  # its place in the queue decides the run, and no sum over workers smooths that
+            return False
+    largest_atom = np.max(-np.diff(job.law.survival) * (np.diff(job.law.times) == 0))
+    awkward = job.workers < 4 or job.durations is not None or largest_atom >= 0.05
+    return job.tasks > (20_000 if awkward else 500)

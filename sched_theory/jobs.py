@@ -73,3 +73,10 @@ class Model(Protocol):
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """Expected numbers of tasks done and of workers busy at times t >= 0."""
+
+
+def is_vague(law: Law, level: float, draws: int) -> bool:
+    """Whether a law made from this many draws leaves its quantile open by over 5%."""
+    doubt = 3 * np.sqrt(level * (1 - level) / draws)
+    low, middle, high = law.isf(np.clip(1 - level + doubt * np.array([1, 0, -1]), 0.5 / draws, 1))
+    return bool(high - low > 0.05 * middle)

@@ -122,6 +122,17 @@ def test_against_a_plain_scheduler(law, policy, tasks, workers):
         assert f.busy(t) == pytest.approx(busy, abs=0.03)
 
 
+@pytest.mark.parametrize(("slow", "tolerance"), [(0, 0.001), (0.001, 0.03)])
+def test_the_edges_of_a_wave_in_the_drain(slow, tolerance):
+    def draw(rng, size):
+        return np.where(rng.random(size) < slow, 350, rng.uniform(100, 102, size))
+
+    _, end = brute_force(draw, 204, 71, "unordered", runs=20_000)
+    ranks = np.arange(140, 146)
+    f = answer(f"{1 - slow}*uniform:min=100,max=102 + {slow}*constant:350", 204, 71)
+    assert f.makespan(ranks / 204) == pytest.approx(np.sort(end)[:, ranks - 1].mean(0), tolerance)
+
+
 @pytest.mark.parametrize("method", ["finite", "monte-carlo"])
 @pytest.mark.parametrize("sigma", [0.3, 1.5])
 def test_exactly_these_tasks_in_random_order(method, sigma):

@@ -23,6 +23,11 @@ def test_matches_a_heap_bit_for_bit(times, n):
     assert_matches_heap(times, n)
 
 
+@given(durations, hs.lists(tied, max_size=20), hs.integers(1, 6))
+def test_matches_a_heap_when_rising_input_stops_rising(rising, rest, n):
+    assert_matches_heap(sorted(filter(None, rising)) + rest + [1.0], n)
+
+
 @pytest.mark.parametrize("n", [1, 2, 3, 64, 65, 1000, 5000])
 @pytest.mark.parametrize("shape", [np.asarray, np.floor, np.sort, np.ones_like])
 def test_matches_a_heap_on_large_jobs(n, shape):

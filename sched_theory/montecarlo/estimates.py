@@ -1,6 +1,7 @@
 """Estimates, with standard errors, from a set of runs."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,9 @@ _MOST_VALUES = 2**24
 
 class MonteCarlo:
     """The brute-force model."""
+
+    most_quantile_runs = 0
+    """A quantile that the runs leave vague, as at a jump, takes more of them, up to this many."""
 
     def __init__(self, replications: Replications, p: Floats) -> None:
         self.replications = replications
@@ -39,17 +43,28 @@ class MonteCarlo:
 
     def quantile(self, p: Floats, confidence: float) -> Floats:
         runs, needed = self.replications.runs, runs_for_quantile(confidence)
-        if runs < needed and not self.job.is_certain:
+        if max(runs, self.most_quantile_runs) < needed and not self.job.is_certain:
             raise ValueError(
                 f"{runs:,} runs cannot show a confidence of {confidence:g}: "
                 f"give at least {needed:,} runs, or use method 'finite'"
             )
+        doubt = 3 * math.sqrt(confidence * (1 - confidence) / runs)
+        levels = np.clip([confidence, confidence - doubt, confidence + doubt], 0, 1)
         # Order statistics at i / (n + 1) hold a new run with just this probability.
-        quantiles = [
-            np.quantile(self.samples(part)[0], confidence, axis=0, method="weibull")
-            for part in self._parts(p)
-        ]
-        return np.concatenate(quantiles)
+        quantiles, low, high = np.hstack(
+            [np.quantile(self.samples(x)[0], levels, 0, method="weibull") for x in self._parts(p)]
+        )
+        vague = (high - low > 0.05 * quantiles) | (runs < 10 * needed)
+        if vague.any() and runs < self.most_quantile_runs and not self.job.is_certain:
+            quantiles[vague] = self._longer.quantile(p[vague], confidence)
+        return quantiles
+
+    @cached_property
+    def _longer(self) -> "MonteCarlo":
+        runs = min(8 * self.replications.runs, self.most_quantile_runs)
+        longer = MonteCarlo(replace(self.replications, runs=runs), np.empty(0))
+        longer.most_quantile_runs = self.most_quantile_runs
+        return longer
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         return self.replications.progress(t)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types, uint64
+from numba import int64, types, uint64
 from numba.extending import intrinsic
 
 from ..checks import Floats, Ints
@@ -33,7 +33,7 @@ def select(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _as_key(_: Any, time: Any) -> Any:
-    return types.uint64(time), lambda c, builder, s, args: builder.bitcast(args[0], ir.IntType(64))
+    return types.int64(time), lambda c, builder, s, args: builder.bitcast(args[0], ir.IntType(64))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -44,7 +44,7 @@ def _as_time(_: Any, key: Any) -> Any:
 def empty_tree(workers: int) -> Tree:
     """Keys and owners of a tree whose leaves are the second half. Spare leaves are never free."""
     leaves = 1 << (workers - 1).bit_length()
-    keys = np.full(2 * leaves, np.inf).view(np.uint64)
+    keys = np.full(2 * leaves, np.inf).view(np.int64)
     return keys, np.arange(-leaves, leaves).astype(np.uint32)
 
 
@@ -66,12 +66,32 @@ def _replay(keys: Any, owners: Any, worker: Any, free_at: float) -> tuple[Any, A
         keys[node], owners[node] = key, worker
         sibling = node ^ one
         rival = keys[sibling]
-        beaten = rival < key + (node & one)  # a left sibling, the lower worker, also wins a tie
+        beaten = rival - int64(node & one) < key  # a left sibling, the lower worker, wins a tie
         key = select(beaten, rival, key)
         worker = select(beaten, uint64(owners[sibling]), worker)
         node >>= one
     keys[one] = key  # a lone worker's leaf is the root
     return key, worker
+
+
+@compiled
+def _take_turns(
+    durations: Floats, workers: int, keys: Any, start: Floats, end: Floats, who: Ints
+) -> int:
+    """Workers just take turns while tasks end in order, as equal or rising times do.
+
+    Return the first task that needs the tree.
+    """
+    leaves, worker, latest = keys[len(keys) // 2 :], 0, 0.0
+    for task in range(len(durations)):
+        if task >= workers:
+            start[task], who[task] = _as_time(leaves[worker]), worker
+            end[task] = start[task] + durations[task]
+            leaves[worker] = _as_key(end[task])
+        if end[task] < latest or (end[task] == latest and worker == 0):
+            return max(task + 1, workers)
+        latest, worker = end[task], worker + 1 if worker + 1 < workers else 0
+    return len(durations)
 
 
 @compiled
@@ -85,6 +105,8 @@ def assign(
         keys[len(keys) // 2 + filled] = _as_key(end[first])
         filled += durations[first] > 0  # after a zero-length task the same worker is still first
         first += 1
+    if first == workers:
+        first = _take_turns(durations, workers, keys, start, end, who)
     key, worker = _play_all(keys, owners)
     for task in range(uint64(first), uint64(len(durations))):
         now = _as_time(key)

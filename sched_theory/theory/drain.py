@@ -4,10 +4,10 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import betainc, logit, ndtr
 
-from ..checks import Floats
+from ..checks import Floats, Ints
 from ..jobs import Job
 from ..laws import Law, from_knots
-from .renewal import Renewals
+from .renewal import Renewals, quickest
 
 _NEGLIGIBLE = 1e-7
 _AGE_RATIO = 1.035
@@ -17,35 +17,39 @@ class Drain:
     """The number of tasks still running, on a grid of times (columns) for some values of D (rows).
 
     Given D, one worker has a fresh task. The other N - 1 are part-way through theirs, and their
-    counts add up to the rest of M - N. Regressing on that sum gives the mean and the variance of
-    the number still running, and a binomial law with those two stands for it.
+    counts add up to the rest of M - N. Regressing on that sum gives three cumulants of the number
+    still running, and a sure number plus a binomial one with those cumulants stands for it.
     """
 
-    def __init__(self, job: Job, renewals: Renewals, bulk: int, start: Law) -> None:
-        """`start` is the law of D's position, when `bulk` completions empty the queue."""
-        self._job, self._renewals, self._bulk = job, renewals, bulk
-        self._positions, self.weights = self._nodes(start)
+    def __init__(self, job: Job, renewals: Renewals, bulk: int, spread: float) -> None:
+        """`bulk` completions empty the queue, and `spread` scales their variance."""
+        self._job, self._renewals, self._bulk, self._spread = job, renewals, bulk, spread
+        self._positions, self.weights = self._nodes(renewals.passage(bulk, job.workers, spread))
         self.starts = renewals.time(self._positions)
         self._group_starts()
         self.times, sums = self._refined_grid()
-        self._others, self._chance, self._fresh = self._conditioned(sums)
-        self.running = np.minimum(self._others + self._fresh, job.workers)
+        self._counts = self._conditioned(sums)
+        self.running = np.minimum(self._counts[0] + self._counts[3], job.workers)
 
     def completion(self, left: int, not_before: float = 0.0) -> tuple[Law, float]:
         """The law of the time when only `left` tasks remain, and the expected idle up to it."""
         workers = self._job.workers
         first, index = self._window(left)
-        t, others, chance, fresh = (
-            _columns(table, index)
-            for table in (self.times, self._others, self._chance, self._fresh)
-        )
-        size = others / chance
-        more, as_many = (_binomial_above(j, size, chance) for j in (left, left - 1))
+        t = _columns(self.times, index)
+        others, variance, chance, fresh = _columns(self._counts, index)
+        unsure = np.minimum(variance / (1 - chance), others)
+        size, allowed = unsure / chance, left - (others - unsure)
+        more, as_many = (_binomial_above(j, size, chance) for j in (allowed, allowed - 1))
         exactly = as_many - more
         unfinished = more + fresh * exactly
-        busy = others * more + chance * (size - left) * exactly + fresh * (as_many + left * exactly)
+        busy = others * more + chance * np.maximum(size - allowed, 0) * exactly
+        busy += fresh * (as_many + left * exactly)
         draining = t >= self.starts[:, None]
         survival = self.weights @ np.where(draining & (t >= not_before), unfinished, 1)
+        # Until a task started after D could have ended, an endless queue gives the same count.
+        early = t < self.starts[0] + quickest(self._job.law, workers)
+        rank, position = self._bulk + workers - left, self._renewals.position(t[early])
+        survival[early] = 1 - self._renewals.reached(rank, workers, position, self._spread)
         waiting = self.weights @ (np.clip(workers * unfinished - busy, 0, None) * draining)
         before = self.times[: first + 1]
         idle = np.trapezoid(workers - self.busy(before), before) + np.trapezoid(waiting, t)
@@ -93,12 +97,17 @@ class Drain:
         self._last_group = np.searchsorted(edges, nodes)
 
     def _sums(self, t: Floats) -> Floats:
-        """For one worker: P(its task at D outlasts t), E[K if it does], and a sum of squares."""
+        """For one worker: P(its task at D outlasts t), and E[K if it does].
+
+        For given tasks, also the sums of the squares and cubes of their chances to be running.
+        """
         included = np.arange(len(self._mass)) <= self._last_group[:, None]
         mass = included * self._mass
-        later = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1]
-        weights = np.array([mass, included * self._numbered, mass * (2 * later - mass)])
-        return weights @ self._job.law.sf(t - self._started[:, None])
+        weights = [mass, included * self._numbered]
+        if self._job.durations is not None:
+            later, total = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1], mass.sum(axis=1)[:, None]
+            weights += [(later**n - (later - mass) ** n) / total ** (n - 1) for n in (2, 3)]
+        return np.array(weights) @ self._job.law.sf(t - self._started[:, None])
 
     def _refined_grid(self) -> tuple[Floats, Floats]:
         """Times that follow the log-odds of a worker being busy, and `_sums` at them."""
@@ -110,9 +119,7 @@ class Drain:
         t = np.unique(np.r_[self.starts, self.starts[0] + np.geomspace(shortest, reach, points)])
         sums = self._sums(t)
         for _ in range(9):
-            share = np.clip(self.weights @ sums[0], 2e-3 / job.workers, 1 - 0.05 / job.workers)
-            wide = np.diff(t) > np.maximum(step / 2, 5e-5 * (t[1:] - t[0]))
-            coarse = np.flatnonzero(wide & (np.abs(np.diff(logit(share))) > 0.15))
+            coarse = self._coarse(t, self.weights @ sums[0])
             if not coarse.size:
                 break
             middle = (t[coarse] + t[coarse + 1]) / 2
@@ -120,27 +127,46 @@ class Drain:
             sums = np.insert(sums, coarse + 1, self._sums(middle), axis=2)
         return t, sums
 
-    def _conditioned(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
-        """The binomial's mean and chance for the N - 1 workers, and the fresh task's survival."""
-        job, renewals, others = self._job, self._renewals, self._job.workers - 1
-        mean, variance, _ = (c[:, None] for c in renewals.cumulants(self._positions))
+    def _coarse(self, t: Floats, share: Floats) -> Ints:
+        """The intervals over which the share of busy workers falls too far, or bends too much."""
+        workers, width = self._job.workers, np.diff(t)
+        odds = logit(np.clip(share, 2e-3 / workers, 1 - 0.05 / workers))
+        steep = np.abs(np.diff(odds)) > (0.2 if self._job.durations is None else 0.02)
+        fall = np.abs(np.diff(share))
+        slope = np.pad(fall / width, 1, mode="edge")
+        # A bend is the edge of a wave, where a single task can move T_k by a whole gap.
+        bent = (slope[1:-1] > 3 * np.minimum(slope[:-2], slope[2:])) & (fall * workers > 0.01)
+        wide = width > np.maximum(self._renewals.step / 2, 5e-5 * (t[1:] - t[0]))
+        return np.flatnonzero(wide & (steep | (bent & (width > 1e-3 * t[1:]))))
+
+    def _conditioned(self, sums: Floats) -> Floats:
+        """The N - 1 workers' mean, variance and binomial chance, and the fresh task's survival."""
+        job, others = self._job, self._job.workers - 1
+        mean, variance, third = (c[:, None] for c in self._renewals.cumulants(self._positions))
         variance = np.maximum(variance, 1e-12)
-        share = np.clip(sums[0], 1e-300, 1)
-        covariance = sums[1] - (mean + 1) * sums[0]
-        bound = np.sqrt(variance * share * (1 - share))
-        explained = np.clip(covariance / np.maximum(bound, 1e-150), -1, 1) ** 2
+        free = np.clip(sums[0], 1e-100, 1 - 1e-15)
+        bound = np.sqrt(free * (1 - free) / variance)
+        slope = (sums[1] - (mean + 1) * sums[0]) / variance
         surplus = (self._bulk - self._fresh_count()[:, None]) / max(others, 1) - mean
-        share = np.clip(sums[0] + covariance / variance * surplus, 0, 1)
+        share = np.clip(sums[0] + slope * surplus, 0, 1)
         share = np.maximum.accumulate(share[:, ::-1], axis=1)[:, ::-1]
-        chance = share + (1 - share) * explained
+        # A worker's chance to be running is taken as linear in its count.
+        slope = np.clip(slope, -bound, bound)
+        unexplained = 1 - (slope / bound) ** 2
+        square = free**2 + slope**2 * variance
+        cube = free**3 + 3 * free * slope**2 * variance + slope**3 * third
+        chance = _binomial_chance(free, square, cube) + (share - free) * unexplained
+        running, spread = others * share, others * share * (1 - share) * unexplained
         fresh = job.law.sf(self.times - self.starts[:, None])
-        running = others * share
         if job.durations is not None:
-            # Each given task is there exactly once, so few long ones are far from Poisson.
-            own = sums[2] / np.maximum(sums[0] * (mean + 1), 1e-300)
-            running, fresh = running + fresh, np.zeros_like(fresh)
-            chance = np.maximum(np.maximum(chance, own), running / job.workers)
-        return running, np.clip(chance, 1e-30, 1 - 1e-13), fresh
+            # Each given task is there exactly once, so a few long ones vary less than draws do.
+            running, spread, fresh = running + fresh, spread + fresh * (1 - fresh), 0 * fresh
+            own_spread = running * np.clip(1 - sums[2] / free, 0, 1)
+            few = own_spread < spread
+            chance = np.where(few, _binomial_chance(free, *sums[2:]), chance)
+            running = np.where(few, (self._bulk + job.workers) * sums[0] / (mean + 1), running)
+            spread = np.minimum(spread, own_spread)
+        return np.array([running, spread, np.clip(chance, 1e-9, 1 - 1e-9), fresh])
 
     def _fresh_count(self) -> Floats:
         """The expected completions of the worker that takes the last task, at each D."""
@@ -169,12 +195,14 @@ def _columns(table: Floats, index: Floats) -> Floats:
     return (column + 1 - index) * table[..., column] + (index - column) * table[..., column + 1]
 
 
-def _binomial_above(count: int, size: Floats, chance: Floats) -> Floats:
-    """P(Binomial > count), for a size that need not be whole."""
-    if count < 0:
-        return np.ones_like(size)
-    spare = size - count
-    possible = spare > (1e-3 if count else 0)
-    if count == 0:
-        return -np.expm1(size * np.log1p(-chance))
-    return np.where(possible, betainc(count + 1, np.where(possible, spare, 1), chance), 0)
+def _binomial_chance(mean: Floats, square: Floats, cube: Floats) -> Floats:
+    """The chance of the binomial as skewed as independent events whose chances have these sums."""
+    return np.clip((square - cube) / np.maximum(mean - square, 1e-100), 0, 1)
+
+
+def _binomial_above(count: Floats, size: Floats, chance: Floats) -> Floats:
+    """P(Binomial > count), for a count and a size that need not be whole."""
+    above = (count <= -1).astype(float)
+    open_ = (count > -1) & (size > count)
+    above[open_] = betainc(count[open_] + 1, (size - count)[open_], chance[open_])
+    return above

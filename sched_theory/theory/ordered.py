@@ -16,13 +16,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Floats, Ints
-from ..jobs import Job
+from ..jobs import Job, is_vague
 from ..laws import Law, from_knots
 from .fluid import flow
 from .order_statistics import order_statistic
 from .ranked import Completion, RankedTheory
 
-_FEWEST_SCENARIOS, _MOST_SCENARIOS = 24, 2048
+_MOST_SCENARIOS = 2048
+_QUANTILE_SCENARIOS = (256, 8192)
 _TARGET_ERROR = 8e-4
 _QUANTILE_POINTS = 4096
 
@@ -38,15 +39,19 @@ class _Scenario:
 class Ordered(RankedTheory):
     """The run times are known in advance, and the queue is sorted by them."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, scenarios: int | None = None) -> None:
+        """By default there are enough scenarios for the means."""
         super().__init__(job)
+        self._finer: dict[int, Ordered] = {}
         self._values, chances = _classes(job.law, job.tasks)
         if job.durations is not None:
             self._schedule(np.rint(chances * job.tasks).astype(np.int64)[None], self._values)
             return
         # The seed is part of the rule, as a quadrature's points are.
         rng = np.random.default_rng(0)
-        counts = rng.multinomial(job.tasks, chances, _FEWEST_SCENARIOS)
+        # With few waves, chance can add a whole one, and more scenarios are needed to see it.
+        fewest = int(np.clip(400 * job.workers / job.tasks, 8, 40))
+        counts = rng.multinomial(job.tasks, chances, scenarios or fewest)
         capped = np.minimum(self._values, job.tasks * job.law.mean() / job.workers)
 
         def work_matched() -> Floats:
@@ -56,9 +61,21 @@ class Ordered(RankedTheory):
         wanted = min(
             math.ceil((self._spread(np.dot(counts, capped)) / _TARGET_ERROR) ** 2), _MOST_SCENARIOS
         )
-        if wanted > 1.5 * len(counts):
+        if wanted > 1.5 * len(counts) and not scenarios:
             counts = np.r_[counts, rng.multinomial(job.tasks, chances, wanted - len(counts))]
             self._schedule(counts, work_matched())
+
+    def distribution(self, p: float, near: float) -> Law:
+        """A quantile needs more scenarios than a mean, and most of all at a jump."""
+        law = super().distribution(p, near)
+        for scenarios in _QUANTILE_SCENARIOS if self.job.durations is None else ():
+            if scenarios > len(self._scenarios):
+                if scenarios not in self._finer:
+                    self._finer[scenarios] = Ordered(self.job, scenarios)
+                law = RankedTheory.distribution(self._finer[scenarios], p, near)
+            if not is_vague(law, near, scenarios) or self.job.tasks > 200 * self.job.workers:
+                break
+        return law
 
     def completion(self, rank: int) -> Completion:
         job = self.job

@@ -41,8 +41,11 @@ class RankedTheory(ABC):
             return np.array([_lone_worker(self.job, rank) for rank in self.job.ranks(p).tolist()])
         return np.array([done.mean for done in self._completions(p)])
 
+    def distribution(self, p: float, near: float) -> Law:
+        return self._completions(np.array([p]))[0].time
+
     def quantile(self, p: Floats, confidence: float) -> Floats:
-        return np.array([done.time.isf(1 - confidence) for done in self._completions(p)])
+        return np.array([self.distribution(each, confidence).isf(1 - confidence) for each in p])
 
     def idle(self, p: Floats) -> Floats:
         job = self.job

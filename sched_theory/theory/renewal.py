@@ -78,10 +78,7 @@ class Renewals:
         return first, max(int(np.searchsorted(lowest, needed)), first + 1)
 
     def passage(self, rank: int, workers: int, spread: float = 1.0) -> Law:
-        """The law of the position of the k-th completion: P(T_k <= t) = P(sum of counts >= k).
-
-        `spread` scales the counts' variance.
-        """
+        """The law of the position of the k-th completion: P(T_k <= t) = P(sum of counts >= k)."""
         first, last = self.window(rank, workers)
         whole = np.arange(first, min(last, self.cells) + 1)
         count = np.maximum.accumulate(self.rising_moments[0, whole])
@@ -89,9 +86,12 @@ class Renewals:
         by_count = np.interp(np.linspace(count[0], count[-1], 193), count, whole)
         by_time = np.linspace(whole[0], whole[-1], 129)
         position = np.unique(np.r_[by_time, by_count, np.floor(by_count), np.ceil(by_count)])
+        return from_knots(position, 1 - self.reached(rank, workers, position, spread))
+
+    def reached(self, rank: int, workers: int, position: Floats, spread: float) -> Floats:
+        """P(sum of the workers' counts >= k), with the counts' variance scaled by `spread`."""
         mean, variance, third = (workers * c for c in self.cumulants(position))
-        reached = _at_least(rank, mean, spread * variance, spread**2 * third)
-        return from_knots(position, 1 - reached)
+        return _at_least(rank, mean, spread * variance, spread**2 * third)
 
     def _per_worker_range(self, workers: int) -> tuple[Floats, Floats]:
         mean, sd = self._mean_and_sd
@@ -109,14 +109,19 @@ class Renewals:
 
 
 def renewals_until(law: Law, rank: int, workers: int, cells: int = CELLS) -> Renewals:
-    """A lattice that just spans the time of the k-th completion."""
+    """A lattice that spans the time of the k-th completion, and the quickest task after it."""
     horizon = law.mean() * (rank / workers + 2)
     for _ in range(8):
         last = Renewals(law, horizon, _SEARCH_CELLS).window(rank, workers)[1] / _SEARCH_CELLS
         horizon *= 3 if last > 1 else 1.05 * last + 4 / _SEARCH_CELLS
         if 0.3 < last <= 1:
             break
-    return Renewals(law, horizon, cells)
+    return Renewals(law, horizon + quickest(law, workers), cells)
+
+
+def quickest(law: Law, workers: int) -> float:
+    """A run time that hardly any wave of tasks undercuts."""
+    return float(law.ppf(0.01 / workers))
 
 
 def _at_least(rank: int, mean: Floats, variance: Floats, third: Floats) -> Floats:
@@ -128,6 +133,9 @@ def _at_least(rank: int, mean: Floats, variance: Floats, third: Floats) -> Float
     sign = np.where(third < 0, -1.0, 1.0)
     jump = np.clip(np.abs(third) / variance, 0.01 * np.sqrt(variance), 1 + 2 * np.sqrt(variance))
     rate = variance / jump**2
-    needed = rate + sign * (rank - 0.5 - mean) / jump + 0.5
+    past_end = rate * jump + sign * (rank - 0.5 - mean)
+    # The count has an atom at its end, which must not be smeared over a jump of several tasks.
+    sharpen = np.clip(2 * past_end, -1, 1) * np.exp(-np.maximum(past_end - 0.5, 0) / jump)
+    needed = past_end / jump + 0.5 + np.maximum(0.5 - 0.5 / jump, 0) * sharpen
     above = gammainc(np.maximum(needed, 1e-12), rate)
     return np.where(sign > 0, above, 1 - above)

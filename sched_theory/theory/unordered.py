@@ -67,9 +67,7 @@ class Unordered(RankedTheory):
 
     @cached_property
     def _drain(self) -> Drain:
-        renewals = self._lattices[0]
-        start = renewals.passage(self._bulk, self.job.workers, self._spread(self.job.bulk))
-        return Drain(self.job, renewals, self._bulk, start)
+        return Drain(self.job, self._lattices[0], self._bulk, self._spread(self.job.bulk))
 
     def _in_bulk(self, rank: int, spread: float) -> Law:
         """An early completion gets a finer lattice."""
