@@ -1,5 +1,9 @@
 """How long, how idle and how many nodes, for many tasks with random run times."""
 
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
 from .answers import Forecast, Simulation
 from .forecasting import forecast, simulate
 from .laws import Law, runtimes
@@ -21,3 +25,10 @@ __all__ = [
     "schedule",
     "simulate",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Subpackages that are slow to import, such as `plots`, load on first use."""
+    if name.startswith("_") or not find_spec(f"{__name__}.{name}"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.{name}")

@@ -2,27 +2,38 @@
 
 import gc
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
-from .forecasts import predict, simulate
+from . import commands
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="sched-theory")
-def commands() -> None:
+def program() -> None:
     """How long, how idle and how many nodes, for many tasks with random run times."""
-
-
-commands.add_command(predict)
-commands.add_command(simulate)
 
 
 def main() -> None:
     """Run a command. Bad input exits with status 2 and no traceback."""
     gc.set_threshold(200_000)  # importing numba makes many objects and almost no garbage
     try:
-        commands()
+        program()
     except (ValueError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)

@@ -1,20 +1,20 @@
-"""`predict` and `simulate`."""
+"""What `predict` and `simulate` share."""
 
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from .. import checks, forecasting
+from .. import checks
 from ..answers import FRACTIONS, Forecast, Simulation, compare
 from ..jobs import POLICIES
 from ..laws import Law, runtimes
 from ..logs import TaskLog
 from ..results import as_text
 from .options import Count, Fraction, json_option, log_options, read_times, several
-from .output import print_json, progress_bar
+from .output import print_json
 
-_job_options = several(
+job_options = several(
     click.argument("times"),
     click.option(
         "--tasks", "-m", type=Count(), help="Tasks in the job. Default: those in the log."
@@ -42,57 +42,7 @@ _job_options = several(
 )
 
 
-@click.command()
-@_job_options
-@click.option("--method", type=click.Choice(forecasting.METHODS, False), default="auto")
-def predict(tasks: int | None, workers: int, method: str, **options: Any) -> None:
-    """Forecast a job's run time and idle time.
-
-    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
-    """
-
-    def answer(law: Law, policy: str) -> Forecast:
-        return forecasting.forecast(law, tasks=tasks, workers=workers, policy=policy, method=method)
-
-    _show(answer, **options)
-
-
-@click.command()
-@_job_options
-@click.option("--runs", type=Count(), help="Default: 200, and more for a small job.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--threads", type=Count(), help="Default: all cores.")
-def simulate(
-    tasks: int | None,
-    workers: int,
-    runs: int | None,
-    seed: int,
-    threads: int | None,
-    **options: Any,
-) -> None:
-    """Answer as predict does, by running the job many times.
-
-    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
-    """
-
-    def answer(law: Law, policy: str) -> Forecast:
-        with progress_bar(policy) as progress:
-            return forecasting.simulate(
-                law,
-                tasks=tasks,
-                workers=workers,
-                policy=policy,
-                runs=runs,
-                rng=seed,
-                threads=threads,
-                progress=progress,
-                p=options["fractions"],
-            )
-
-    _show(answer, **options)
-
-
-def _show(
+def show(
     answer: Callable[[Law, str], Forecast],
     times: str,
     fractions: tuple[float, ...],
@@ -101,6 +51,7 @@ def _show(
     as_json: bool,
     **reading: Any,
 ) -> None:
+    """Print the answer for each policy."""
     checks.fractions(fractions, "--fraction")
     if confidence is not None:
         checks.confidence(confidence)

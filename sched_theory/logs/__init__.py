@@ -1,6 +1,6 @@
 """Logs of run times."""
 
 from .reading import read_log
-from .tasklog import TaskLog
+from .tasklog import Outcome, TaskLog
 
-__all__ = ["TaskLog", "read_log"]
+__all__ = ["Outcome", "TaskLog", "read_log"]

@@ -1,0 +1,1 @@
+"""Pictures. Each function takes `ax=` and returns the axes."""
