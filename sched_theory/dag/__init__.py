@@ -1,0 +1,28 @@
+"""The workflow simulator: Algorithm 1 of Wester, Tummalapalli and Simpson."""
+
+from .mappers import MAPPERS
+from .orderers import ORDERERS
+from .simulation import simulate
+from .sources import chain, from_edges, from_networkx, from_tasks, read_wfformat
+from .systems import Slot, Slots, System
+from .traces import Trace
+from .views import TaskView
+from .workflows import Task, Workflow
+
+__all__ = [
+    "MAPPERS",
+    "ORDERERS",
+    "Slot",
+    "Slots",
+    "System",
+    "Task",
+    "TaskView",
+    "Trace",
+    "Workflow",
+    "chain",
+    "from_edges",
+    "from_networkx",
+    "from_tasks",
+    "read_wfformat",
+    "simulate",
+]

@@ -1,0 +1,115 @@
+"""Q, the events to come: when each busy slot's task ends. Ties go to the lowest slot.
+
+A tournament tree holds the events of a small system. On a large one it would wait for memory at
+every event, so events past a horizon are only noted. When their turn comes most of them are
+sorted in one go, which also shows the loop which tasks to fetch ahead of time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import int64, uint64
+
+from ..checks import Floats, Ints
+from ..montecarlo import kernel
+from ..montecarlo.bitsets import NONE
+from ..montecarlo.inlining import inlined
+from ..montecarlo.sorting import stable_order
+
+LEAST_CROWD = 4096
+"""With fewer events than this, sorting them would not repay the return to Python."""
+UNSORTED = -1
+
+_CURSOR = np.dtype(
+    [
+        ("events", np.int64),
+        ("crowd", np.int64),  # the number of events from which far ones are deferred
+        ("horizon", float),
+        ("first_deferred", float),
+        ("next_sorted", np.uint64),
+        ("root_time", float),
+        ("root_slot", np.uint64),
+        ("stale", np.int64),  # a leaf that was taken, and is mostly set again before it matters
+    ]
+)
+
+
+class Agenda(NamedTuple):
+    cursor: Any
+    keys: Any
+    owners: Any
+    deferred: Floats
+    """By slot; infinite for none."""
+    sorted_time: Floats
+    """These end with an infinite one."""
+    sorted_slot: Ints
+
+
+def empty_agenda(slots: int) -> Agenda:
+    crowd = max(LEAST_CROWD, slots // 8)
+    cursor = np.array([(0, crowd, 0.0, np.inf, 0, np.inf, 0, NONE)], _CURSOR)
+    never = np.full(slots, np.inf)
+    return Agenda(cursor, *kernel.empty_tree(slots), never, np.array([np.inf]), np.array([0]))
+
+
+def sort_ahead(agenda: Agenda) -> Agenda:
+    """Move the horizon past most of the events, and sort the deferred ones before it."""
+    cursor, deferred = agenda.cursor[0], agenda.deferred
+    leaves = agenda.keys[len(agenda.keys) // 2 :].view(float)[: len(deferred)]
+    rank = cursor["events"] * 2 // 3
+    cursor["horizon"] = np.partition(np.minimum(deferred, leaves), rank)[rank]
+    slots = np.flatnonzero(deferred <= cursor["horizon"])
+    slots = slots[stable_order(deferred[slots])]
+    times = np.append(deferred[slots], np.inf)
+    deferred[slots] = np.inf
+    cursor["first_deferred"], cursor["next_sorted"] = deferred.min(), 0
+    return agenda._replace(sorted_time=times, sorted_slot=np.append(slots, 0))
+
+
+@inlined
+def size(agenda: Agenda) -> int:
+    return agenda.cursor[0].events
+
+
+@inlined
+def insert(agenda: Agenda, slot: Any, time: float) -> None:
+    cursor = agenda.cursor[0]
+    cursor.events += 1
+    if time > cursor.horizon and cursor.events > cursor.crowd:
+        agenda.deferred[slot] = time
+        cursor.first_deferred = min(cursor.first_deferred, time)
+    else:
+        _set_leaf(agenda, slot, time)
+
+
+@inlined
+def extract_min(agenda: Agenda) -> tuple[float, int]:
+    """The next event's time and slot. The slot is NONE, or UNSORTED if `sort_ahead` is due."""
+    cursor = agenda.cursor[0]
+    if cursor.stale != NONE:
+        _set_leaf(agenda, uint64(cursor.stale), np.inf)
+    time, slot = agenda.sorted_time[cursor.next_sorted], agenda.sorted_slot[cursor.next_sorted]
+    if min(time, cursor.root_time) >= cursor.first_deferred:
+        return time, UNSORTED if cursor.events else NONE
+    cursor.events -= 1
+    if (cursor.root_time, int64(cursor.root_slot)) < (time, slot):
+        cursor.stale = cursor.root_slot
+        return cursor.root_time, cursor.stale
+    cursor.next_sorted += uint64(1)
+    return time, slot
+
+
+@inlined
+def upcoming(agenda: Agenda, ahead: int) -> Any:
+    """A guess at the slot whose task ends this many events from now."""
+    place = min(int64(agenda.cursor[0].next_sorted) + ahead, len(agenda.sorted_slot) - 1)
+    return uint64(agenda.sorted_slot[uint64(place)])
+
+
+@inlined
+def _set_leaf(agenda: Agenda, slot: Any, time: float) -> None:
+    cursor = agenda.cursor[0]
+    key, cursor.root_slot = kernel._replay(agenda.keys, agenda.owners, slot, time)
+    cursor.root_time = kernel._as_time(key)
+    if int64(slot) == cursor.stale:
+        cursor.stale = NONE

@@ -1,0 +1,57 @@
+"""`simulate`: check the parts, run the event loop and return its trace."""
+
+from typing import Any
+
+from .. import checks
+from . import events, state
+from .mappers import MAPPERS, Mapper, asker, preferred_slots
+from .orderers import Key, priorities
+from .sources import as_workflows
+from .systems import System
+from .traces import Trace, blank_trace
+from .workload import Workload
+
+
+def simulate(
+    workflows: Any,
+    system: System | int,
+    *,
+    orderer: str | Key = "fifo",
+    mapper: str | Mapper = "first-free",
+) -> Trace:
+    """Run workflows on a system, once.
+
+    Parameters
+    ----------
+    workflows
+        A `Workflow`, a networkx `DiGraph`, the path of a WfFormat file, or a list of them.
+    system
+        A `System`, or a number of like slots.
+    orderer
+        'fifo', 'shortest-first', 'longest-first', 'critical-path', 'two-stage', or a function
+        from a `TaskView` to a key. The least key goes first, and ties in the order of readiness.
+    mapper
+        'first-free', 'fastest', 'data-locality', or a function ``(task, free, inputs)`` that
+        returns one of the `free` slots; `inputs` maps nodes to the bytes the task reads there.
+
+    Examples
+    --------
+    >>> from sched_theory.dag import chain
+    >>> simulate(chain([1, 1, 2], [2, 2, 6]), 2, orderer="critical-path").makespan
+    8.0
+    """
+    workload = Workload(as_workflows(workflows))
+    system = system if isinstance(system, System) else System([system])
+    if callable(mapper):
+        rule = events.ASK
+    else:
+        mapper = checks.choice(mapper, MAPPERS, "mapper")
+        rule = events.NEAREST_DATA if mapper == "data-locality" else events.PREFERRED
+    pool = state.make_pool(workload, system, preferred_slots(system, mapper))
+    waiting = state.make_waiting(workload, priorities(workload, orderer))
+    trace = blank_trace(workload, system)
+    with_data = pool.has_transfers or rule != events.PREFERRED
+    tasks = state.make_tasks(workload, trace, with_data=with_data)
+    ask = asker(mapper, workload, system, tasks, pool) if callable(mapper) else None
+    events.run(tasks, waiting, pool, rule, ask)
+    return trace

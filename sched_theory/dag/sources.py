@@ -1,0 +1,160 @@
+"""Ways to make a workflow: from tasks, arrays, networkx or a WfFormat file."""
+
+import os
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..laws.stages import stage_table
+from . import wfformat
+from .graphs import make_graph
+from .workflows import Labels, Task, Workflow, amounts
+
+_CPU = frozenset(["cpu"])
+
+
+def from_tasks(tasks: Iterable[Task]) -> Workflow:
+    """Make a workflow from tasks that name their parents, in any order.
+
+    >>> from_tasks([Task("generate", "5m"), Task("reconstruct", "30m", parents=["generate"])])
+    Workflow (copies 1, tasks in each 2, edges 1): work 35m00s, critical path 35m00s
+    """
+    tasks = list(tasks)
+    names = [task.name for task in tasks]
+    if not names:
+        raise ValueError("the workflow has no tasks: give at least one")
+    number = {name: index for index, name in enumerate(names)}
+    edges, sent = [], []
+    for child, task in enumerate(tasks):
+        if number[task.name] != child:
+            raise ValueError(f"two tasks are named {task.name!r}: give each its own name")
+        for parent, size in _inputs(task).items():
+            if parent not in number:
+                raise ValueError(
+                    f"task {task.name!r} has the parent {parent!r}, which is not in the workflow: "
+                    "add that task, or correct the name"
+                )
+            edges.append((number[parent], child))
+            sent.append(size)
+    parents, children = np.array(edges, np.int64).reshape(-1, 2).T
+    amounts([size or 0 for size in sent], (len(sent),), [names[i] for i in children], "an input")
+    costs = [task.compute_cost for task in tasks]
+    return Workflow(
+        names,
+        make_graph(names, parents, children, np.array(sent, float)),
+        amounts([costs], (1, len(names)), names, "compute_cost"),
+        amounts([[task.data_size for task in tasks]], (1, len(names)), names, "data_size"),
+        Labels.of([frozenset(_several(task.runs_on)) for task in tasks]),
+        Labels.of([str(task.name if task.kind is None else task.kind) for task in tasks]),
+    )
+
+
+def from_edges(
+    compute_cost: ArrayLike, edges: ArrayLike = (), *, data_size: ArrayLike = 0.0
+) -> Workflow:
+    """Make a workflow from arrays: tasks are numbered from 0, and an edge is (parent, child).
+
+    >>> from_edges([3, 1, 2], [(0, 2), (1, 2)]).critical_path
+    5.0
+    """
+    cost = checks.durations(compute_cost)
+    names, pairs = range(len(cost)), np.asarray(edges)
+    if pairs.size and (pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iu"):
+        raise ValueError(
+            f"edges have shape {pairs.shape} and type {pairs.dtype}: "
+            "give (parent, child) pairs of task numbers"
+        )
+    pairs = pairs.astype(np.int64, copy=False).reshape(-1, 2)
+    if (strays := pairs[(pairs < 0) | (pairs >= len(cost))]).size:
+        raise ValueError(
+            f"an edge names task {strays[0]}, which is not in the workflow: "
+            f"number the tasks from 0 to {len(cost) - 1}"
+        )
+    alike = np.zeros(len(cost), np.int64)
+    return Workflow(
+        names,
+        make_graph(names, pairs[:, 0], pairs[:, 1], np.full(len(pairs), np.nan)),
+        cost[None].copy(),
+        amounts(data_size, cost.shape, names, "data_size")[None],
+        Labels((_CPU,), alike),
+        Labels(("task",), alike),
+    )
+
+
+def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
+    """Pipelines whose stages run in turn: one array of costs a stage, one entry a pipeline.
+
+    >>> chain([1, 2, 3], [10, 20, 30])
+    Workflow (copies 3, tasks in each 2, edges 1): work 1m06s, critical path 33s
+    """
+    cost = stage_table(stages)
+    names = [f"stage {number + 1}" for number in range(len(stages))]
+    one = from_tasks(
+        Task(name, 0, data_size, parents=names[:number][-1:]) for number, name in enumerate(names)
+    )
+    return replace(one, compute_cost=cost, data_size=np.broadcast_to(one.data_size, cost.shape))
+
+
+def from_networkx(graph: Any) -> Workflow:
+    """Make a workflow from a `DiGraph` whose edges run from parent to child.
+
+    Nodes carry `compute_cost`, and may carry `data_size`, `runs_on` and `kind`. An edge's
+    `data_size` is the part of the parent's output that the child reads.
+    """
+    if not graph.is_directed():
+        raise ValueError("the graph is undirected: give a DiGraph, with edges from parent to child")
+    tasks = []
+    for name, attributes in graph.nodes(data=True):
+        if "compute_cost" not in attributes:
+            raise ValueError(
+                f"task {name!r} has no compute_cost: give it one or, if only an edge names it, "
+                "correct that edge"
+            )
+        fields = attributes.keys() & {"compute_cost", "data_size", "runs_on", "kind"}
+        parents = {parent: size for parent, _, size in graph.in_edges(name, data="data_size")}
+        tasks.append(Task(name, parents=parents, **{key: attributes[key] for key in fields}))
+    return from_tasks(tasks)
+
+
+def read_wfformat(path: str | os.PathLike[str]) -> Workflow:
+    """Read a WfCommons instance. A task's cost is its measured run time."""
+    try:
+        return from_tasks(wfformat.tasks(Path(path).expanduser().read_bytes()))
+    except OSError as error:
+        raise ValueError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def as_workflows(given: Any) -> list[Workflow]:
+    """Workflows from a workflow, a networkx graph, a path, or a list of any of them."""
+    if isinstance(given, Workflow):
+        return [given]
+    if isinstance(given, str | os.PathLike):
+        return [read_wfformat(given)]
+    if hasattr(given, "is_directed"):
+        return [from_networkx(given)]
+    if isinstance(given, list | tuple) and given:
+        if all(isinstance(item, Task) for item in given):
+            return [from_tasks(given)]
+        return [workflow for item in given for workflow in as_workflows(item)]
+    raise ValueError(
+        f"{given!r:.60} is no workflow: give a Workflow, a networkx DiGraph, the path of a "
+        "WfFormat file, or a list of them"
+    )
+
+
+def _inputs(task: Task) -> Mapping[Hashable, float | None]:
+    if isinstance(task.parents, Mapping):
+        return task.parents
+    return dict.fromkeys(_several(task.parents))
+
+
+def _several(names: Any) -> Collection[Any]:
+    """A lone name is a list of one, and a string is not its letters."""
+    return names if isinstance(names, Collection) and not isinstance(names, str) else [names]

@@ -1,0 +1,121 @@
+"""The machine: nodes of slots, a network and a launcher."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import checks
+from ..results import Result, Summary
+from ..units import seconds
+from .network import Routes, speed, uniform_routes, widest_routes
+from .workflows import Labels
+
+MOST_SLOTS = 2**24
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Like slots on one node. Each runs one task at a time, in compute_cost / power seconds."""
+
+    count: int
+    power: float = 1.0
+    kind: str = "cpu"
+
+
+class Slot(NamedTuple):
+    """One slot, as a mapper sees it."""
+
+    number: int
+    node: Hashable
+    power: float
+    kind: str
+
+
+Node = int | Slots | Sequence[Slots]
+
+
+class System(Result):
+    """Nodes of slots. Slots are numbered from 0, node by node.
+
+    Parameters
+    ----------
+    nodes
+        A list of nodes, named 0, 1, ..., or a mapping from names to nodes. A node is a number of
+        CPU slots of power 1, `Slots`, or a list of `Slots`.
+    topology
+        A networkx graph of the nodes and any switches. Edges carry `bandwidth`, in bytes a second.
+    bandwidth
+        One bandwidth between all nodes, in place of a topology. With neither, data moves at once.
+    launch_latency
+        The time from a task's launch to its start.
+    launch_rate
+        The most launches a second, over the whole system.
+
+    Examples
+    --------
+    >>> System([[Slots(102), Slots(6, power=20, kind="gpu")]] * 256, bandwidth=25e9)
+    256 nodes with 26,112 cpu slots and 1,536 gpu slots
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[Node] | Mapping[Any, Node],
+        topology: Any = None,
+        *,
+        bandwidth: float | None = None,
+        launch_latency: float | str = 0.0,
+        launch_rate: float = np.inf,
+    ) -> None:
+        if not isinstance(nodes, Mapping | list | tuple) or not nodes:
+            raise ValueError(f"nodes is {nodes!r}: give a list, such as [8] * 4 for 4 nodes of 8")
+        named = nodes if isinstance(nodes, Mapping) else dict(enumerate(nodes))
+        groups = [(n, slots) for n, node in enumerate(named.values()) for slots in _groups(node)]
+        counts = [checks.count(slots.count, "a number of slots", least=0) for _, slots in groups]
+        checks.count(sum(counts), "the number of slots", most=MOST_SLOTS)
+        kinds = Labels.of([slots.kind for _, slots in groups])
+
+        self.nodes: tuple[Hashable, ...] = tuple(named)
+        self.node = np.repeat([node for node, _ in groups], counts)
+        """Each slot's node, as an index into `nodes`."""
+        self.power = np.repeat([speed(slots.power, "power") for _, slots in groups], counts)
+        self.kinds = Labels(kinds.values, np.repeat(kinds.index, counts))
+        self.routes = _routes(self.nodes, topology, bandwidth)
+        self.launch_latency = seconds(launch_latency, "launch_latency")
+        if self.launch_latency > checks.LONGEST_TIME:
+            raise ValueError(f"launch_latency is {launch_latency}: give a shorter time")
+        self.launch_rate = speed(launch_rate, "launch_rate")
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        columns = zip(self.node.tolist(), self.power.tolist(), self.kinds.index, strict=True)
+        return [
+            Slot(number, self.nodes[node], power, self.kinds.values[kind])
+            for number, (node, power, kind) in enumerate(columns)
+        ]
+
+    @cached_property
+    def slot_counts(self) -> dict[str, int]:
+        """The number of slots of each kind that there is."""
+        counts = enumerate(np.bincount(self.kinds.index).tolist())
+        return {self.kinds.values[kind]: count for kind, count in counts if count}
+
+    def summary(self) -> Summary:
+        slots = " and ".join(f"{count:,} {kind} slots" for kind, count in self.slot_counts.items())
+        return [f"{len(self.nodes):,} node{'s' * (len(self.nodes) > 1)} with {slots}"]
+
+
+def _groups(node: Any) -> list[Slots]:
+    parts = node if isinstance(node, list | tuple) else [node]
+    return [part if isinstance(part, Slots) else Slots(part) for part in parts]
+
+
+def _routes(nodes: Sequence[Hashable], topology: Any, bandwidth: float | None) -> Routes:
+    if topology is None:
+        width = np.inf if bandwidth is None else speed(bandwidth, "bandwidth")
+        return uniform_routes(len(nodes), width)
+    if bandwidth is not None:
+        raise ValueError("both a topology and a bandwidth are given: leave one out")
+    return widest_routes(nodes, topology)

@@ -1,0 +1,95 @@
+"""The tasks and dependencies of a WfFormat instance, in schema versions 1.0 to 1.6."""
+
+import json
+import re
+from collections import defaultdict
+from typing import Any
+
+from .workflows import Task
+
+Entry = dict[str, Any]
+
+
+def tasks(document: bytes) -> list[Task]:
+    """A child reads from each parent the files that the one writes and the other lists."""
+    try:
+        workflow = json.loads(document)["workflow"]
+        return _tasks(_merged(workflow) if "specification" in workflow else _before_1_5(workflow))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"this is not whole JSON ({error}): give a WfFormat file") from None
+    except KeyError as error:
+        raise ValueError(f"{error} is missing: give the WfFormat instance of a run") from None
+    except (AttributeError, TypeError) as error:
+        raise ValueError(f"this is not WfFormat ({error}): give the instance of a run") from None
+
+
+def _merged(workflow: Entry) -> list[Entry]:
+    """From 1.5, run times and file sizes are listed apart from the tasks."""
+    specification = workflow["specification"]
+    runs = {run["id"]: run for run in workflow["execution"]["tasks"]}
+    sizes = {file["id"]: file["sizeInBytes"] for file in specification.get("files", [])}
+    return [
+        task
+        | runs.get(task["id"], {})
+        | {"outputs": {name: sizes[name] for name in task.get("outputFiles", [])}}
+        for task in specification["tasks"]
+    ]
+
+
+def _before_1_5(workflow: Entry) -> list[Entry]:
+    """Tasks were 'jobs' before 1.3. They list their own files, and name each other by name."""
+    entries = workflow["jobs" if "jobs" in workflow else "tasks"]
+    names = {task.get("id"): task["name"] for task in entries}
+    names |= {task["name"]: task["name"] for task in entries}
+
+    def files(task: Entry, link: str) -> dict[str, float]:
+        return {
+            file.get("path", "") + file["name"]: file.get("sizeInBytes", file.get("size", 0))
+            for file in task.get("files", [])
+            if file["link"].lower() == link
+        }
+
+    return [
+        task
+        | {"id": task["name"], "inputFiles": files(task, "input"), "outputs": files(task, "output")}
+        | {side: [names.get(n, n) for n in task.get(side, [])] for side in ("parents", "children")}
+        for task in entries
+    ]
+
+
+def _tasks(entries: list[Entry]) -> list[Task]:
+    parents = {task["id"]: dict.fromkeys(task.get("parents", []), 0.0) for task in entries}
+    writers = defaultdict(list)
+    for task in entries:
+        for child in task.get("children", []):
+            if child not in parents:
+                raise ValueError(
+                    f"task {task['id']!r} has the child {child!r}, which is not in the workflow: "
+                    "add that task, or correct the name"
+                )
+            parents[child][task["id"]] = 0.0
+        for name, size in task["outputs"].items():
+            writers[name].append((task["id"], size))
+    for task in entries:
+        inputs = parents[task["id"]]
+        for name in dict.fromkeys(task.get("inputFiles", [])):
+            for writer, size in writers[name]:
+                if writer in inputs:
+                    inputs[writer] += size
+    return [
+        Task(
+            task["id"],
+            _run_time(task),
+            sum(task["outputs"].values()),
+            parents=parents[task["id"]],
+            kind=task.get("category") or re.sub(r"_(ID)?\d+$", "", task["name"]),
+        )
+        for task in entries
+    ]
+
+
+def _run_time(task: Entry) -> Any:
+    time = task.get("runtimeInSeconds", task.get("runtime"))
+    if time is None:
+        raise ValueError(f"task {task['id']!r} has no run time: give it a runtimeInSeconds")
+    return time

@@ -1,0 +1,118 @@
+"""A workflow: one DAG, in any number of copies that may differ in their costs."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..checks import Floats, Ints
+from ..results import Result, Summary
+from ..units import format_duration
+from .graphs import Graph, critical_paths
+
+MOST_TASKS = 2 * 10**8
+
+
+@dataclass(frozen=True)
+class Task:
+    """One task, for `from_tasks`."""
+
+    name: Hashable
+    compute_cost: float | str
+    """Its run time on a slot of power 1: seconds, or a string with units."""
+    data_size: float = 0.0
+    """The size of its output, in bytes."""
+    _: KW_ONLY
+    parents: Collection[Hashable] | Mapping[Hashable, float | None] = ()
+    """The tasks that must end first. It reads their whole output, or the bytes mapped to each."""
+    runs_on: str | Collection[str] = "cpu"
+    """The kinds of slot that can run it."""
+    kind: str | None = None
+    """What a trace groups it under; by default, its name."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One of a few values for each task."""
+
+    values: tuple[Any, ...]
+    index: Ints
+
+    @classmethod
+    def of(cls, labels: Sequence[Hashable]) -> "Labels":
+        seen: dict[Hashable, int] = {}
+        index = np.array([seen.setdefault(label, len(seen)) for label in labels], np.int64)
+        return cls(tuple(seen), index)
+
+    @classmethod
+    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        merged = cls.of([value for part in parts for value in part.values])
+        renamed = np.split(merged.index, np.cumsum([len(part.values) for part in parts[:-1]]))
+        index = [new[part.index] for new, part in zip(renamed, parts, strict=True)]
+        return cls(merged.values, np.concatenate(index))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Workflow(Result):
+    """Copies of one DAG. `from_tasks`, `from_edges`, `from_networkx` and `chain` make one."""
+
+    names: Sequence[Hashable]
+    graph: Graph
+    compute_cost: Floats
+    """One row a copy and one column a task, as is `data_size`."""
+    data_size: Floats
+    runs_on: Labels
+    kinds: Labels
+
+    @property
+    def critical_path(self) -> float:
+        """The cost of the dearest path: no schedule on slots of power 1 is shorter."""
+        return float(critical_paths(self.graph, np.ascontiguousarray(self.compute_cost)).max())
+
+    def copies(self, number: int, *, compute_cost: Any = None, data_size: Any = None) -> "Workflow":
+        """This workflow `number` times over.
+
+        `compute_cost` and `data_size` give each copy its own values: a table with one row a copy
+        and one column a task, or a mapping from some tasks' names to one value a copy.
+        """
+        number = checks.count(number, "copies", most=MOST_TASKS // self.compute_cost.size)
+        return replace(
+            self,
+            compute_cost=self._varied(self.compute_cost, number, compute_cost, "compute_cost"),
+            data_size=self._varied(self.data_size, number, data_size, "data_size"),
+        )
+
+    def summary(self) -> Summary:
+        copies, tasks = self.compute_cost.shape
+        work, path = map(format_duration, (self.compute_cost.sum(), self.critical_path))
+        counts = f"copies {copies:,}, tasks in each {tasks:,}, edges {len(self.graph.sent):,}"
+        return [f"Workflow ({counts}): work {work}, critical path {path}"]
+
+    def _varied(self, usual: Floats, number: int, given: Any, what: str) -> Floats:
+        shape = number * len(usual), len(self.names)
+        if given is not None and not isinstance(given, Mapping):
+            return amounts(given, shape, self.names, what)
+        table = np.tile(usual, (number, 1))
+        columns = {name: column for column, name in enumerate(self.names)} if given else {}
+        for name, values in (given or {}).items():
+            if name not in columns:
+                raise ValueError(f"{what} is given for {name!r}, which is no task: check the name")
+            table[:, columns[name]] = amounts(values, shape[:1], [name], what)
+        return table
+
+
+def amounts(values: Any, shape: tuple[int, ...], names: Sequence[Hashable], what: str) -> Floats:
+    """A checked copy of costs or sizes. `names` are the tasks that the values cycle through."""
+    array = checks.times(values, what) if what == "compute_cost" else checks.numbers(values, what)
+    if array.shape not in (shape, ()):
+        whose = f" of task {names[0]!r}" * (len(names) == 1)
+        raise ValueError(f"{what}{whose} has shape {array.shape}: give one value, or shape {shape}")
+    if array.size and not (array.min() >= 0 and array.max() <= checks.LONGEST_TIME):
+        index = int(np.argmin((array >= 0) & (array <= checks.LONGEST_TIME)))
+        raise ValueError(
+            f"{what} of task {names[index % len(names)]!r} is {array.flat[index]:g}: "
+            "give a finite number of zero or more"
+        )
+    return np.broadcast_to(array.copy(), shape)

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from sched_theory import dag
+
+FILES = {"a": [("output", "x", 100), ("output", "y", 900)], "b": [("input", "x", 100)]}
+
+
+def instance(version):
+    """Task a (3 s) writes 1,000 bytes, of which its child b (4 s) reads 100."""
+    if version >= 1.5:
+        tasks = [
+            {"id": "a", "name": "make_01", "children": ["b"], "outputFiles": ["x", "y"]},
+            {"id": "b", "name": "use_01", "parents": [], "inputFiles": ["x"]},
+        ]
+        files = [{"id": name, "sizeInBytes": size} for _, name, size in FILES["a"]]
+        runs = [{"id": "b", "runtimeInSeconds": 4}, {"id": "a", "runtimeInSeconds": 3}]
+        return {"specification": {"tasks": tasks, "files": files}, "execution": {"tasks": runs}}
+    time, size = ("runtimeInSeconds", "sizeInBytes") if version == 1.4 else ("runtime", "size")
+    tasks = [
+        {"name": name, time: seconds, "parents": parents}
+        | {"files": [{"link": link, "name": file, size: n} for link, file, n in FILES[name]]}
+        for name, seconds, parents in [("a", 3, []), ("b", 4, ["a"])]
+    ]
+    return {"jobs" if version < 1.3 else "tasks": tasks}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("version", [1.2, 1.3, 1.4, 1.5])
+def test_a_child_fetches_only_the_files_it_reads(tmp_path, version, encoding):
+    path = tmp_path / "run.json"
+    path.write_text(json.dumps({"workflow": instance(version)}), encoding)
+    system = dag.System([1, 1], bandwidth=10)
+    trace = dag.simulate(path, system, mapper=lambda task, free, inputs: free[task.stage])
+    assert trace.end.tolist() == [3, 3 + 10 + 4]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"workflow": {"tas', "not whole JSON"),
+        ("[" * 100_000, "not whole JSON"),
+        ("[1]", "not WfFormat"),
+        ('{"workflow": {"specification": {}}}', "'execution' is missing"),
+        ('{"workflow": {"tasks": [{"name": "a"}]}}', "'a' has no run time"),
+        ('{"workflow": {"tasks": [{"name": "a", "runtime": 1, "parents": ["z"]}]}}', "parent 'z'"),
+        ('{"workflow": {"tasks": [{"name": "a", "runtime": 1, "children": ["z"]}]}}', "child 'z'"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_bad_file_is_named(tmp_path, text, message):
+    (tmp_path / "run.json").write_text(text)
+    with pytest.raises(ValueError, match=f"run.json: .*{message}"):
+        dag.read_wfformat(tmp_path / "run.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "tasks", "work"),
+    [
+        ("1000genome-22ch", 902, 53409.625),
+        ("bwa-small-v1.2", 104, 379.989),
+        ("seismology-1000p-v1.3", 1001, 538.433),
+    ],
+)
+def test_real_workflows_lie_between_their_work_and_critical_path(shared_logs, name, tasks, work):
+    workflow = dag.read_wfformat(shared_logs / f"wfformat-{name}.json")
+    assert dag.simulate(workflow, 1).makespan == pytest.approx(work, abs=1e-3)
+    wide = dag.simulate(workflow, tasks)
+    assert len(wide.end) == tasks
+    assert wide.elapsed.max() < wide.makespan == pytest.approx(workflow.critical_path)
