@@ -9,15 +9,21 @@ from .forecasting import forecast, simulate
 from .laws import Law, runtimes
 from .logs import TaskLog, read_log
 from .montecarlo import Schedule, schedule
+from .sizing import Advice, ArrayAdvice, InfeasibleError, advise, advise_array
 from .theory.residuals import Residual, residual
 
 __all__ = [
+    "Advice",
+    "ArrayAdvice",
     "Forecast",
+    "InfeasibleError",
     "Law",
     "Residual",
     "Schedule",
     "Simulation",
     "TaskLog",
+    "advise",
+    "advise_array",
     "forecast",
     "read_log",
     "residual",

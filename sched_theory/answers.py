@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from . import checks
 from .checks import Floats
+from .cutoffs import Cutoff, cutoff
 from .jobs import Job, Model
 from .results import Result, Summary, Table, percent
 from .theory.asymptotic import Equations, LongestFirst, Unordered, equations
+from .theory.predictive import time_that_holds
 from .units import format_duration
 
 if TYPE_CHECKING:
@@ -50,8 +52,9 @@ class Forecast(Result):
     def drain_start(self) -> float:
         """The expected time at which the queue empties."""
         if isinstance(self.model, Equations):
-            return self.model.drain_start
-        return self.makespan(self.job.bulk / self.tasks) if self.job.bulk else 0.0
+            return self._startup + self.model.drain_start
+        emptied = self.makespan(self.job.bulk / self.tasks) if self.job.bulk else 0.0
+        return max(emptied, self._startup + (self.tasks - 1) * self.job.overheads.gap)
 
     @property
     def paper(self) -> Unordered | LongestFirst:
@@ -59,15 +62,25 @@ class Forecast(Result):
         return equations(self.job)
 
     def makespan(self, p: ArrayLike = 1.0, *, confidence: float | None = None) -> Value:
-        """The expected T_p or, with `confidence`, the time that holds in that share of runs."""
+        """The expected T_p or, with `confidence`, the time that holds in that share of runs.
+
+        From a pilot, a confidence allows for its uncertain mean and its unseen tail.
+        """
         if confidence is None:
-            return self._rising(self.model.makespan, p)
+            return self._startup + self._rising(self.model.makespan, p)
         level = checks.confidence(confidence)
-        return self._rising(lambda each: self.model.quantile(each, level), p)
+
+        def holding(each: Floats) -> Floats:
+            laws = zip(
+                self.job.ranks(each).tolist(), self.model.distributions(each, level), strict=True
+            )
+            return np.array([time_that_holds(self.job, rank, law, level) for rank, law in laws])
+
+        return self._startup + self._rising(holding, p)
 
     def idle(self, p: ArrayLike = 1.0) -> Value:
         """The expected worker-seconds with no task, up to T_p."""
-        return _elementwise(self.model.idle, checks.fractions(p))
+        return self.workers * self._startup + _elementwise(self.model.idle, checks.fractions(p))
 
     def idle_fraction(self, p: ArrayLike = 1.0) -> Value:
         """phi_p: the expected idle time over N times the expected T_p."""
@@ -88,6 +101,10 @@ class Forecast(Result):
         """The expected fraction of the workers that have a task at time t."""
         return self._curve(t, 1, self.workers)
 
+    def at_walltime(self, walltime: float | str) -> Cutoff:
+        """The tasks finished, killed and never started at a wall-time limit, and the work lost."""
+        return cutoff(self.job, self.model.progress, checks.walltime(walltime, "walltime"))
+
     def rows(
         self, p: ArrayLike = FRACTIONS, confidence: float | None = None
     ) -> list[dict[str, float]]:
@@ -104,6 +121,10 @@ class Forecast(Result):
     def describe_method(self) -> str:
         """The method, in words."""
         return "the paper's equations" if self.method == "asymptotic" else "finite-size theory"
+
+    @property
+    def _startup(self) -> float:
+        return self.job.overheads.startup
 
     def _columns(self, p: Floats, confidence: float | None) -> dict[str, Floats]:
         columns = {
@@ -125,8 +146,8 @@ class Forecast(Result):
 
     def _curve(self, t: ArrayLike, which: int, whole: int) -> Value:
         def share(each: Floats) -> Floats:
-            counts = self.model.progress(np.clip(each, 0, 1e250))[which]
-            return np.clip(counts / whole, 0, 1) * (each >= 0)
+            counts = self.model.progress(np.clip(each - self._startup, 0, 1e250))[which]
+            return np.clip(counts / whole, 0, 1) * (each >= self._startup)
 
         return _elementwise(share, checks.numbers(checks.times(t, "t"), "t"))
 
@@ -151,7 +172,7 @@ class Simulation(Forecast):
 
     def makespans(self, p: float = 1.0) -> Floats:
         """T_p in each run."""
-        return self.model.samples(checks.fractions(p).reshape(1))[0][:, 0]
+        return self._startup + self.model.samples(checks.fractions(p).reshape(1))[0][:, 0]
 
     def describe_method(self) -> str:
         return f"Monte Carlo, {self.runs:,} run{'s' * (self.runs > 1)}"
@@ -173,15 +194,19 @@ def compare(
         header += shown[0]
         for line, more in zip(cells, shown, strict=True):
             line += more.values()
-        known = "" if forecast.policy == "unordered" else ", if run times were known"
-        notes.append(f"{forecast.policy}{known}: by {forecast.describe_method()}.")
+        notes.append(f"{forecast.job.describe_order()}: by {forecast.describe_method()}.")
+    if job.is_launcher_bound:
+        notes.append("The launcher is the limit: it cannot keep this many workers busy.")
     if any(forecast.method == "asymptotic" for forecast in forecasts):
         notes.append(
             "The paper counts work in progress as idle. Before the drain its longest-first"
         )
         notes.append("equations are undefined, and an extension is used.")
+    law = job.law.as_sampled if forecasts[0].method == "asymptotic" else job.law
     given = "Exactly these " if job.durations is not None else ""
-    title = f"{given}{job.tasks:,} tasks on {job.workers:,} workers\nRun times: {job.law}"
+    title = f"{given}{job.tasks:,} tasks on {job.workers:,} workers\nRun times: {law}"
+    if overheads := job.overheads.describe():
+        title += f"\nOverheads: {overheads}"
     return [title, Table(header, cells), "\n".join(notes)]
 
 

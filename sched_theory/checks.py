@@ -49,6 +49,13 @@ def fractions(values: ArrayLike, what: str = "p") -> Floats:
     return array
 
 
+def fraction(value: float, what: str) -> float:
+    """Return one fraction in (0, 1]."""
+    if np.ndim(value):
+        raise ValueError(f"{what} is {value}: give one fraction")
+    return float(fractions(value, what))
+
+
 def levels(values: ArrayLike) -> Floats:
     """Return the levels of a quantile function, in [0, 1]."""
     array = numbers(values, "the level")
@@ -80,6 +87,16 @@ def times(values: ArrayLike, what: str = "time") -> Floats:
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{what} has type {array.dtype}: give seconds, or strings such as '37m'")
     return array.astype(float, copy=False)
+
+
+def walltime(value: float | str, what: str) -> float:
+    """Return a time limit. Batch systems differ on what a bare "90" means, so text needs a unit."""
+    limit = float(times(value, what)) if hasattr(value, "total_seconds") else seconds(value, what)
+    if isinstance(value, str) and value.strip().replace(".", "", 1).isdigit():
+        raise ValueError(f"{what} {value!r} has no unit: write {value}s, {value}m or {value}h")
+    if limit == 0:
+        raise ValueError(f"{what} is {value}: give a time above zero")
+    return limit
 
 
 def durations(values: ArrayLike) -> Floats:

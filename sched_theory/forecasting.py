@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +11,9 @@ from . import checks
 from .answers import Forecast, Simulation
 from .jobs import Job, make_job
 from .laws import Times
+from .overheads import OverheadOptions, Overheads
 from .theory.asymptotic import equations
-from .theory.finite import finite_theory
+from .theory.finite import finite_theory, needs_mean_field
 
 METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
 RUNS = 200
@@ -32,8 +34,10 @@ def forecast(
     method: str = "auto",
     runs: int | None = None,
     rng: Seed = 0,
+    correlation: float | None = None,
+    **overheads: Unpack[OverheadOptions],
 ) -> Forecast:
-    """Forecast M tasks on N workers that share a perfect queue.
+    """Forecast M tasks on N workers that share one queue.
 
     Parameters
     ----------
@@ -51,6 +55,12 @@ def forecast(
         simulates from a fixed seed.
     runs, rng
         For Monte Carlo: the number of runs (by default, enough for 0.1%) and their seed.
+    correlation
+        For an ordered policy: the correlation between predicted and true run times.
+    startup, overhead, launcher, failure, retries
+        The job's start-up time; the time added to each task; the launcher's name or its rate in
+        tasks a second; the chance that an attempt fails, and the retries allowed (3). Without
+        them the queue is perfect.
 
     Examples
     --------
@@ -58,7 +68,7 @@ def forecast(
     >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
     105
     """
-    job = make_job(times, tasks, workers, policy)
+    job = make_job(times, tasks, workers, policy, Overheads().updated(overheads), correlation)
     method = checks.choice(method, METHODS, "method")
     if method == "asymptotic":
         return Forecast(job, method, equations(job))
@@ -86,6 +96,8 @@ def simulate(
     threads: int | None = None,
     progress: Callable[[int, int], None] | None = None,
     p: ArrayLike = (),
+    correlation: float | None = None,
+    **overheads: Unpack[OverheadOptions],
 ) -> Simulation:
     """Run a job many times, on all cores. The arguments are those of `forecast`.
 
@@ -100,10 +112,23 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
-    job = make_job(times, tasks, workers, policy)
+    job = make_job(times, tasks, workers, policy, Overheads().updated(overheads), correlation)
     if runs is None:
         runs = 1 if job.is_certain else max(min(3 * _TASK_BUDGET // job.tasks, 10_000), RUNS)
     return _simulation(job, runs, rng, threads, progress, p)
+
+
+def quick_forecast(job: Job) -> Forecast:
+    """For a search over many jobs: theory, but for small jobs a brief simulation."""
+    closed_form = job.ideal.law.is_constant or job.bulk == 0
+    if job.tasks > (3000 if needs_mean_field(job) else 500) or (
+        closed_form and not job.overheads.gap
+    ):
+        return Forecast(job, "finite", finite_theory(job))
+    runs = 1 if job.is_certain else int(np.clip(2e6 / job.tasks, 1000, 20_000))
+    simulation = _simulation(job, runs, 0)
+    simulation.model.most_quantile_runs = 16 * runs
+    return simulation
 
 
 def _simulation(
@@ -127,14 +152,16 @@ def _simulation(
 
 def _theory_suffices(job: Job) -> bool:
     """Whether the theory is as good as the runs that the budget buys: see docs/theory.md."""
-    if job.bulk == 0 or job.law.times[0] == job.law.times[-1]:
+    launched = job.overheads.gap > 0
+    if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return True
     if job.is_certain:
-        return False
+        return job.durations is None and job.tasks > 10**6
     if job.durations is not None and job.workers < 16:
         giant = job.durations.max() > 0.1 * job.durations.sum() / job.workers
         if giant:  # its place in the queue decides the run, and no sum over workers smooths that
             return False
     largest_atom = np.max(-np.diff(job.law.survival) * (np.diff(job.law.times) == 0))
     awkward = job.workers < 4 or job.durations is not None or largest_atom >= 0.05
+    awkward = awkward or launched or needs_mean_field(job)
     return job.tasks > (20_000 if awkward else 500)

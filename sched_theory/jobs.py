@@ -1,13 +1,16 @@
 """The job that is asked about, and what any way of answering must provide."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from . import checks
 from .checks import Floats, Ints
-from .laws import Law, Times, runtimes
+from .laws import Law, Pilot, Times, runtimes
+from .overheads import Overheads
 
 POLICIES = ("unordered", "longest-first", "shortest-first")
 
@@ -22,6 +25,9 @@ class Job:
     policy: str = "unordered"
     durations: Floats | None = None
     """The run times themselves, when the job is exactly these tasks rather than draws."""
+    overheads: Overheads = field(default_factory=Overheads)
+    correlation: float | None = None
+    """Between the normal scores of predicted and true run times. None takes them as known."""
 
     @property
     def active(self) -> int:
@@ -34,39 +40,89 @@ class Job:
         return self.tasks - self.active
 
     @property
+    def pilot(self) -> Pilot | None:
+        """The pilot whose uncertainty a confidence must include."""
+        return self.law.pilot if self.durations is None else None
+
+    @property
+    def is_mispredicted(self) -> bool:
+        """Whether the order follows a prediction that can be wrong."""
+        return self.policy != "unordered" and self.correlation not in (None, 1)
+
+    @property
     def is_certain(self) -> bool:
         """Whether every run finishes its tasks at the same times."""
-        in_fixed_order = self.policy != "unordered" or self.bulk == 0
-        equal = bool(self.law.times[0] == self.law.times[-1])
-        return equal or (self.durations is not None and in_fixed_order)
+        all_at_once = self.bulk == 0 and not self.overheads.gap
+        in_fixed_order = all_at_once or not (self.policy == "unordered" or self.is_mispredicted)
+        known = self.law.is_constant or (self.durations is not None and in_fixed_order)
+        return known and not self.overheads.failure
+
+    @property
+    def is_launcher_bound(self) -> bool:
+        """Whether the launcher is too slow to keep every worker busy."""
+        return self.active * self.overheads.gap > self.ideal.law.mean()
+
+    @cached_property
+    def ideal(self) -> "Job":
+        """The job on a perfect queue, with the overheads of each task in its run time."""
+        overheads = self.overheads
+        given = self.durations is not None and not overheads.failure
+        durations = np.add(self.durations, overheads.overhead) if given else None  # type: ignore[arg-type]
+        law = overheads.applied_to(self.law)
+        return replace(self, law=law, durations=durations, overheads=Overheads())
 
     def ranks(self, p: Floats) -> Ints:
         """k = ceil(pM), without letting the rounding of 0.07 x 100 make it 8."""
         return np.maximum(np.ceil(p * self.tasks * (1 - 1e-15)), 1).astype(np.int64)
 
+    def describe_order(self) -> str:
+        """The policy, and what it assumes."""
+        if self.policy == "unordered":
+            return self.policy
+        if self.correlation is None:
+            return f"{self.policy}, if run times were known"
+        return f"{self.policy}, on predictions of correlation {self.correlation:g}"
 
-def make_job(times: Times, tasks: int | None, workers: int, policy: str) -> Job:
+
+def make_job(
+    times: Times,
+    tasks: int | None,
+    workers: int,
+    policy: str,
+    overheads: Overheads,
+    correlation: float | None,
+) -> Job:
     """Check a user's description of a job."""
     workers = checks.count(workers, "workers")
     policy = checks.choice(policy, POLICIES, "policy")
-    law = runtimes(times)
+    if correlation is not None:
+        value = checks.numbers(correlation, "correlation")
+        if value.ndim or not 0 <= value <= 1:
+            raise ValueError(f"correlation is {correlation}: give a number from 0 to 1")
+        correlation = float(value)
+    law, durations = runtimes(times), None
     if tasks is not None:
-        return Job(law, checks.count(tasks, "tasks"), workers, policy)
-    if law.observed is None:
-        raise ValueError(
-            f"{law.description} is a law, not a list of tasks: give the number of tasks"
-        )
-    return Job(law, len(law.observed), workers, policy, law.observed)
+        tasks = checks.count(tasks, "tasks")
+    elif law.observed is not None:
+        tasks, durations, law = len(law.observed), law.observed, law.as_sampled
+    elif law.pilot:  # the killed tasks' run times are unknown, so all are drawn
+        tasks = law.pilot.size
+    else:
+        raise ValueError(f"{law.description} is no list of tasks: give the number of tasks")
+    return Job(law, tasks, workers, policy, durations, overheads, correlation)
 
 
 class Model(Protocol):
-    """One way to answer for a job. Arguments are checked vectors of rising values."""
+    """One way to answer for a job. Its clock starts after the job's start-up.
+
+    Arguments are checked vectors of rising values.
+    """
 
     def makespan(self, p: Floats) -> Floats:
         """Expected T_p."""
 
-    def quantile(self, p: Floats, confidence: float) -> Floats:
-        """The time that T_p stays within with this probability."""
+    def distributions(self, p: Floats, near: float) -> list[Law]:
+        """The law of each T_p, which must be sharp at the level `near`."""
 
     def idle(self, p: Floats) -> Floats:
         """Expected worker-seconds with no task up to T_p."""
@@ -77,6 +133,6 @@ class Model(Protocol):
 
 def is_vague(law: Law, level: float, draws: int) -> bool:
     """Whether a law made from this many draws leaves its quantile open by over 5%."""
-    doubt = 3 * np.sqrt(level * (1 - level) / draws)
+    doubt = 3 * math.sqrt(level * (1 - level) / draws)
     low, middle, high = law.isf(np.clip(1 - level + doubt * np.array([1, 0, -1]), 0.5 / draws, 1))
     return bool(high - low > 0.05 * middle)

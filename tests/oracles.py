@@ -26,6 +26,16 @@ def brute_force(draw, tasks, workers, policy, runs, seed=0):
     return start, start + times
 
 
+def launched_run(durations, workers, startup, gap):
+    """One run with a start-up time and a launcher: (starts, ends)."""
+    free, launched, times = [startup] * workers, startup - gap, []
+    for duration in durations:
+        launched = max(free[0], launched + gap)
+        heapq.heapreplace(free, launched + duration)
+        times.append((launched, launched + duration))
+    return np.array(times).T
+
+
 def time_and_idle(start, end, workers, rank):
     time = np.sort(end)[:, rank - 1]
     work = np.clip(np.minimum(end, time[:, None]) - start, 0, None).sum(axis=1)

@@ -71,7 +71,7 @@ def test_mixtures_and_weights_agree():
         st.runtimes("75%*constant:10 + 25%*constant:1m"),
         st.runtimes(["constant:10", "constant:1m"], weights=[3, 1]),
         st.runtimes([10, 60, 99], weights=[3, 1, 0]),
-        st.runtimes(["10s", timedelta(seconds=10), 10, "1m"]),
+        st.runtimes(["10s", timedelta(seconds=10), 10, "1m"], tail=None),
         st.runtimes(np.array([10, 10, 10, 60], dtype="timedelta64[s]"), tail=None),
     ):
         assert law.mean() == pytest.approx(22.5)

@@ -8,10 +8,15 @@ import click
 from .. import checks
 from ..answers import FRACTIONS, Forecast, Simulation, compare
 from ..jobs import POLICIES
-from ..laws import Law, runtimes
-from ..logs import TaskLog
-from ..results import as_text
-from .options import Count, Fraction, json_option, log_options, read_times, several
+from ..results import Table, as_text
+from .modelling import (
+    correlation_option,
+    overhead_options,
+    read_law,
+    tail_option,
+    take_model_options,
+)
+from .options import Count, Fraction, json_option, log_options, several
 from .output import print_json
 
 job_options = several(
@@ -37,30 +42,53 @@ job_options = several(
         default=POLICIES[:2],
         help="May be repeated. Default: unordered and longest-first.",
     ),
+    correlation_option,
+    overhead_options,
+    click.option("--walltime", help="Add what this limit would finish, kill and waste, as in 6h."),
+    click.option("--workers-per-node", type=Count(), help="To count that waste in node-hours."),
+    tail_option,
     log_options,
     json_option,
 )
 
 
 def show(
-    answer: Callable[[Law, str], Forecast],
+    answer: Callable[..., Forecast],
     times: str,
     fractions: tuple[float, ...],
     confidence: float | None,
     policies: tuple[str, ...],
+    walltime: str | None,
+    workers_per_node: int | None,
+    tail: bool,
     as_json: bool,
-    **reading: Any,
+    **options: Any,
 ) -> None:
-    """Print the answer for each policy."""
+    """Print `answer(law, policy=..., ...)` for each policy."""
     checks.fractions(fractions, "--fraction")
     if confidence is not None:
         checks.confidence(confidence)
-    source = read_times(times, **reading)
-    law = runtimes(source)
-    forecasts = [answer(law, policy) for policy in dict.fromkeys(policies)]
-    log = source.summary() if isinstance(source, TaskLog) else []
+    per_node = 1 if workers_per_node is None else checks.count(workers_per_node, "workers per node")
+    model = take_model_options(options)
+    law, log = read_law(times, tail, options)
+    forecasts = [answer(law, policy=policy, **model) for policy in dict.fromkeys(policies)]
+    cutoffs = {f.policy: f.at_walltime(walltime) for f in forecasts if walltime is not None}
+    limits = {
+        policy: {
+            "finished": cut.finished,
+            "killed": cut.killed,
+            "never_started": cut.never_started,
+            f"lost_{'node' if workers_per_node else 'worker'}_hours": cut.lost_node_hours(per_node),
+        }
+        for policy, cut in cutoffs.items()
+    }
     if not as_json:
-        click.echo(as_text([*log, *compare(forecasts, fractions, confidence)]))
+        summary = [*log, *compare(forecasts, fractions, confidence)]
+        if limits:
+            names = [name.replace("_", " ") for name in next(iter(limits.values()))]
+            rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]
+            summary.append(Table([f"at {walltime}", *names], rows))
+        click.echo(as_text(summary))
         return
     print_json(
         {
@@ -73,7 +101,9 @@ def show(
                 each.policy: {
                     "method": each.method,
                     "runs": each.runs if isinstance(each, Simulation) else None,
-                    "assumes_known_run_times": each.policy != "unordered",
+                    "assumes_known_run_times": each.policy != "unordered"
+                    and not each.job.is_mispredicted,
+                    "at_walltime": limits.get(each.policy),
                     "fractions": each.rows(fractions, confidence),
                 }
                 for each in forecasts

@@ -1,4 +1,4 @@
-"""Laws from data: samples, histograms and mixtures. All three are exact."""
+"""Laws from data: pilots, weighted values, histograms and mixtures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,19 +9,32 @@ from numpy.typing import ArrayLike
 from .. import checks
 from ..checks import Floats
 from ..results import percent
-from .law import Law, from_knots
+from .law import Law, from_knots, from_steps
+from .pilot import Pilot
 
 
-def from_sample(values: ArrayLike, weights: ArrayLike | None = None) -> Law:
-    """The law that draws each value with equal probability, or in proportion to its weight."""
+def from_pilot(completed: ArrayLike, censored: ArrayLike = ()) -> Law:
+    """The best guess at the law behind a sample."""
+    durations, killed = checks.durations(completed).copy(), np.asarray(censored, dtype=float)
+    # A task killed before it ran says nothing.
+    killed = checks.durations(killed)[killed > 0] if killed.size else killed
+    pilot = Pilot(durations, killed)
+    more = f" and {len(killed):,} killed" if killed.size else ""
+    return replace(
+        pilot.law,
+        description=f"{len(durations):,} run times{more}",
+        observed=None if killed.size else durations,
+        pilot=pilot,
+    )
+
+
+def from_weighted(values: ArrayLike, weights: ArrayLike) -> Law:
+    """The law that draws each value in proportion to its weight."""
     durations = checks.durations(values)
-    if weights is None:
-        distinct, counts = np.unique(durations, return_counts=True)
-        law = _atoms(distinct, counts.astype(float), f"{len(durations):,} run times")
-        return replace(law, observed=durations.copy())
     distinct, group = np.unique(durations, return_inverse=True)
     mass = np.bincount(group, _weights(weights, len(durations), "run times")).astype(float)
-    return _atoms(distinct, mass, f"{len(durations):,} weighted run times")
+    law = from_steps(distinct, _survival(mass)[1:])
+    return replace(law, description=f"{len(durations):,} weighted run times")
 
 
 def from_histogram(counts: ArrayLike, edges: ArrayLike) -> Law:
@@ -50,10 +63,6 @@ def mixture(laws: Sequence[Law], weights: ArrayLike | None = None) -> Law:
     return from_knots(
         np.sort(np.r_[knots, atoms]), survival, description, max(shapes, default=None)
     )
-
-
-def _atoms(values: Floats, mass: Floats, description: str) -> Law:
-    return from_knots(np.repeat(values, 2), np.repeat(_survival(mass), 2)[1:-1], description)
 
 
 def _survival(mass: Floats) -> Floats:

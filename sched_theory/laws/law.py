@@ -1,7 +1,8 @@
 """The one form that every run-time law takes: a piecewise-linear survival function."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,9 @@ from .. import checks
 from ..checks import Floats
 from ..results import Result, Summary
 from ..units import format_duration
+
+if TYPE_CHECKING:
+    from .pilot import Pilot
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +31,20 @@ class Law(Result):
     tail_shape: float | None = None
     """For an unbounded law, xi in t ~ survival ** -xi at the last knot; otherwise None."""
     observed: Floats | None = field(default=None, kw_only=True)
-    """The sample that the law was made from."""
+    """The sample that the law was made from, if every task in it completed."""
+    pilot: "Pilot | None" = field(default=None, kw_only=True)
+    """Set when the law is only a pilot's best guess."""
+
+    @property
+    def as_sampled(self) -> "Law":
+        """The law without a pilot's tail."""
+        if self.pilot is None:
+            return self
+        return replace(self.pilot.plain, description=self.description, observed=self.observed)
+
+    @property
+    def is_constant(self) -> bool:
+        return bool(self.times[0] == self.times[-1])
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(run time > t)."""
@@ -109,8 +126,10 @@ class Law(Result):
         return self.isf(1 - np.random.default_rng(rng).random(checks.count(size, "size")))
 
     def summary(self) -> Summary:
-        mean, sd, median = map(format_duration, (self.mean(), self.std(), float(self.isf(0.5))))
-        return [f"{self.description} (mean {mean}, sd {sd}, median {median})"]
+        law = self.as_sampled
+        mean, sd, median = map(format_duration, (self.mean(), law.std(), float(law.isf(0.5))))
+        tail = ", with a fitted tail" if self.pilot else ""
+        return [f"{self.description} (mean {mean}, sd {sd}, median {median}){tail}"]
 
     def _locate(self, t: ArrayLike) -> tuple[checks.Ints, Floats]:
         """The last knot at or before t, and how far past it t lies."""
@@ -162,3 +181,8 @@ def from_knots(
     t, s = np.r_[t[0], t, t[-1]], np.r_[1.0, s, 0.0]
     support = slice(np.count_nonzero(s == 1) - 1, np.count_nonzero(s > 0) + 1)
     return Law(t[support], s[support], description, tail_shape)
+
+
+def from_steps(times: Floats, survival: Floats) -> Law:
+    """Make a law of atoms, from the survival just after each."""
+    return from_knots(np.repeat(times, 2), np.repeat(np.r_[1.0, survival], 2)[1:-1])

@@ -3,14 +3,14 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from ..checks import LONGEST_TIME, Floats
 from ..units import seconds
-from .empirical import from_sample, mixture
+from .empirical import mixture
 from .law import Law, from_knots
 from .tabulation import tabulate
 
@@ -109,7 +109,7 @@ def _unsettled(given: Parameters) -> ValueError:
 def _constant(given: Parameters, description: str) -> Law:
     if set(given) != {"mean"}:
         raise _unsettled(given)
-    return replace(from_sample([given["mean"]]), description=description, observed=None)
+    return from_knots([given["mean"]], [0], description)
 
 
 def _uniform(given: Parameters, description: str) -> Law:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .empirical import from_sample, mixture
+from .empirical import from_weighted, mixture
 from .law import Law
 from .tabulation import Curve, tabulate
 
@@ -61,13 +61,13 @@ def _discrete(distribution: Any, isf: Curve, sf: Curve, name: str) -> Law:
     family = getattr(distribution, "dist", distribution)
     if hasattr(family, "xk"):
         values = family.xk + (distribution.support()[0] - family.xk[0])
-        return replace(from_sample(values, family.pk), description=name)
+        return replace(from_weighted(values, family.pk), description=name)
     first = max(float(isf(np.array(1 - 1e-12))), 0.0)
     reach = 2.0 ** np.arange(np.log2(_MOST_ATOMS))
     for span in reach:
         if sf(first + span) < 1e-14:
             values = first + np.arange(span + 1)
-            return replace(from_sample(values, distribution.pmf(values)), description=name)
+            return replace(from_weighted(values, distribution.pmf(values)), description=name)
     raise ValueError(f"{name} has over {reach[-1]:,.0f} values: use a continuous law or a sample")
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..checks import SHORTEST_MEAN
 from ..logs import TaskLog, read_log
-from .empirical import from_histogram, from_sample, mixture
+from .empirical import from_histogram, from_pilot, from_weighted, mixture
 from .law import Law
 from .named import parse_law
 from .scipy_laws import from_distribution, is_distribution
@@ -20,7 +20,7 @@ Times = Any
 """Anything that `runtimes` takes."""
 
 
-def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: None = None) -> Law:
+def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None = "auto") -> Law:
     """Make a law of run times, in seconds.
 
     Parameters
@@ -32,7 +32,8 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: None = Non
     weights
         One for each value of a sample, or for each law of a mixture.
     tail
-        ``None`` takes a sample as the exact law.
+        By default a sample is a pilot: longer tasks than any seen will turn up, and a confidence
+        allows for its small size. ``None`` takes it as the exact law.
 
     Examples
     --------
@@ -41,9 +42,9 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: None = Non
     >>> runtimes([10, 20], weights=[3, 1]).mean()
     12.5
     """
-    if tail is not None:
-        raise ValueError(f"tail is {tail!r}: give None")
-    law = _law(times, weights)
+    if tail not in (None, "auto"):
+        raise ValueError(f"tail is {tail!r}: give 'auto' or None")
+    law = _law(times, weights) if tail else _law(times, weights).as_sampled
     if not law.mean() >= SHORTEST_MEAN:
         raise ValueError(
             f"the mean of {law.description} is {law.mean():g}: at least some tasks must take time"
@@ -60,12 +61,18 @@ def _law(times: Times, weights: ArrayLike | None = None) -> Law:
     if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
         times = read_log(times)
     if isinstance(times, TaskLog):
-        law = from_sample(times.durations, weights)
+        if not len(times.durations):
+            raise ValueError(f"{times.source} has no completed task: give a log with at least one")
+        law = (
+            from_pilot(times.durations, times.censored)
+            if weights is None
+            else from_weighted(times.durations, weights)
+        )
         return replace(law, description=f"{law.description} from {times.source}")
     if isinstance(times, list | tuple) and any(map(_is_law, [*times[:1], *times[-1:]])):
-        return mixture([_law(part) for part in times], weights)
+        return mixture([_law(part).as_sampled for part in times], weights)
     if not (_is_law(times) or isinstance(times, str) or _is_histogram(times)):
-        return from_sample(times, weights)
+        return from_pilot(times) if weights is None else from_weighted(times, weights)
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
     if isinstance(times, Law):

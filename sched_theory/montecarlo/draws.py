@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 from ..checks import Floats
 from ..jobs import Job
@@ -11,6 +12,7 @@ from ..laws import Law
 from . import kernel
 
 Fill = Callable[[np.random.Generator, Floats], None]
+_BELOW_ONE = np.nextafter(1.0, 0.0)
 
 
 def quantile_table(law: Law) -> tuple[NDArray[np.uint32], Floats]:
@@ -31,28 +33,54 @@ def quantile_table(law: Law) -> tuple[NDArray[np.uint32], Floats]:
 
 
 def filler(job: Job) -> Fill:
-    """A function that fills each row of an array with one run's durations."""
-    if job.durations is not None:
-        return _given_tasks(job.durations, job.policy)
+    """A function that fills each row of an array with the times that tasks hold their workers."""
+    draw = _from_law(job) if job.durations is None else _given_tasks(job.durations, job)
+    overheads = job.overheads
+
+    def fill(rng: np.random.Generator, runs: Floats) -> None:
+        draw(rng, runs)
+        if overheads.overhead:
+            runs += overheads.overhead
+        if overheads.failure:
+            runs *= np.minimum(
+                rng.geometric(1 - overheads.failure, runs.shape), overheads.retries + 1
+            )
+
+    return fill
+
+
+def _from_law(job: Job) -> Fill:
     guide, pieces = quantile_table(job.law)
 
     def fill(rng: np.random.Generator, runs: Floats) -> None:
-        rng.random(out=runs)
-        if job.policy != "unordered":
-            runs.sort(axis=1)  # rising survival is falling time
+        if job.is_mispredicted:
+            predicted = np.sort(rng.standard_normal(runs.shape))
+            np.minimum(ndtr(_correlated(predicted, job, rng)), _BELOW_ONE, out=runs)
+        else:
+            rng.random(out=runs)
+            if job.policy != "unordered":
+                runs.sort(axis=1)  # rising survival is falling time
         if job.policy == "shortest-first":
-            np.subtract(np.nextafter(1, 0), runs, out=runs)
+            np.subtract(_BELOW_ONE, runs, out=runs)
         kernel.invert_in_place(runs.reshape(-1), guide, pieces)
 
     return fill
 
 
-def _given_tasks(durations: Floats, policy: str) -> Fill:
-    rising = np.sort(durations)
+def _given_tasks(durations: Floats, job: Job) -> Fill:
+    in_order = np.sort(durations)[:: -1 if job.policy == "longest-first" else 1]
 
     def fill(rng: np.random.Generator, runs: Floats) -> None:
-        runs[:] = rising[::-1] if policy == "longest-first" else rising
-        if policy == "unordered":
+        runs[:] = in_order
+        if job.policy == "unordered":
             rng.permuted(runs, axis=1, out=runs)
+        elif job.is_mispredicted:
+            scores = np.broadcast_to(ndtri((np.arange(job.tasks) + 0.5) / job.tasks), runs.shape)
+            runs[:] = in_order[np.argsort(_correlated(scores, job, rng))]
 
     return fill
+
+
+def _correlated(scores: Floats, job: Job, rng: np.random.Generator) -> Floats:
+    correlation = job.correlation or 0.0
+    return correlation * scores + np.sqrt(1 - correlation**2) * rng.standard_normal(scores.shape)

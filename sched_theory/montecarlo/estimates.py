@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..checks import Floats
-from ..laws import Law
+from ..jobs import is_vague
+from ..laws import Law, from_knots
 from ..theory.order_statistics import order_statistic
 from .replications import Replications
 
@@ -41,23 +42,25 @@ class MonteCarlo:
     def idle_error(self, p: Floats) -> Floats:
         return self._estimate(p)[3]
 
-    def quantile(self, p: Floats, confidence: float) -> Floats:
-        runs, needed = self.replications.runs, runs_for_quantile(confidence)
-        if max(runs, self.most_quantile_runs) < needed and not self.job.is_certain:
+    def distributions(self, p: Floats, near: float) -> list[Law]:
+        runs, needed, certain = self.replications.runs, runs_for_quantile(near), self.job.is_certain
+        if max(runs, self.most_quantile_runs) < needed and not certain:
             raise ValueError(
-                f"{runs:,} runs cannot show a confidence of {confidence:g}: "
+                f"{runs:,} runs cannot show a confidence of {near:g}: "
                 f"give at least {needed:,} runs, or use method 'finite'"
             )
-        doubt = 3 * math.sqrt(confidence * (1 - confidence) / runs)
-        levels = np.clip([confidence, confidence - doubt, confidence + doubt], 0, 1)
-        # Order statistics at i / (n + 1) hold a new run with just this probability.
-        quantiles, low, high = np.hstack(
-            [np.quantile(self.samples(x)[0], levels, 0, method="weibull") for x in self._parts(p)]
-        )
-        vague = (high - low > 0.05 * quantiles) | (runs < 10 * needed)
-        if vague.any() and runs < self.most_quantile_runs and not self.job.is_certain:
-            quantiles[vague] = self._longer.quantile(p[vague], confidence)
-        return quantiles
+        # The i-th of n runs holds a new one with probability i / (n + 1).
+        survival = np.arange(runs, 0, -1) / (runs + 1)
+        laws = [
+            from_knots(np.sort(times), survival)
+            for part in self._parts(p)
+            for times in self.samples(part)[0].T
+        ]
+        vague = np.flatnonzero([runs < 10 * needed or is_vague(law, near, runs) for law in laws])
+        if vague.size and runs < self.most_quantile_runs and not certain:
+            for index, law in zip(vague, self._longer.distributions(p[vague], near), strict=True):
+                laws[index] = law
+        return laws
 
     @cached_property
     def _longer(self) -> "MonteCarlo":
@@ -122,7 +125,7 @@ class MonteCarlo:
             if rank == job.tasks:
                 makespan[:, column] += expected - seen
                 idle[:, column] += (job.workers - 1) * (expected - seen)
-            elif job.workers == 1 and job.policy != "shortest-first":
+            elif job.workers == 1 and job.policy != "shortest-first" and not job.is_mispredicted:
                 # A lone worker waits for the longest task wherever it stands in the queue.
                 chance = rank / job.tasks if job.policy == "unordered" else 1
                 makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
@@ -133,7 +136,7 @@ class MonteCarlo:
         job = self.job
         if job.durations is not None or self.replications.runs == 1:
             return None
-        longest = order_statistic(job.law, job.tasks, job.tasks)
+        longest = order_statistic(job.ideal.law, job.tasks, job.tasks)
         return longest if longest.std() > 1.05 * longest.mean() else None
 
 

@@ -116,18 +116,23 @@ def assign(
 
 
 @compiled
-def finish_in_place(runs: Floats, workers: int, keys: Any, owners: Any) -> None:
-    """Replace each row of durations by its finish times: in order, but for the last `workers`."""
+def finish_in_place(runs: Floats, workers: int, keys: Any, owners: Any, gap: float = 0.0) -> None:
+    """Replace each row of durations by its finish times: in order, but for the last `workers`.
+
+    Launches are at least `gap` apart.
+    """
     leaves, bulk = len(keys) // 2, runs.shape[1] - workers
     for run in range(len(runs)):
         row = runs[run]
         for leaf in range(workers):
-            keys[leaves + leaf] = _as_key(row[leaf] + 0.0)  # the sum turns -0.0 into 0.0
+            keys[leaves + leaf] = _as_key(row[leaf] + leaf * gap)  # a sum is never -0.0
         key, worker = _play_all(keys, owners)
+        launched = (workers - 1) * gap
         for done in range(uint64(bulk)):
-            now = _as_time(key)
-            row[done] = now
-            key, worker = _replay(keys, owners, worker, now + row[done + uint64(workers)])
+            row[done] = _as_time(key)
+            earliest = _as_key(launched + gap)
+            launched = _as_time(select(key < earliest, earliest, key))
+            key, worker = _replay(keys, owners, worker, launched + row[done + uint64(workers)])
         for leaf in range(workers):
             row[bulk + leaf] = _as_time(keys[leaves + leaf])
 

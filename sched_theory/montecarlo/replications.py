@@ -22,7 +22,7 @@ Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
 
 _TASKS_PER_BLOCK = 2**17
-_BYTES_PER_TASK = 8
+_BYTES_PER_TASK = 48  # a run, and the copies that curves and overheads need
 _BYTES_PER_WORKER = 80  # the tree at up to twice the workers, and the drain's running sum
 _BYTES_PER_RUN = 400  # what is kept for the usual fractions
 
@@ -73,25 +73,38 @@ class Replications:
             np.subtract(runs[:, job.bulk + 1 :], runs[:, job.bulk : -1], out=waits[:, 2:])
             waits[:, 2:] *= np.arange(1.0, job.active)
             idle = waits.cumsum(axis=1, out=waits)[:, drained]
+            if job.overheads.gap:
+                free, start = self._launches(runs)
+                for column, until in enumerate(makespan.T[..., None]):
+                    idle[:, column] += np.sum(np.minimum(start, until) - np.minimum(free, until), 1)
             return makespan, idle + (job.workers - job.active) * makespan, longest, place + 1
 
         return Outcomes(*map(np.concatenate, zip(*self._map(measure), strict=True)))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""
-        job = self.job
 
         def measure(runs: Floats) -> Ints:
             self._finish(runs)
-            phases = runs[:, : job.bulk], runs[:, job.bulk :]
-            return np.array([np.sort(ends, axis=None).searchsorted(t, "right") for ends in phases])
+            events = self._launches(runs)[1], runs
+            return np.array(
+                [np.sort(times, axis=None).searchsorted(t, "right") for times in events]
+            )
 
-        in_bulk, drained = sum(self._map(measure), np.zeros((2, len(t)))) / self.runs
-        return in_bulk + drained, job.active - drained
+        started, done = sum(self._map(measure), np.zeros((2, len(t)))) / self.runs
+        return done, started - done
+
+    def _launches(self, ends: Floats) -> tuple[Floats, Floats]:
+        """When each task's worker was free, and when the launcher started it."""
+        job = self.job
+        free = np.c_[np.zeros((len(ends), job.active)), ends[:, : job.bulk]]
+        turn = job.overheads.gap * np.arange(job.tasks)
+        return free, turn + np.maximum.accumulate(free - turn, axis=1)
 
     def _finish(self, runs: Floats) -> None:
         """Turn each row of durations into its sorted finish times."""
-        kernel.finish_in_place(runs, self.job.active, *kernel.empty_tree(self.job.active))
+        workers, gap = self.job.active, self.job.overheads.gap
+        kernel.finish_in_place(runs, workers, *kernel.empty_tree(workers), gap)
         runs[:, self.job.bulk :].sort(axis=1)
 
     def _map(self, measure: Callable[[Floats], Measured]) -> Iterator[Measured]:
@@ -118,7 +131,7 @@ class Replications:
 
     @property
     def _bytes_per_thread(self) -> int:
-        return 2 * self.job.tasks * _BYTES_PER_TASK + self.job.active * _BYTES_PER_WORKER
+        return self.job.tasks * _BYTES_PER_TASK + self.job.active * _BYTES_PER_WORKER
 
 
 def memory_allowed() -> int:

@@ -5,7 +5,7 @@ Pipelines for Experiments on Exascale Computing Platforms". With M < N, only M w
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .. import checks
 from ..checks import Floats
 from ..jobs import Job
+from ..laws import Law
 from .residuals import Residual
 
 
@@ -31,9 +32,9 @@ class Equations(ABC):
         """k = pM - (M - N), the completions needed after the queue empties."""
         return checks.fractions(p) * self.job.tasks - self.job.bulk
 
-    def quantile(self, p: Floats, confidence: float) -> Floats:
+    def distributions(self, p: Floats, near: float) -> list[Law]:
         raise ValueError(
-            f"method 'asymptotic' has no spread, so no confidence of {confidence:g}: "
+            f"method 'asymptotic' has no spread, so no confidence of {near:g}: "
             "use 'auto', 'finite' or 'monte-carlo'"
         )
 
@@ -126,6 +127,9 @@ class LongestFirst(Equations):
 
 def equations(job: Job) -> Unordered | LongestFirst:
     """The paper's equations for the job's policy."""
+    if job.overheads.gap or job.is_mispredicted:
+        raise ValueError("the paper has no launcher and no correlation: use method 'auto'")
+    job = replace(job, law=job.law.as_sampled).ideal
     if job.policy == "unordered":
         return Unordered(job)
     if job.policy == "longest-first":

@@ -37,24 +37,25 @@ class RankedTheory(ABC):
         """Expected numbers of tasks done and of workers busy."""
 
     def makespan(self, p: Floats) -> Floats:
-        if self.job.workers == 1:
-            return np.array([_lone_worker(self.job, rank) for rank in self.job.ranks(p).tolist()])
+        if self.job.workers == 1 and not (self.job.overheads.gap or self.job.is_mispredicted):
+            return np.array(
+                [_lone_worker(self.job.ideal, rank) for rank in self.job.ranks(p).tolist()]
+            )
         return np.array([done.mean for done in self._completions(p)])
 
     def distribution(self, p: float, near: float) -> Law:
         return self._completions(np.array([p]))[0].time
 
-    def quantile(self, p: Floats, confidence: float) -> Floats:
-        return np.array([self.distribution(each, confidence).isf(1 - confidence) for each in p])
+    def distributions(self, p: Floats, near: float) -> list[Law]:
+        return [self.distribution(each, near) for each in p]
 
     def idle(self, p: Floats) -> Floats:
         job = self.job
         idle = np.array([done.idle for done in self._completions(p)])
         # Once every task is done, all the time that was not work was idle.
-        conserved = job.workers * self.makespan(p) - job.tasks * job.law.mean()
-        return np.maximum(np.where(job.ranks(p) == job.tasks, conserved, idle), 0) * (
-            job.workers > 1
-        )
+        conserved = job.workers * self.makespan(p) - job.tasks * job.ideal.law.mean()
+        idle = np.where(job.ranks(p) == job.tasks, conserved, idle)
+        return np.maximum(idle, 0) * (job.workers > 1 or job.overheads.gap > 0)
 
     def _completions(self, p: Floats) -> list[Completion]:
         ranks = self.job.ranks(p).tolist()

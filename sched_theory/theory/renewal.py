@@ -91,7 +91,7 @@ class Renewals:
     def reached(self, rank: int, workers: int, position: Floats, spread: float) -> Floats:
         """P(sum of the workers' counts >= k), with the counts' variance scaled by `spread`."""
         mean, variance, third = (workers * c for c in self.cumulants(position))
-        return _at_least(rank, mean, spread * variance, spread**2 * third)
+        return at_least(rank, mean, spread * variance, spread**2 * third)
 
     def _per_worker_range(self, workers: int) -> tuple[Floats, Floats]:
         mean, sd = self._mean_and_sd
@@ -124,7 +124,7 @@ def quickest(law: Law, workers: int) -> float:
     return float(law.ppf(0.01 / workers))
 
 
-def _at_least(rank: int, mean: Floats, variance: Floats, third: Floats) -> Floats:
+def at_least(rank: int, mean: Floats, variance: Floats, third: Floats) -> Floats:
     """P(count >= rank), from the shifted and scaled Poisson law with these three cumulants.
 
     That is exact for exponential run times and at the edge of a wave, and tends to the normal.

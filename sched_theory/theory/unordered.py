@@ -14,7 +14,7 @@ from .ranked import Completion, RankedTheory
 from .renewal import Renewals, renewals_until
 
 _SETTLED_WAVES = 200
-_NORMAL_POINTS = ndtri((np.arange(200) + 0.5) / 200)
+_NORMAL_POINTS = ndtri((np.arange(100) + 0.5) / 100)
 
 
 class Unordered(RankedTheory):
@@ -46,7 +46,7 @@ class Unordered(RankedTheory):
             time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else own)
         mean = time.mean() + skipped * job.law.mean()
         if skipped:
-            time = _blurred(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
+            time = blurred(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
         return Completion(time, mean, idle)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
@@ -86,17 +86,24 @@ class Unordered(RankedTheory):
         return 1.0 if self.job.durations is None else 1 - rank / (self.job.tasks + 1)
 
     def _skipped_sd(self, waves: Floats | int, rank: int) -> Floats:
-        return np.sqrt(waves * self._variance * self._spread(rank) / self.job.workers)
-
-    @cached_property
-    def _variance(self) -> float:
-        """The variance of the run times that the job is likely to meet, which is finite."""
-        law = self.job.law
-        cap = law.isf(0.1 / self.job.tasks)
-        return from_knots(np.minimum(law.times, cap), law.survival).var()
+        return np.sqrt(waves * likely_variance(self.job) * self._spread(rank) / self.job.workers)
 
 
-def _blurred(law: Law, shift: float, sd: Floats) -> Law:
+def likely_variance(job: Job) -> float:
+    """The variance of the run times that the job is likely to meet, which is finite."""
+    cap = job.law.isf(0.1 / job.tasks)
+    return from_knots(np.minimum(job.law.times, cap), job.law.survival).var()
+
+
+def blurred(law: Law, shift: float, sd: Floats) -> Law:
     """The law of a time plus an independent normal one."""
-    t = np.unique(np.r_[law.times, law.isf(0.5) + (sd + law.std()) * np.linspace(-5, 5, 201)])
-    return from_knots(t + shift, law.sf(t - sd * _NORMAL_POINTS[:, None]).mean(axis=0))
+    t = np.unique(
+        np.r_[
+            law.times[:: 1 + len(law.times) // 200],
+            law.times[-1],
+            law.isf(0.5) + (sd + law.std()) * np.linspace(-5, 5, 201),
+        ]
+    )
+    return from_knots(
+        np.maximum(t + shift, 0), law.sf(t - sd * _NORMAL_POINTS[:, None]).mean(axis=0)
+    )

@@ -1,12 +1,11 @@
 """`predict`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from ... import forecasting
-from ...answers import Forecast
-from ...laws import Law
 from ..forecasts import job_options, show
 
 
@@ -19,7 +18,4 @@ def predict(tasks: int | None, workers: int, method: str, **options: Any) -> Non
     TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
     """
 
-    def answer(law: Law, policy: str) -> Forecast:
-        return forecasting.forecast(law, tasks=tasks, workers=workers, policy=policy, method=method)
-
-    show(answer, **options)
+    show(partial(forecasting.forecast, tasks=tasks, workers=workers, method=method), **options)

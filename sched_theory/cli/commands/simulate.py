@@ -30,7 +30,7 @@ def simulate(
     TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
     """
 
-    def answer(law: Law, policy: str) -> Forecast:
+    def answer(law: Law, policy: str, **model: Any) -> Forecast:
         with progress_bar(policy) as progress:
             return forecasting.simulate(
                 law,
@@ -42,6 +42,7 @@ def simulate(
                 threads=threads,
                 progress=progress,
                 p=options["fractions"],
+                **model,
             )
 
     show(answer, **options)

@@ -1,0 +1,85 @@
+"""`size`."""
+
+from typing import Any
+
+import click
+
+from ...results import as_text
+from ...sizing import Advice, ArrayAdvice, advise, advise_array
+from ...sizing.scripts import SYSTEMS
+from ..modelling import (
+    correlation_option,
+    overhead_options,
+    read_law,
+    tail_option,
+    take_model_options,
+)
+from ..options import Count, Fraction, json_option, log_options
+from ..output import print_json
+
+_FOR_BOTH = ("tasks", "machine", "queue", "fraction", "confidence", "max_walltime")
+_FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle", "policy")
+
+
+@click.command()
+@click.argument("times")
+@click.option("--tasks", "-m", type=Count(), help="Tasks in the campaign. Default: the log's.")
+@click.option("--machine", help="aurora, polaris, frontier, or a TOML file of queue rules.")
+@click.option("--queue", help="Keep to this queue. Default: any production queue.")
+@click.option("--workers-per-node", type=Count(), help="Default: the machine's cores, or 1.")
+@click.option("--fraction", type=Fraction(), help="Share of the tasks that must finish.")
+@click.option("--confidence", type=Fraction(), help="How surely they must. Default: 95%.")
+@click.option("--max-walltime", help="Longest wall time for one job, as in 6h.")
+@click.option("--deadline", help="Longest time for all jobs in a row, as in 2d.")
+@click.option("--budget", help="Most expected node-hours.")
+@click.option("--max-idle", type=Fraction(), help="Largest idle share, as in 10%.")
+@click.option("--max-nodes", type=Count(), help="Most nodes.")
+@click.option("--policy", help="Default: unordered. A sorted queue needs --correlation.")
+@correlation_option
+@overhead_options
+@click.option("--array", is_flag=True, help="Size a job array, with a limit for each task.")
+@click.option("--throttle", type=Count(), help="Array tasks that run at once. Default: all.")
+@click.option("--script", type=click.Choice(SYSTEMS, False), help="Print only the job's header.")
+@click.option("--plot", type=click.Path(dir_okay=False), help="Draw the trade-off to this file.")
+@tail_option
+@log_options
+@json_option
+def size(
+    times: str,
+    array: bool,
+    script: str | None,
+    plot: str | None,
+    tail: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Choose nodes, queue and wall time for a campaign.
+
+    TIMES is a pilot's log, or a law such as gamma:mean=37m,sd=12m. Unless told otherwise, the
+    advice allows for 2 minutes of start-up and a launcher of 150 tasks a second.
+    """
+    asked = {name: options.pop(name) for name in (*_FOR_BOTH, *_FOR_NODES, "throttle")}
+    asked = {k: v for k, v in asked.items() if v is not None} | take_model_options(options)
+    misplaced = (*_FOR_NODES, "correlation", "plot") if array else ("throttle",)
+    for name in misplaced:
+        if name in asked or (name == "plot" and plot):
+            advice_for = "does not go with" if array else "needs"
+            raise ValueError(f"--{name.replace('_', '-')} {advice_for} --array: leave it out")
+    law, log = read_law(times, tail, options)
+    advice: Advice | ArrayAdvice = advise_array(law, **asked) if array else advise(law, **asked)
+    if as_json:
+        print_json(advice.as_dict() | ({"script": advice.script(script)} if script else {}))
+    elif script:
+        # The header alone goes to standard output, so that it can be redirected to a file.
+        click.echo(as_text([*log, *advice.summary()]) + "\n", err=True)
+        click.echo(advice.script(script))
+    else:
+        click.echo(as_text([*log, *advice.summary()]))
+    if plot and isinstance(advice, Advice):
+        from matplotlib.figure import Figure
+
+        from ...plots.scaling import sizing
+
+        figure = Figure(figsize=(7, 8), layout="constrained")
+        sizing(advice, ax=figure.subplots(3, sharex=True))
+        figure.savefig(plot, dpi=150)

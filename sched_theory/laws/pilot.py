@@ -1,0 +1,160 @@
+"""A sample as a pilot: what it says, and leaves open, about the law behind it.
+
+The data stand as they are, by Kaplan and Meier's estimate where tasks were killed. Beyond the
+longest time lies a generalised Pareto tail, fitted to the top values. The posterior draws the
+body by the Bayesian bootstrap, with one more weight for the tasks longer than any seen.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv
+
+from ..checks import Floats
+from .law import Law, from_knots, from_steps
+from .tails import TailedLaws, TailFit, excess_quantile
+
+DRAWS = 2000
+# On average, the log of the share beyond the longest of n is that of this many tasks in n.
+_UNSEEN = math.exp(-np.euler_gamma)
+_LARGEST_EXPECTED_SHAPE = 0.45
+_MOST_UNFINISHED = 0.2
+_TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """The run times of the completed tasks, and how long the killed ones had run."""
+
+    completed: Floats
+    censored: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.completed) + len(self.censored)
+
+    @property
+    def longest(self) -> float:
+        return float(self._counts[0][-1])
+
+    @cached_property
+    def plain(self) -> Law:
+        """The sample as it is. Tasks killed after the last completion end when the last was."""
+        times, ended, killed = self._counts
+        survival = _survival(ended, killed, 0.0)
+        return from_steps(times, np.r_[survival[:-1], 0.0])
+
+    @cached_property
+    def law(self) -> Law:
+        """One law with a tail, for expected values. With none killed, it has the sample's mean."""
+        times, best = self._counts[0], self.best
+        if not best.scale[0]:
+            return self.plain
+        survival = self._best_survival(*self._counts[1:])
+        shape = float(best.shape[0])
+        tail = self.longest + best.scale[0] * excess_quantile(_TAIL_LEVELS, shape)
+        body = from_steps(times, survival)
+        law = from_knots(
+            np.r_[body.times[:-1], tail],
+            np.r_[body.survival[:-1], survival[-1] * _TAIL_LEVELS],
+            tail_shape=shape if shape >= 0 else None,
+        )
+        if len(self.censored):
+            return law
+        # The sample's mean is unbiased, so the top values make room for the tail.
+        threshold = min(float(self.plain.isf(0.125)), float(times[-2]))
+        kept = 1 - (law.mean() - self.plain.mean()) / law.excess(threshold)
+        past = np.arange(len(law.times)) >= np.searchsorted(law.times, threshold, "right") - 1
+        return replace(law, survival=np.where(past, kept * law.survival, law.survival))
+
+    @cached_property
+    def best(self) -> TailedLaws:
+        """The single best guess, in the form that the draws have."""
+        times, ended, killed = self._groups
+        shape, scale = self._fit.typical(_LARGEST_EXPECTED_SHAPE)
+        return TailedLaws(times, self._best_survival(ended, killed)[None], scale, shape)
+
+    @cached_property
+    def posterior(self) -> TailedLaws:
+        """Laws that the pilot might have come from."""
+        return self.posterior_if(1.0)
+
+    def posterior_if(self, growth: float) -> TailedLaws:
+        """The posterior that a similar pilot, `growth` times as large, would leave."""
+        rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
+        times, ended, killed = self._groups
+        weights = np.zeros((2, DRAWS, len(times)))
+        for drawn, counts in zip(weights, (ended, killed), strict=True):
+            drawn[:, counts > 0] = rng.standard_gamma(
+                growth * counts[counts > 0], drawn[:, counts > 0].shape
+            )
+        unseen = rng.standard_gamma(1 + _UNSEEN * (growth - 1), (DRAWS, 1))
+        shape, scale = self._fit.at((rng.permutation(DRAWS) + 0.5) / DRAWS, growth)
+        return TailedLaws(times, _survival(weights[0], weights[1], unseen), scale, shape)
+
+    def share_beyond_longest(self, confidence: float) -> float:
+        """With this confidence, at most this share of any law exceeds the longest completed time.
+
+        It is 3 / n at 95% when no task was killed.
+        """
+        unfinished = self._unfinished * self.size
+        return float(betaincinv(unfinished + 1, self.size - unfinished, confidence))
+
+    def require(self, confidence: float) -> None:
+        """Refuse a confidence that this pilot cannot support."""
+        needed = max(math.ceil(2 / (1 - confidence) - 1e-6), 20)
+        if len(self.completed) < needed:
+            raise ValueError(
+                f"a pilot of {len(self.completed):,} completed tasks is too small for a confidence "
+                f"of {confidence:g}: run a pilot of at least {needed:,}, lower the confidence, "
+                "or take the sample as the exact law with tail=None (--no-tail)"
+            )
+        if self._unfinished > _MOST_UNFINISHED or len(self.censored) > len(self.completed):
+            raise ValueError(
+                f"{len(self.censored):,} of the pilot's {self.size:,} tasks were killed or still "
+                f"running, too many for a confidence of {confidence:g}: rerun the pilot with a "
+                f"longer time limit, so that at least {1 - _MOST_UNFINISHED:.0%} of it finishes"
+            )
+
+    @cached_property
+    def _unfinished(self) -> float:
+        """The estimated share of the tasks that outlast every completed one."""
+        return float(_survival(*self._counts[1:], 0.0)[-1])
+
+    @cached_property
+    def _counts(self) -> tuple[Floats, Floats, Floats]:
+        """Distinct times, and how many tasks ended and were killed at each."""
+        times, which = np.unique(np.r_[self.completed, self.censored], return_inverse=True)
+        ended, killed = np.split(which, [len(self.completed)])
+        counts = [np.bincount(x, minlength=len(times)).astype(float) for x in (ended, killed)]
+        return times, counts[0], counts[1]
+
+    @cached_property
+    def _groups(self) -> tuple[Floats, Floats, Floats]:
+        """`_counts` in about a hundred groups: single values at the top, where they matter."""
+        times, ended, killed = self._counts
+        tasks = ended + killed
+        above = np.cumsum(tasks[::-1])[::-1]
+        label = np.floor(9 * np.log(above)) + np.floor(48 * above / self.size)
+        first = np.flatnonzero(np.diff(label, prepend=np.inf, append=label[-1])[:-1])
+        first = np.unique(np.r_[first, len(times) - 1])
+        weight = ended + 1e-9 * killed
+        centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
+        return centre, np.add.reduceat(ended, first), np.add.reduceat(killed, first)
+
+    @cached_property
+    def _fit(self) -> TailFit:
+        return TailFit.of(*self._counts, self._best_survival(*self._counts[1:]))
+
+    @staticmethod
+    def _best_survival(ended: Floats, killed: Floats) -> Floats:
+        unseen = _UNSEEN if ended[-1] and not killed[-1] else 0.0
+        return _survival(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)
+
+
+def _survival(ended: Floats, killed: Floats, unseen: Floats | float) -> Floats:
+    """Kaplan and Meier's product, along the last axis, with `unseen` outlasting every time."""
+    at_risk = np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1] + unseen
+    return np.cumprod(1 - ended / at_risk, axis=-1, dtype=float)

@@ -1,0 +1,161 @@
+"""The tail beyond a pilot's longest task.
+
+It is generalised Pareto: P(excess > y) = (1 + shape y / scale) ** (-1 / shape).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import Floats
+
+_DECAYS = np.arange(-1.01, 4, 0.04)[:, None]
+_USUAL_DECAY, _USUAL_DECAY_SD = 0.6, 0.3
+# How far the decay over the top half of a sample may be from the decay in its tail.
+_DECAY_DRIFT = 0.2
+_SCALES = np.exp(np.linspace(-5, 2, 141))
+# A spacing may instead be a gap, this much wider, below a mode of a few tasks.
+_GAP_CHANCE, _GAP_WIDTH = 0.01, 30.0
+_SHAPES = np.arange(-1.0125, 0.6, 0.025)  # never 0, where the formulas change form
+# The Pareto tail is matched to the fit this far out: 1 in about 1,000 of the unseen tasks.
+_MATCHED_DEPTH = 7.0
+_MOST_SPACINGS = 500
+
+
+def excess_quantile(survival: Floats, shape: float) -> Floats:
+    """The inverse survival function at scale 1."""
+    return np.expm1(-shape * np.log(survival)) / shape
+
+
+def _log_survival(excess: Floats, shape: Floats) -> Floats:
+    """At scale 1. It is hugely negative past the end of a bounded tail."""
+    return -np.log(np.maximum(1 + shape * excess, 1e-300)) / shape
+
+
+@dataclass(frozen=True, eq=False)
+class TailFit:
+    """A posterior for the tail, on a grid of decays (rows) and scales (columns).
+
+    At depth d = -log(survival), log run time grows at the rate scale * d ** -decay. The decay is
+    0 for a Pareto law, about 0.6 for a lognormal and 1 for any Weibull, so it needs far less data
+    than a Pareto shape does. The spacings between the top log times, each times the number of
+    tasks that it holds, are independent exponentials with that rate as their mean.
+    """
+
+    log_density: Floats
+    shapes: Floats
+    scales: Floats
+    """Of the Pareto tail that stands for each point of the grid."""
+
+    @classmethod
+    def of(cls, times: Floats, ended: Floats, killed: Floats, survival: Floats) -> Self:
+        """Fit distinct rising times, the tasks ended and killed at each, and the survival after."""
+        *half, top = _top_spacings(times, ended, killed, survival)
+        spacings, events, depths = (values[top] for values in half)
+        if not spacings.any():  # the top values tie: the law is capped there
+            return cls(np.zeros((1, 1)), np.full((1, 1), -1.0), np.zeros((1, 1)))
+        centre = np.median(depths)
+        scales = _SCALES * spacings.sum() / max(events.sum(), 1)
+        log_density = _decay_prior(*half) + 0 * scales
+        for spacing, count, depth in zip(spacings, events, depths, strict=True):
+            mean = scales * (depth / centre) ** -_DECAYS
+            each = spacing / max(count, 1) / mean
+            gap = np.log(_GAP_CHANCE / _GAP_WIDTH ** min(count, 1)) - each / _GAP_WIDTH
+            log_density += max(count, 1) * np.logaddexp(-each, gap) - count * np.log(mean)
+        last = -np.log(survival[-1])
+        rate = scales * (last / centre) ** -_DECAYS
+        reach = rate * last * ((1 + _MATCHED_DEPTH / last) ** (1 - _DECAYS) - 1) / (1 - _DECAYS)
+        stretches = np.expm1(_SHAPES * _MATCHED_DEPTH) / _SHAPES
+        matched = np.searchsorted(stretches, np.expm1(np.minimum(reach, 50)) / rate)
+        return cls(log_density, _SHAPES[np.minimum(matched, len(_SHAPES) - 1)], times[-1] * rate)
+
+    def typical(self, largest_shape: float) -> tuple[Floats, Floats]:
+        """The median shape, capped, and the median scale."""
+        shape, scale = np.sort(self.at(np.linspace(0.001, 0.999, 501), 1.0))[:, 250:251]
+        return np.minimum(shape, largest_shape), scale
+
+    def at(self, levels: Floats, growth: float) -> Floats:
+        """Shapes and scales for uniform `levels`, from `growth` times the evidence."""
+        cumulative = np.cumsum(np.exp(growth * (self.log_density - self.log_density.max())))
+        cells = np.searchsorted(cumulative, levels * cumulative[-1])
+        return np.array([self.shapes.ravel()[cells], self.scales.ravel()[cells]])
+
+
+def _decay_prior(spacings: Floats, events: Floats, depths: Floats) -> Floats:
+    """The log density of the decay: the usual one, moved towards that of the wider sample."""
+    prior = -(((_DECAYS - _USUAL_DECAY) / _USUAL_DECAY_SD) ** 2) / 2
+    log_depths, count = np.log(depths), events.sum()
+    if count < 20:
+        return prior
+    likelihood = _DECAYS[:, 0] * (events @ log_depths) - count * np.log(depths**_DECAYS @ spacings)
+    information = events @ (log_depths - events @ log_depths / count) ** 2
+    # Overlapping modes can give any value, so keep to the range from Pareto to Weibull.
+    wide = np.clip(_DECAYS[np.argmax(likelihood)], 0, 1.1)
+    return prior - (_DECAYS - wide) ** 2 / (2 / max(information, 1e-9) + 2 * _DECAY_DRIFT**2)
+
+
+def _top_spacings(
+    times: Floats, ended: Floats, killed: Floats, survival: Floats
+) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
+    """The completions in the top half of the top mode.
+
+    For each: the log time at risk since the one before, how many there are, their depth, and
+    whether they are near enough to the top to set the tail's scale.
+    """
+    at_risk = np.cumsum((ended + killed)[::-1])[::-1]
+    size, unfinished = at_risk[0], survival[-1] * at_risk[0]
+    # With the top hidden by killed tasks, the fit must start lower to reach as far.
+    near = np.clip(2 * np.sqrt(size), 20, 60) + 2 * min(unfinished, 50)
+    wide = min(ended.sum() / 2, _MOST_SPACINGS)
+    above = np.cumsum(ended[::-1])[::-1] - ended
+    top = np.flatnonzero(above < max(wide, 2 * near))
+    top = top[(top > 0) & (times[top - 1] > 0)]
+    exposure = np.cumsum(at_risk[top] * np.log(times[top] / times[top - 1]))
+    closes = (ended[top] > 0) | (top == len(times) - 1)
+    top, spacings = top[closes], np.diff(exposure[closes], prepend=0)
+    # Below a clear gap lies another mode, which says nothing of this one's tail.
+    higher = np.cumsum(spacings[::-1])[::-1] - spacings
+    gaps = (above[top] >= 4) & (spacings * above[top] > 15 * higher * ended[top]) & (higher > 0)
+    if gaps.any():
+        mode = above[top[gaps][-1]]
+        wide = min(wide, max(mode / 2, min(mode, 8)))
+    used = above[top] < wide
+    top, spacings = top[used], spacings[used]
+    depths = -np.log(np.minimum((survival[top - 1] + survival[top]) / 2, 0.6))
+    return spacings, ended[top], depths, above[top] < near
+
+
+@dataclass(frozen=True, eq=False)
+class TailedLaws:
+    """Many laws at once, one a row: atoms at shared times, and a tail past the last."""
+
+    times: Floats
+    survival: Floats
+    """Just after each time."""
+    scale: Floats
+    shape: Floats
+
+    def survival_and_capped_mean(self, t: Floats) -> tuple[Floats, Floats]:
+        """P(run time > t) and E[min(run time, t)], at one t for each law.
+
+        The second is finite even for a law with no mean.
+        """
+        starts, levels, areas = self._steps
+        cell = np.searchsorted(self.times, t, "right")
+        index = cell + np.arange(len(levels)) * len(starts)
+        level, past = levels.ravel()[index], t - starts[cell]
+        scale = np.maximum(self.scale, 1e-30 * self.times[-1])
+        log_tail = _log_survival(np.maximum(t - self.times[-1], 0) / scale, self.shape)
+        in_tail = scale * np.expm1((1 - self.shape) * log_tail) / (self.shape - 1)
+        area = areas.ravel()[index] + level * np.where(cell < len(self.times), past, in_tail)
+        return level * np.exp(log_tail), area
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Floats, Floats]:
+        starts = np.r_[0.0, self.times]
+        levels = np.c_[np.ones(len(self.survival)), self.survival]
+        areas = np.c_[np.zeros(len(levels)), np.cumsum(levels[:, :-1] * np.diff(starts), axis=1)]
+        return starts, levels, areas

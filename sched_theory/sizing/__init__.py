@@ -1,0 +1,19 @@
+"""What to ask a cluster for: nodes, queue and wall time."""
+
+from .advice import Advice
+from .advising import advise
+from .arrays import ArrayAdvice, advise_array
+from .choosing import InfeasibleError
+from .machines import Machine, load_machine
+from .search import Option
+
+__all__ = [
+    "Advice",
+    "ArrayAdvice",
+    "InfeasibleError",
+    "Machine",
+    "Option",
+    "advise",
+    "advise_array",
+    "load_machine",
+]

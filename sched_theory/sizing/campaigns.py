@@ -1,0 +1,84 @@
+"""A campaign's figures on any number of nodes, each worked out once."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..answers import Forecast
+from ..forecasting import quick_forecast
+from ..jobs import Job
+from ..theory.predictive import time_that_holds
+from .goals import Figures
+from .machines import Machine
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    """All the tasks, run as `jobs` equal jobs that must each finish `fraction` of their share."""
+
+    whole: Job
+    """Its `workers` is not used."""
+    machine: Machine
+    fraction: float
+    confidence: float
+    jobs: int = 1
+    _forecasts: dict[tuple[int, int], Forecast] = field(default_factory=dict)
+    """Shared with copies that differ in `fraction` or `jobs` alone."""
+
+    @cached_property
+    def known(self) -> dict[int, Figures]:
+        """The node counts worked out so far."""
+        return {}
+
+    @property
+    def tasks_per_job(self) -> int:
+        return -(-self.whole.tasks // self.jobs)
+
+    def of(self, whole: Job) -> "Campaign":
+        """Other tasks, on the same terms."""
+        return replace(self, whole=whole, _forecasts={})
+
+    def forecast(self, nodes: int) -> Forecast:
+        """For one of the jobs."""
+        if (nodes, self.jobs) not in self._forecasts:
+            job = replace(self.whole, workers=nodes * self.machine.workers_per_node)
+            if self.jobs > 1:
+                job = replace(job, tasks=self.tasks_per_job, durations=None)
+            self._forecasts[nodes, self.jobs] = quick_forecast(job)
+        return self._forecasts[nodes, self.jobs]
+
+    def walltime(self, nodes: int, *, pilot_growth: float | None = 1.0) -> float:
+        """The time within which every job finishes. With no `pilot_growth`, the law is as known."""
+        forecast, p = self.forecast(nodes), np.array([self.fraction])
+        job = forecast.job
+        (time,) = forecast.model.distributions(p, self.confidence ** (1 / self.jobs))
+        if pilot_growth is None:
+            job = replace(job, law=replace(job.law, pilot=None))
+        rank = int(job.ranks(p)[0])
+        held = time_that_holds(job, rank, time, self.confidence, self.jobs, pilot_growth or 1.0)
+        return job.overheads.startup + held
+
+    def node_hours(self, nodes: int) -> float:
+        """Expected, if each job stops once its fraction is done."""
+        return self.jobs * nodes * self.forecast(nodes).makespan(self.fraction) / 3600
+
+    def figures(self, nodes: int) -> Figures:
+        if nodes not in self.known:
+            forecast = self.forecast(nodes)
+            self.known[nodes] = Figures(
+                nodes,
+                self.jobs,
+                self.walltime(nodes),
+                forecast.makespan(self.fraction),
+                self.node_hours(nodes),
+                forecast.idle_fraction(self.fraction),
+            )
+        return self.known[nodes]
+
+    def ranges(self) -> list[tuple[int, int]]:
+        """Each rule's node counts, up to a worker for every task."""
+        useful = -(-self.tasks_per_job // self.machine.workers_per_node)
+        return [
+            (q.min_nodes, max(min(q.max_nodes, useful), q.min_nodes)) for q in self.machine.queues
+        ]

@@ -1,0 +1,55 @@
+"""What a pilot's small size costs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..units import format_duration
+from .campaigns import Campaign
+
+_GROWTHS = (1.0, 2.0, 4.0, 8.0, 32.0)
+
+
+@dataclass(frozen=True)
+class PilotMargin:
+    """Times are seconds."""
+
+    size: int
+    longest: float
+    total_margin: float
+    """The wall time less the expected time."""
+    margin: float
+    """The part of that which a known law would not need."""
+    size_to_halve: int
+    """A pilot of about this size would halve `margin`."""
+    may_exceed: int
+    """With the advice's confidence, at most this many tasks outlast `longest`, for any law."""
+
+    def describe(self) -> str:
+        halved = f"; a pilot of about {self.size_to_halve:,} would halve that" * (self.margin >= 1)
+        return (
+            f"Of the margin of {format_duration(self.total_margin)} over the expected time, "
+            f"{format_duration(self.margin)} is due to the pilot of {self.size:,}{halved}. "
+            f"Up to {self.may_exceed:,} tasks may exceed its longest, "
+            f"{format_duration(self.longest)}."
+        )
+
+
+def pilot_margin(campaign: Campaign, nodes: int) -> PilotMargin | None:
+    """None if the run times are no pilot."""
+    if not (pilot := campaign.whole.pilot):
+        return None
+    known = campaign.walltime(nodes, pilot_growth=None)
+    margins = np.array([campaign.walltime(nodes, pilot_growth=g) - known for g in _GROWTHS])
+    falling = np.minimum.accumulate(margins)
+    size = pilot.size * math.exp(np.interp(-margins[0] / 2, -falling, np.log(_GROWTHS)))
+    figures = campaign.figures(nodes)
+    return PilotMargin(
+        pilot.size,
+        float(pilot.completed.max()),
+        max(figures.walltime - figures.makespan, 0.0),
+        float(margins[0]),
+        int(float(f"{size:.2g}")),
+        math.ceil(campaign.whole.tasks * pilot.share_beyond_longest(campaign.confidence)),
+    )

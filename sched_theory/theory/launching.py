@@ -1,0 +1,86 @@
+"""A launcher's rate, as a correction to the theory of the perfect queue."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from ..checks import Floats
+from ..jobs import Job
+from ..laws import from_knots
+from .ranked import Completion, RankedTheory
+
+_LEVELS = expit(np.linspace(14, -14, 225))
+_NEGLIGIBLE = 0.004
+
+
+class Launched(RankedTheory):
+    """The perfect queue's answer, plus the change that the launcher makes in mean-field theory.
+
+    Most of the mean field's own error is in both of its terms, and cancels.
+    """
+
+    def __init__(self, job: Job, perfect: RankedTheory) -> None:
+        super().__init__(job)
+        self._perfect = perfect
+        self._ramp = (job.active - 1) * job.overheads.gap
+        load = self._ramp / job.ideal.law.mean()
+        # In random order a light load delays only the first wave. Sorted, the short tasks bunch.
+        waves = job.tasks / job.active if job.policy == "unordered" and load < 0.5 else 1
+        self._is_slight = load / waves < _NEGLIGIBLE and job.active > 1
+
+    def completion(self, rank: int) -> Completion:
+        job, perfect = self.job, self._perfect.completion(rank)
+        delay = self._queueing * min(rank, job.bulk) / job.workers
+        times, mean, idle = perfect.time.isf(_LEVELS), perfect.mean, perfect.idle
+        if self._is_slight:
+            delay += self._ramp / 2
+        else:
+            limited, free = (model.completion(rank) for model in self._mean_fields)
+            mean, idle = mean + limited.mean - free.mean, idle + limited.idle - free.idle
+            own = limited.time.isf(_LEVELS)
+            times = times + own - free.time.isf(_LEVELS)
+            # The difference can cancel too much of the spread, which would be unsafe.
+            wider = np.maximum(times, own + mean - limited.mean)
+            times = np.sort(np.where(_LEVELS < 0.5, wider, times))
+        earliest = (rank - 1) * job.overheads.gap
+        time = from_knots(np.maximum(times + delay, earliest), _LEVELS)
+        return Completion(time, max(mean + delay, earliest), idle + job.workers * delay)
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        law = self.job.ideal.law
+        cycle = max(law.mean(), self._ramp)
+        emptied = self.job.bulk / self.job.workers * (cycle + self._queueing)
+        waiting = self._queueing / (cycle + self._queueing)
+        unqueued = t - waiting * np.minimum(t, emptied)
+        if self._is_slight:
+            done, busy = self._perfect.progress(np.maximum(unqueued - self._ramp / 2, 0))
+            busy = np.minimum(busy, 1 + t * self.job.overheads.launcher)
+        else:
+            done, busy = self._mean_fields[0].progress(unqueued)
+        return done, busy * (1 - waiting * (t < emptied))
+
+    @cached_property
+    def _mean_fields(self) -> tuple[RankedTheory, RankedTheory]:
+        from .meanfield import MeanField  # loads numba
+
+        free = replace(self.job, overheads=replace(self.job.overheads, launcher=np.inf))
+        return MeanField(self.job), MeanField(free)
+
+    @cached_property
+    def _queueing(self) -> float:
+        """A worker's mean wait that comes from bunched requests, which a mean field misses.
+
+        This is Takacs's formula for N sources and one server of fixed service time. It is for
+        exponential run times; regular ones bunch less.
+        """
+        law, workers, gap = self.job.ideal.law, self.job.workers, self.job.overheads.gap
+        away = law.mean() - gap
+        if workers > 10_000 or away < 1e-3 * gap:
+            return 0.0
+        j, load = np.arange(1.0, workers), gap / away
+        terms = np.cumsum(np.log((workers - j) / j) + j * load + np.log(-np.expm1(-j * load)))
+        serving = expit(np.log(workers * load) + logsumexp(np.r_[0, terms]))
+        extra = workers * gap / serving - max(law.mean(), workers * gap)
+        return float(max(extra, 0) * min(law.std() / law.mean(), 1) ** 0.5)

@@ -1,0 +1,229 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as hs
+
+import sched_theory as st
+
+LAW = "gamma:mean=37m,sd=12m"
+PERFECT = {"startup": 0, "launcher": None}
+PILOT = np.random.default_rng(5).gamma(9.5, 233, 300)
+# (queue, least nodes, most nodes, hours), from the facilities' user guides.
+RULES = {
+    "aurora": [
+        ("prod", 256, 1024, 12),
+        ("prod", 1025, 1999, 18),
+        ("prod", 2000, 10624, 24),
+        ("capacity", 1, 16, 168),
+    ],
+    "polaris": [
+        ("prod", 10, 24, 3),
+        ("prod", 25, 99, 6),
+        ("prod", 100, 496, 24),
+        ("capacity", 1, 4, 168),
+    ],
+    "frontier": [
+        ("batch", 1, 91, 2),
+        ("batch", 92, 183, 6),
+        ("batch", 184, 9472, 12),
+        ("extended", 1, 64, 24),
+    ],
+}
+TOML = """workers_per_node = 8
+[[queue]]
+name = "day"
+min_nodes = 2
+max_nodes = 9
+max_walltime = "24h"
+"""
+
+
+@settings(max_examples=25)
+@given(hs.integers(500, 20_000), hs.integers(2, 30), hs.sampled_from(["time", "idle", "budget"]))
+def test_equal_times_match_an_exhaustive_search(tasks, limit, goal):
+    """Tasks of an hour: cost and idle time are a sawtooth that would defeat a bisection."""
+    nodes = np.arange(1, math.ceil(tasks / 7) + 1)
+    hours = np.ceil(tasks / (7 * nodes)) + 0.1
+    cost = nodes * hours
+    job = {"tasks": tasks, "workers_per_node": 7, "startup": "6m", "launcher": None}
+    if goal == "time":
+        a = st.advise("constant:1h", max_walltime=f"{limit}h", **job)
+        assert a.node_hours == pytest.approx(cost[hours <= limit].min(), rel=0.005)
+    elif goal == "idle":
+        a = st.advise("constant:1h", max_idle=limit / 100, **job)
+        assert a.nodes == pytest.approx(nodes[1 - tasks / 7 / cost <= limit / 100].max(), rel=0.005)
+    else:
+        budget = tasks / 7 * (1 + limit / 100)
+        a = st.advise("constant:1h", budget=budget, **job)
+        assert a.makespan / 3600 == pytest.approx(hours[cost <= budget].min())
+
+
+def test_the_wall_time_holds_and_one_node_fewer_would_not():
+    a = st.advise(LAW, tasks=3000, workers_per_node=32, max_walltime="6h", failure=0.02)
+    job = {"tasks": 3000, "startup": "2m", "launcher": 150, "failure": 0.02, "runs": 2000, "rng": 1}
+    chosen, fewer = (st.simulate(LAW, workers=32 * n, **job) for n in (a.nodes, a.nodes - 1))
+    assert a.walltime <= 6 * 3600 < fewer.makespan(confidence=0.95)
+    assert 0.93 <= np.mean(chosen.makespans() <= a.walltime) <= 0.97
+    assert a.node_hours == pytest.approx(a.nodes * chosen.makespan() / 3600, rel=0.005)
+    assert a.idle_fraction == pytest.approx(chosen.idle_fraction(), abs=0.005)
+    assert a.binding == "max_walltime"
+
+
+def test_with_no_goal_idle_stays_within_15_percent_or_is_least():
+    a = st.advise(LAW, tasks=20_000, workers_per_node=32)
+    assert 0.145 < a.idle_fraction <= 0.15
+    for words in "No goal", "start-up 2m", "150 tasks a second", "Queue wait is not modelled":
+        assert words in repr(a)
+    few = st.advise(LAW, tasks=200, workers_per_node=64)
+    assert few.nodes == 1
+    assert "least idle" in repr(few)
+
+
+@pytest.mark.parametrize("machine", RULES)
+@pytest.mark.parametrize(("tasks", "deadline"), [(500, None), (60_000, "9h"), (3 * 10**7, None)])
+def test_advice_never_lands_in_a_hole(machine, tasks, deadline):
+    a = st.advise(LAW, tasks=tasks, machine=machine.upper(), deadline=deadline)
+    for option in filter(None, [a, a.two_jobs, *a.options]):
+        assert any(
+            option.queue == name
+            and least <= option.nodes <= most
+            and option.walltime <= 3600 * hours
+            for name, least, most, hours in RULES[machine]
+        )
+
+
+def test_the_confidence_covers_every_job_of_a_split_campaign():
+    a = st.advise(LAW, tasks=9000, workers_per_node=20, max_nodes=5, max_walltime="8h", **PERFECT)
+    assert a.jobs == 9
+    mc = st.simulate(LAW, tasks=a.tasks_per_job, workers=a.workers, runs=20_000, rng=1)
+    assert np.mean(mc.makespans() <= a.walltime) ** a.jobs == pytest.approx(0.95, abs=0.015)
+
+
+def test_a_conflict_is_named_with_the_nearest_choice():
+    with pytest.raises(st.InfeasibleError, match=r"deadline of 3h.*limit of 10 nodes") as error:
+        st.advise(
+            "constant:1h", tasks=400, workers_per_node=10, max_nodes=10, deadline="3h", **PERFECT
+        )
+    assert (error.value.nearest.nodes, error.value.nearest.walltime) == (10, 4 * 3600)
+    with pytest.raises(ValueError, match="no queue allows over 24h"):
+        st.advise("constant:30h", tasks=5, machine="frontier")
+
+
+def test_a_huge_campaign_gets_two_jobs_within_the_limits():
+    a = st.advise(PILOT, tasks=10**6, machine="aurora", deadline="12h", launcher="parsl")
+    assert a.fraction <= 1 - 3 / 300
+    assert a.cleanup.tasks == pytest.approx(10**6 * (1 - a.fraction))
+    assert a.walltime + a.cleanup.jobs * a.cleanup.walltime <= 12 * 3600
+    assert a.pilot.may_exceed == pytest.approx(3 * 10**6 / 300, rel=0.01)
+    assert 3 * 300 <= a.pilot.size_to_halve <= 5 * 300  # the mean's error falls as 1 / sqrt(n)
+    assert st.advise(PILOT, tasks=10**6, max_nodes=9, fraction=1).cleanup is None
+
+
+def test_the_two_job_plan_against_real_leftovers():
+    a = st.advise(
+        "lognormal:median=10m,sigma=1", tasks=20_000, workers_per_node=20, max_idle=0.5, **PERFECT
+    )
+    plan, rng, costs = a.two_jobs, np.random.default_rng(1), []
+    for _ in range(150):
+        times = 600 * rng.lognormal(0, 1, 20_000)
+        end = st.schedule(times, a.workers).end
+        stop = np.sort(end)[-plan.tasks - 1]
+        second = st.schedule(rng.permutation(times[end > stop]), plan.nodes * 20).makespan
+        costs.append((a.nodes * stop + plan.nodes * second) / 3600)
+    assert plan.total_node_hours == pytest.approx(np.mean(costs), rel=0.02)
+    assert plan.saving == pytest.approx(a.node_hours - plan.total_node_hours)
+
+
+def test_longest_first_gets_a_wall_time_only_for_a_stated_correlation():
+    job = {"tasks": 3000, "workers_per_node": 32, "max_walltime": "6h", **PERFECT}
+    assert st.advise(LAW, **job).longest_first.walltime is None
+    with pytest.raises(ValueError, match="correlation"):
+        st.advise(LAW, policy="longest-first", **job)
+    order = {"policy": "longest-first", "correlation": 0.8}
+    a = st.advise(LAW, **order, **job)
+    runs = st.simulate(LAW, tasks=3000, workers=a.workers, runs=2000, rng=1, **order).makespans()
+    assert 0.92 <= np.mean(runs <= a.walltime) <= 0.995
+
+
+def test_the_launcher_is_named_when_it_is_the_limit():
+    assert "launcher is the limit" in repr(
+        st.advise("exponential:2s", tasks=10**6, machine="aurora")
+    )
+
+
+def test_an_array_of_exponential_tasks():
+    job = {"tasks": 1000, "throttle": 10, "startup": "1m", "launcher": None}
+    a = st.advise_array("exponential:1h", **job)
+    assert a.needed == pytest.approx(60 - 3600 * math.log(1 - 0.95 ** (1 / 1000)), rel=1e-3)
+    capped = st.advise_array("exponential:1h", max_walltime="2h1m", **job)
+    assert capped.timeouts == pytest.approx(1000 * math.exp(-2), rel=1e-3)
+    assert capped.makespan == pytest.approx(100 * (60 + 3600 * (1 - math.exp(-2))), rel=0.015)
+    assert "#SBATCH --array=0-999%10\n#SBATCH --time=02:01:00" in capped.script("slurm")
+    assert "#PBS -J 0-999%10\n#PBS -l walltime=02:01:00" in capped.script("pbs")
+
+
+def test_size_with_a_rules_file(cli, tmp_path):
+    (rules := tmp_path / "site.toml").write_text(TOML)
+    job = "size", "constant:1h", "--tasks", 144, "--machine", rules
+    assert cli(*job, "--script", "slurm")[1].splitlines()[:4] == [
+        "#!/bin/bash",
+        "#SBATCH --nodes=9",
+        "#SBATCH --time=02:03:00",
+        "#SBATCH --partition=day",
+    ]
+    assert (
+        "#PBS -l select=9\n#PBS -l walltime=02:03:00\n#PBS -q day"
+        in cli(*job, "--script", "pbs")[1]
+    )
+    document = json.loads(cli(*job, "--json", "--plot", tmp_path / "size.png")[1])
+    assert (document["nodes"], document["binding"]) == (9, "queue")
+    assert (tmp_path / "size.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_predict_at_a_wall_time(cli):
+    options = "--tasks 100 --workers 40 --walltime 90m --workers-per-node 10 --json"
+    policies = json.loads(cli("predict", "constant:1h", *options.split())[1])["policies"]
+    expected = {"finished": 40, "killed": 40, "never_started": 20, "lost_node_hours": 2}
+    assert policies["unordered"]["at_walltime"] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("workers_per_node = 8", "", "no workers_per_node"),
+        ("max_nodes = 9", "", "'day' has no max_nodes"),
+        ("max_nodes = 9", "max_nodes = 1", "min_nodes of queue 'day' is 2"),
+        ("max_nodes", "max_node", "unknown field 'max_node'"),
+        ('"24h"', "24", "max_walltime of queue 'day' '24' has no unit"),
+        ('"24h"', '"24:00"', "hours:minutes"),
+        ('"day"', '"day; rm -rf ~"', "only letters"),
+        ('"day"', "day", "line 3"),
+        ('"24h"\n', '"24h"\n' + TOML.partition("\n")[2], "two rules for 2 nodes"),
+    ],
+)
+def test_a_bad_rules_file_is_explained(tmp_path, old, new, message):
+    (rules := tmp_path / "site.toml").write_text(TOML.replace(old, new))
+    with pytest.raises(ValueError, match=message):
+        st.advise(LAW, tasks=9, machine=rules)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--max-walltime 90", "'90' has no unit"),
+        ("--deadline 1:30", "hours:minutes"),
+        ("--budget 500h", "'500h' is not plainly node-hours"),
+        ("--machine summit", "aurora, frontier, polaris"),
+        ("--machine aurora --queue big", "prod, capacity"),
+        ("--max-idle 15", "max_idle is 15"),
+        ("--throttle 5", "needs --array"),
+        ("--array --budget 5", "does not go with"),
+    ],
+)
+def test_bad_input_to_size_exits_2(cli, options, message):
+    status, _, err = cli("size", LAW, "--tasks", 100, *options.split())
+    assert status == 2
+    assert message in err
