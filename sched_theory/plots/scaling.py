@@ -42,18 +42,16 @@ def sizing(advice: Advice, *, ax: Sequence[Axes] | Any = None) -> Sequence[Axes]
 def _mark_rules(advice: Advice, axes: Sequence[Axes], most: int) -> None:
     """A bar for each queue's longest wall time, and hatching where no queue takes the job."""
     allowed_to = 0
-    labels: dict[str, str | None] = {"limit": "queue's limit", "hole": "no queue"}
+    labels = {"limit": "queue's limit", "hole": "no queue"}
     for queue in sorted(advice.machine.queues, key=lambda queue: queue.min_nodes):
         if not queue.name or queue.min_nodes > most:
             continue
         if queue.min_nodes > allowed_to + 1:
             for each in axes:
                 span = max(allowed_to, 1), queue.min_nodes
-                each.axvspan(
-                    *span, fc="0.93", ec="0.75", hatch="//", label=labels.pop("hole", None)
-                )
+                each.axvspan(*span, fc="0.93", ec="0.75", hatch="//", label=labels.pop("hole", ""))
         hours, last = queue.max_walltime / 3600, min(queue.max_nodes, most)
-        axes[0].hlines(hours, queue.min_nodes, last, "C0", lw=3, label=labels.pop("limit", None))
+        axes[0].hlines(hours, queue.min_nodes, last, "C0", lw=3, label=labels.pop("limit", ""))
         if last > 1.5 * queue.min_nodes:
             middle = np.sqrt(queue.min_nodes * last)
             axes[0].annotate(
