@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..laws import Times, is_path
-from ..logs import read_log
+from ..logs import CLOCKS, DATE_ORDERS, FORMATS, read_log
 
 Command = Callable[..., Any]
 
@@ -46,16 +46,41 @@ def several(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
 
 
 log_options = several(
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="The log's format. Default: recognised from its content.",
+    ),
+    click.option(
+        "--name",
+        "--stage",
+        multiple=True,
+        metavar="PATTERN",
+        help="Keep the log's tasks with this name or stage; * is a wildcard. May be repeated.",
+    ),
     click.option("--column", help="The log's column of run times."),
+    click.option("--unit", help="The unit of the log's run times, such as ms or h."),
+    click.option("--stamp-unit", help="The unit of its start and end times, if they are numbers."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The log's decimal mark."),
+    click.option("--clock", type=click.Choice(CLOCKS), help="How to read 1:30 in the log."),
+    click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024 in it."),
+    click.option(
+        "--success",
+        multiple=True,
+        metavar="STATUS",
+        help="A status in the log that means completed. May be repeated.",
+    ),
+    click.option("--steps", is_flag=True, help="For sacct: the tasks are srun's steps."),
+    click.option("--cached", is_flag=True, help="For Nextflow: count cached tasks too."),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in seconds.")
 
 
-def read_times(argument: str, **reading: Any) -> Times:
-    """The first argument of a command: a log file, or else a law string."""
-    if is_path(argument):
-        return read_log(argument, **reading)
-    if given := [name for name, value in reading.items() if value]:
-        raise ValueError(f"--{given[0]} is for a log, and there is no file {argument!r}")
-    return argument
+def read_times(argument: str | tuple[str, ...], **reading: Any) -> Times:
+    """A command's arguments: the files and folders of one log, or else one law string."""
+    arguments = (argument,) if isinstance(argument, str) else argument
+    if len(arguments) != 1 or is_path(arguments[0]):
+        return read_log(arguments, **reading)
+    if given := [name.replace("_", "-") for name, value in reading.items() if value]:
+        raise ValueError(f"--{given[0]} is for a log, and there is no file {arguments[0]!r}")
+    return arguments[0]

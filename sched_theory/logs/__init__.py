@@ -1,6 +1,11 @@
-"""Logs of run times."""
+"""Logs of run times.
+
+`sources` opens the files, a module of `formats` turns each into `Records`, and `assembly` makes
+one `TaskLog` of them. `tables` finds the rows and columns of a table; `values` reads its cells.
+"""
 
 from .reading import read_log
+from .settings import CLOCKS, DATE_ORDERS, FORMATS
 from .tasklog import Outcome, TaskLog
 
-__all__ = ["Outcome", "TaskLog", "read_log"]
+__all__ = ["CLOCKS", "DATE_ORDERS", "FORMATS", "Outcome", "TaskLog", "read_log"]

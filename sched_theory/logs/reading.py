@@ -1,32 +1,84 @@
-"""`read_log`: from a path to a `TaskLog`."""
+"""`read_log`: from paths to a `TaskLog`."""
 
 import os
-from pathlib import Path
+from collections.abc import Iterable
 
+from .settings import CLOCKS, DATE_ORDERS, FORMATS, Settings, optional_choice, optional_unit
 from .tasklog import TaskLog
+
+Place = str | os.PathLike[str]
 
 
 def read_log(
-    path: str | os.PathLike[str], *, column: str | None = None, decimal: str | None = None
+    path: Place | Iterable[Place],
+    *,
+    format: str | None = None,
+    name: str | Iterable[str] = (),
+    column: str | None = None,
+    unit: str | None = None,
+    stamp_unit: str | None = None,
+    decimal: str | None = None,
+    clock: str | None = None,
+    dates: str | None = None,
+    success: str | Iterable[str] = (),
+    steps: bool = False,
+    cached: bool = False,
 ) -> TaskLog:
-    """Read run times from a plain list, or from a CSV or TSV table.
+    """Read what a scheduler or workflow engine wrote, or any table or list of run times.
 
     Parameters
     ----------
     path
-        A UTF-8 text file.
+        A file, which may be gzipped; a folder; or several of them, which make one log.
+    format
+        One of `FORMATS`. By default it is recognised from the content.
+    name
+        Keep the tasks with this name or stage, or any of these. ``*`` and ``?`` are wildcards.
     column
-        The column of run times, where the header does not settle it.
+        The column of run times, where the header does not settle it; with no header, its number.
+    unit, stamp_unit
+        The unit of bare numbers, such as ``"ms"``: in run times, and in start and end times.
     decimal
         ``"."`` or ``","``, where a value such as 1,234 could be read both ways.
-    """
-    from .tables import read_table  # loads polars
+    clock
+        ``"h:m"`` or ``"m:s"``, for a time such as 1:30.
+    dates
+        ``"day-first"`` or ``"month-first"``, for a date such as 01/02/2024.
+    success
+        The values of a table's status column that mean that a task completed.
+    steps
+        For sacct: the tasks are the steps that srun started, not the jobs.
+    cached
+        For Nextflow: count cached tasks, with the run times of the run that made them.
 
-    try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise ValueError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
-    try:
-        return read_table(text, Path(path).name, column, decimal)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    Examples
+    --------
+    >>> read_log("examples/pilot.csv")
+    pilot.csv: 400 run times (column 'runtime_s')
+    """
+    from .assembly import assemble  # loads polars
+    from .formats import read_files
+
+    paths = _several(path)
+    settings = Settings(
+        column=None if column is None else str(column),
+        unit=optional_unit(unit),
+        stamp_unit=optional_unit(stamp_unit),
+        decimal=optional_choice(decimal, (".", ","), "decimal mark"),
+        clock=optional_choice(clock, CLOCKS, "clock"),
+        dates=optional_choice(dates, DATE_ORDERS, "order of dates"),
+        success=_several(success),
+        steps=steps,
+        cached=cached,
+    )
+    if not paths:
+        raise ValueError("the list of logs is empty: give at least one path")
+    records = read_files(paths, optional_choice(format, FORMATS, "format"), settings)
+    more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+    return assemble(records, os.path.basename(os.path.abspath(paths[0])) + more, _several(name))
+
+
+def _several(given: object) -> tuple[str, ...]:
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)

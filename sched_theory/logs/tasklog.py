@@ -1,14 +1,19 @@
 """What a log, or a simulated trace, says about its tasks."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import Floats, Ints
 from ..results import Result, Summary
+from .kinds import differ_widely, kind_table, name_pattern, unknown_name
+
+_PER_TASK = ("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host")
 
 
 class Outcome(IntEnum):
@@ -28,8 +33,10 @@ class TaskLog(Result):
     outcome: NDArray[np.int8] | None = None
     """Each task's `Outcome`. With None, all completed."""
     start: Floats | None = None
+    """From any origin. In `start` and `end`, NaN marks a task whose row gives neither."""
     end: Floats | None = None
     worker: Ints | None = None
+    """The slot that ran each task, as an index into `worker_names` where there are any."""
     kind: Ints | None = None
     """Each task's name or stage, as an index into `kinds`."""
     kinds: tuple[str, ...] = ()
@@ -39,6 +46,12 @@ class TaskLog(Result):
     column: str | None = None
     skipped: dict[str, int] = field(default_factory=dict)
     """The number of rows left out, by reason."""
+    worker_names: tuple[str, ...] = ()
+    host: Ints | None = None
+    """The machine, which may hold many workers, as an index into `host_names`."""
+    host_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the reader assumed or passed over."""
 
     @cached_property
     def durations(self) -> Floats:
@@ -55,12 +68,75 @@ class TaskLog(Result):
         """How long each failed task ran."""
         return self._with(Outcome.FAILED)
 
+    @cached_property
+    def is_mixed(self) -> bool:
+        """Whether the completed tasks are of kinds with very different run times."""
+        return self.kind is not None and differ_widely(self.durations, self._completed_kinds())
+
+    def has(self, outcome: Outcome) -> NDArray[np.bool_]:
+        """For each task, whether it ended so."""
+        if self.outcome is None:
+            return np.full(len(self.elapsed), outcome == Outcome.COMPLETED)
+        return self.outcome == outcome
+
+    def select(self, *names: str) -> "TaskLog":
+        """The tasks of these kinds. ``*`` and ``?`` are wildcards."""
+        chosen: list[int] = []
+        for name in names:
+            found = [k for k, kind in enumerate(self.kinds) if re.match(name_pattern(name), kind)]
+            if not found:
+                raise unknown_name(name, self.kinds)
+            chosen += found
+        if self.kind is None or not chosen:
+            raise ValueError("there is nothing to select by: give a name that the log has")
+        return self.subset(np.isin(self.kind, chosen), "another name")
+
+    def subset(self, keep: NDArray[np.bool_], why: str) -> "TaskLog":
+        """The tasks where `keep` is true. The others count as skipped, for the reason `why`."""
+        if keep.all():
+            return self
+        arrays = {name: getattr(self, name) for name in _PER_TASK}
+        kept: dict[str, Any] = {name: a[keep] for name, a in arrays.items() if a is not None}
+        left_out = self.skipped.get(why, 0) + int(np.sum(~keep))
+        return replace(self, **kept, skipped=self.skipped | {why: left_out})
+
+    def account(self) -> dict[str, Any]:
+        """What became of every row, ready for JSON."""
+        return {
+            "source": self.source,
+            "column": self.column,
+            "completed": len(self.durations),
+            "completed_seconds": float(self.durations.sum()),
+            "censored": len(self.censored),
+            "failed": len(self.failed),
+            "skipped": self.skipped,
+            "kinds": list(self.kinds),
+            "mixed": self.is_mixed,
+            "notes": list(self.notes),
+        }
+
     def summary(self) -> Summary:
         column = f" (column {self.column!r})" if self.column else ""
-        skipped = "".join(f"; {rows:,} skipped: {why}" for why, rows in self.skipped.items())
-        return [f"{self.source}: {len(self.durations):,} run times{column}{skipped}"]
+        completed = len(self.durations)
+        counts = [f"{self.source}: {completed:,} run time{'s' * (completed != 1)}{column}"]
+        if len(self.censored):
+            counts.append(f"{len(self.censored):,} censored (killed or still running)")
+        if len(self.failed):
+            counts.append(f"{len(self.failed):,} failed")
+        skipped = [f"{rows:,} skipped: {why}" for why, rows in self.skipped.items()]
+        account = "\n".join(["; ".join(counts), *skipped, *self.notes])
+        if not self.is_mixed:
+            return [account]
+        return [
+            account,
+            "This log mixes very different kinds of task. Choose one with name= or --name.",
+            kind_table(self.durations, self._completed_kinds(), self.kinds),
+        ]
+
+    def _completed_kinds(self) -> Ints:
+        return np.asarray(self.kind)[self.has(Outcome.COMPLETED)]
 
     def _with(self, outcome: Outcome) -> Floats:
-        if self.outcome is None:
-            return self.elapsed if outcome == Outcome.COMPLETED else np.empty(0)
-        return self.elapsed[self.outcome == outcome]
+        if self.outcome is None and outcome == Outcome.COMPLETED:
+            return self.elapsed
+        return self.elapsed[self.has(outcome)]

@@ -1,0 +1,127 @@
+"""From the records of all files to one `TaskLog`."""
+
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from ..checks import Ints
+from .kinds import name_pattern, unknown_name
+from .records import NEVER_STARTED, Records
+from .tasklog import Outcome, TaskLog
+
+_ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
+_FEW_KINDS = 30
+# Where nearly every task has a name of its own, these parts of it are dropped in turn.
+_OWN_PARTS = (r"[\W_]*\d[\d\W_]*$", r"\b[/_. (\[-].*|_.*")
+
+
+def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskLog:
+    """Merge the files, keep the tasks that are asked for, and fill in what the times imply."""
+    records = _merge(files)
+    _label_kinds(records)
+    if names:
+        _select(records, names)
+    _complete_times(records)
+    if records.rows.is_empty():
+        why = "".join(f"; {rows:,} skipped: {why}" for why, rows in records.skipped.items())
+        raise ValueError(f"{source}: there are no run times in it{why}: give a log with some")
+    kind, kinds = _numbered(records, "kind")
+    worker, worker_names = _numbered(records, "worker")
+    host, host_names = _numbered(records, "host")
+    return TaskLog(
+        _array(records, "elapsed"),
+        outcome=_array(records, "outcome"),
+        start=_array(records, "start"),
+        end=_array(records, "end"),
+        worker=worker,
+        kind=kind,
+        kinds=kinds,
+        pipeline=_numbered(records, "pipeline")[0],
+        source=source,
+        column=records.column,
+        skipped=dict(records.skipped),
+        worker_names=worker_names,
+        host=host,
+        host_names=host_names,
+        notes=tuple(records.notes),
+    )
+
+
+def _merge(files: list[Records]) -> Records:
+    if len(files) == 1:
+        return files[0]
+    columns = {file.column for file in files}
+    merged = Records(
+        pl.concat([file.rows for file in files], how="diagonal_relaxed", rechunk=True),
+        column=columns.pop() if len(columns) == 1 else None,
+        skipped=sum((file.skipped for file in files), Counter()),
+        notes=list(dict.fromkeys(note for file in files for note in file.notes)),
+    )
+    if "id" in merged:
+        # A job that was running when one file was written has ended in another.
+        run = [name for name in ("id", "start") if name in merged]
+        best = _ELAPSED.fill_null(-1).rank("ordinal", descending=True).over(run) == 1
+        merged.skip(pl.col("id").is_not_null() & ~best, "listed twice")
+    return merged
+
+
+def _label_kinds(records: Records) -> None:
+    """The kind is the stage or, failing that, the part of the name that tasks share."""
+    if "stage" in records:
+        records.set(kind=pl.col("stage"))
+    elif "name" in records:
+        kind = records.rows["name"]
+        for own_part in _OWN_PARTS:
+            sample = kind.gather_every(len(kind) // 1000 + 1)
+            if sample.n_unique() <= max(len(sample) / 4, min(len(sample) / 2, _FEW_KINDS)):
+                break
+            shorter = kind.str.replace(own_part, "")
+            kind = shorter.zip_with(shorter != "", kind)
+        records.set(kind=kind)
+
+
+def _select(records: Records, names: tuple[str, ...]) -> None:
+    labels = [pl.col(label).fill_null("") for label in ("kind", "name") if label in records]
+    chosen = pl.repeat(False, len(records.rows), eager=True)
+    for name in names:
+        matches = [label.str.contains(name_pattern(name)) for label in labels]
+        found = records.rows.select(pl.any_horizontal(False, *matches)).to_series()
+        if not found.any():
+            raise unknown_name(name, _numbered(records, "kind")[1])
+        chosen |= found
+    records.skip(~chosen, "another name")
+
+
+def _complete_times(records: Records) -> None:
+    if "outcome" in records:
+        records.set(outcome=_OUTCOME.fill_null(Outcome.COMPLETED).cast(pl.Int8))
+    if "start" in records:
+        if "outcome" in records:
+            # A task that is still running has run at least until the last time in the log.
+            running = (_OUTCOME == Outcome.CENSORED) & _END.is_null()
+            latest = pl.max_horizontal(_START.max(), _END.max())
+            records.set(elapsed=_ELAPSED.fill_null(pl.when(running).then(latest - _START)))
+        records.skip(_ELAPSED < 0, "ends before it starts")
+        records.set(start=_START.fill_null(_END - _ELAPSED), end=_END.fill_null(_START + _ELAPSED))
+    if "outcome" in records:
+        records.skip((_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0), NEVER_STARTED)
+    records.skip(_ELAPSED.is_null(), "no run time")
+
+
+def _is_logged(records: Records, column: str) -> bool:
+    return column in records and records.rows[column].null_count() < len(records.rows)
+
+
+def _array(records: Records, column: str) -> Any:
+    return records.rows[column].to_numpy(writable=True) if _is_logged(records, column) else None
+
+
+def _numbered(records: Records, column: str) -> tuple[Ints | None, tuple[str, ...]]:
+    """Each row's label as an index, and the labels in order of appearance."""
+    if not _is_logged(records, column):
+        return None, ()
+    cells = records.rows[column].fill_null("")
+    labels = cells.unique(maintain_order=True)
+    indices = cells.cast(pl.Enum(labels)).to_physical().cast(pl.Int64)
+    return indices.to_numpy(writable=True), tuple(labels.to_list())

@@ -1,0 +1,50 @@
+"""GNU parallel's --joblog."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ..errors import NotALog
+from ..records import Records
+from ..settings import Settings
+from ..sources import Source
+from ..tables import Layout, find_layout, read_rows
+from ..values import read_times
+from ..values.outcomes import from_exit, whole_number
+
+_HEADER = "Seq Host Starttime JobRuntime Send Receive Exitval Signal Command"
+_ROW = r"\d+\t\S+\t\d+\.\d{3}\t *\d+\.\d{3}(\t-?\d+){4}\t"
+_PROGRAM = r"^((?:(?:\S*/)?(?:python[\d.]*|bash|sh|perl|Rscript|julia|srun) +)?\S+)"
+
+
+def recognises(source: Source, settings: Settings) -> bool:
+    layout = _layout(source)
+    return layout.has("JobRuntime") and layout.has("Exitval")
+
+
+def read(source: Source, settings: Settings) -> Records:
+    if not recognises(source, settings):
+        raise NotALog("a joblog has the columns JobRuntime and Exitval: check the format")
+    layout = _layout(source)
+    columns = {
+        "elapsed": layout.index("JobRuntime"),
+        "start": layout.index("Starttime"),
+        "host": layout.index("Host"),
+        "exit": layout.index("Exitval"),
+        "signal": layout.index("Signal"),
+        "name": layout.index("Command"),
+    }
+    records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
+    signal = whole_number(pl.col("signal")) if "signal" in records else None
+    records.set(outcome=from_exit(whole_number(pl.col("exit")), signal))
+    if "name" in records:
+        records.set(stage=pl.col("name").str.extract(_PROGRAM))
+    read_times(records, settings)
+    return records
+
+
+def _layout(source: Source) -> Layout:
+    layout = find_layout(source.head, None)
+    if not layout.has_header and source.shows(_ROW):
+        return replace(layout, separator="\t", names=tuple(_HEADER.split()))
+    return layout

@@ -1,0 +1,60 @@
+"""Grid Engine's `qacct -j`: a block of 'key value' lines for each job or array task."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ..errors import BadCell
+from ..records import NEVER_STARTED, Records
+from ..settings import Settings
+from ..sources import Source
+from ..tasklog import Outcome
+from ..values import read_times
+from ..values.outcomes import from_exit, whole_number
+
+_KEYS = {
+    "ru_wallclock": "elapsed",
+    "start_time": "start",
+    "end_time": "end",
+    "exit_status": "exit",
+    "failed": "failed",
+    "jobname": "name",
+    "hostname": "host",
+    "pe_taskid": "part",
+}
+# Values of `failed`: by a signal, migrated, rescheduled, over a limit, and killed after it began.
+_STOPPED = [17, 24, 25, 37, 100]
+
+
+def recognises(source: Source, settings: Settings) -> bool:
+    return source.shows(r"\s*qname +\S+\s*$") and source.shows(r"\s*jobnumber +\d")
+
+
+def read(source: Source, settings: Settings) -> Records:
+    if source.unfinished.strip().startswith("ru_wallclock"):
+        raise BadCell(source.text.count("\n") + 1, "it is cut off")
+    key, value = pl.col("key"), pl.col("value")
+    fields = (
+        source.lines()
+        .with_columns(pl.col("text").str.extract_groups(r"(?<key>\S+)\s*(?<value>.*\S)?"))
+        .unnest("text")
+        .with_columns(job=(key == "qname").cum_sum())
+        .filter(key.is_in(list(_KEYS)))
+    )
+    jobs = fields.group_by("job", maintain_order=True).agg(
+        pl.col("line").last(), **{role: value.filter(key == k).first() for k, role in _KEYS.items()}
+    )
+    records = Records(jobs, "ru_wallclock")
+    records.skip(pl.col("part") != "NONE", "task of a parallel job, counted with its job")
+    records.skip(pl.col("start") == "-/-", NEVER_STARTED)
+    records.skip(pl.col("elapsed").is_null(), "no run time")
+    failed, code = (whole_number(pl.col(c).str.extract(r"^(-?\d+)")) for c in ("failed", "exit"))
+    records.set(
+        outcome=pl.when(failed.is_in(_STOPPED))
+        .then(Outcome.CENSORED)
+        .when(failed != 0)
+        .then(Outcome.FAILED)
+        .otherwise(from_exit(code))
+    )
+    read_times(records, replace(settings, dates=settings.dates or "month-first"))
+    return records

@@ -1,0 +1,137 @@
+"""Slurm's sacct: parsable, with any delimiter, or fixed-width; with or without its header."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from ..errors import NotALog
+from ..records import NEVER_STARTED, Records
+from ..settings import Settings
+from ..sources import Source
+from ..tables import Layout, find_layout, read_rows
+from ..tasklog import Outcome
+from ..values import read_times
+from ..values.outcomes import from_exit, meaning_of, read_statuses, whole_number
+from .table import run_time_column, with_header_units
+
+_ID = pl.col("id")
+_JOB_ID = r"\d+(_\d+|_\[.*|\+\d+)?(\.[\w.]*)?\+?"
+_CLOCK = r"(\d+-)?\d\d:\d\d:\d\d"
+_STAMP = r"\d{4}-\d\d-\d\dT[\d:]{8}|Unknown|None"
+_STEP = "job step, counted with its job (see --steps)"
+
+
+def recognises(source: Source, settings: Settings) -> bool:
+    layout = _layout(source, settings)
+    has_id = layout.has("JobID", "JobIDRaw")
+    has_times = layout.has("Elapsed", "ElapsedRaw") or (layout.has("Start") and layout.has("End"))
+    is_slurm = layout.has("State") or layout.ruler or layout.separator == "|"
+    return has_times and bool(has_id or (layout.has("JobName") and is_slurm))
+
+
+def read(source: Source, settings: Settings) -> Records:
+    layout = _layout(source, settings)
+    is_chosen = settings.column is not None and layout.has_header
+    elapsed = None if is_chosen else layout.index("ElapsedRaw", "Elapsed")
+    columns = {
+        "elapsed": run_time_column(layout, settings.column) if elapsed is None else elapsed,
+        "id": layout.index("JobID", "JobIDRaw"),
+        "status": layout.index("State", "Status"),
+        "exit": None if layout.has("State") else layout.index("ExitCode"),
+        "start": layout.index("Start"),
+        "end": layout.index("End"),
+        "name": layout.index("JobName"),
+        "host": layout.index("NodeList"),
+        "of_job": layout.index("Partition", "User", "Timelimit"),  # empty for a step
+    }
+    records = read_rows(source, layout, columns, verbatim=layout.separator != ",")
+    if layout.has("State") or layout.ruler or layout.separator == "|":
+        _keep_records(records)
+    _keep_tasks(records, settings.steps)
+    _read_outcomes(records, settings)
+    settings = with_header_units(settings, layout, columns)
+    is_own = layout.separator == "|" or layout.ruler  # sacct drops the hours, never the seconds
+    read_times(records, replace(settings, clock=settings.clock or ("m:s" if is_own else None)))
+    if "start" in records:
+        has_ended = pl.col("end").is_not_null()
+        records.skip(pl.col("start").is_null() & (pl.col("elapsed") == 0), NEVER_STARTED)
+        if "status" not in records and layout.has("End"):
+            so_far = pl.col("outcome") if "outcome" in records else None
+            records.set(outcome=pl.when(has_ended).then(so_far).otherwise(Outcome.CENSORED))
+    return records
+
+
+def _layout(source: Source, settings: Settings) -> Layout:
+    """With --noheader, columns are known by what they hold."""
+    layout = find_layout(source.head, None)
+    if layout.has_header or len(layout.names) < 2:
+        return layout
+    rows = [layout.cells(line) for line in source.head[layout.first_row : layout.first_row + 20]]
+    columns = list(zip(*(row for row in rows if len(row) == len(layout.names)), strict=True))
+
+    def holding(pattern: str) -> list[int]:
+        return [i for i, c in enumerate(columns) if all(re.fullmatch(pattern, x) for x in c)]
+
+    states = [i for i in holding(r"[A-Z_]{4,}.*") if meaning_of(columns[i][0]) is not None]
+    clocks, stamps = holding(_CLOCK), holding(_STAMP)
+    if not (states or (clocks and layout.separator == "|")):
+        return layout
+    found = {"JobID": holding(_JOB_ID)[:1], "State": states[:1]}
+    if len(stamps) >= 2:  # Submit and Eligible come before them, if they are there
+        by_time = sorted(stamps, key=lambda i: columns[i])
+        found |= {"Start": by_time[-2:-1], "End": by_time[-1:]}
+    chosen = [i for i, number in enumerate(layout.names) if number == settings.column]
+    found["Elapsed"] = chosen or (clocks if len(clocks) == 1 else [])
+    names = {indices[0]: name for name, indices in found.items() if indices}
+    return replace(layout, names=tuple(names.get(i, n) for i, n in enumerate(layout.names)))
+
+
+def _keep_records(records: Records) -> None:
+    """Leave out other text, such as seff's, and rows whose cells a stray delimiter has moved."""
+    if "id" in records and records.rows["id"].head(1).str.contains(r"^\d").all():
+        is_job = _ID.str.contains(r"^[0-9][^ :]*$").fill_null(False)
+        records.skip(~is_job, "not a job record")
+    if records.rows["overfull"].any():
+        time, form = ("elapsed", _CLOCK) if "elapsed" in records else ("start", _STAMP)
+        in_place = pl.col(time).str.contains(f"^({form})$").fill_null(False)
+        records.skip(pl.col("overfull") & ~in_place, "delimiter inside a field")
+
+
+def _keep_tasks(records: Records, steps: bool) -> None:
+    if "id" not in records:
+        if steps:
+            raise NotALog("steps are known by their JobID: add it to sacct's --format")
+        records.skip(pl.col("name").is_in(["batch", "extern"]), _STEP)
+        return
+    if steps:
+        records.skip(~_ID.str.contains(r"\.\d+$"), "not a step of srun")
+        return
+    records.skip(_ID.str.contains(r"^[0-9_+]+\."), _STEP)
+    if records.rows["id"].str.ends_with("+").any():
+        records.skip(_ID.str.ends_with("+") & _is_hidden_step(records), _STEP)
+        records.set(id=pl.when(~_ID.str.ends_with("+")).then(_ID))
+
+
+def _is_hidden_step(records: Records) -> pl.Expr:
+    """For a JobID that is cut short before its dot."""
+    if "of_job" in records:
+        return pl.col("of_job").is_null()
+    last_whole = pl.when(~_ID.str.ends_with("+")).then(_ID).forward_fill()
+    continues_job = last_whole.str.starts_with(_ID.str.head(-1)).fill_null(False)
+    records.notes.append(
+        "Some JobIDs are cut short, so steps may be taken for jobs: use sacct --parsable2."
+    )
+    if "name" not in records:
+        return continues_job
+    return continues_job | pl.col("name").is_in(["batch", "extern"])
+
+
+def _read_outcomes(records: Records, settings: Settings) -> None:
+    if "status" in records:
+        read_statuses(records, settings.success)
+    elif "exit" in records:
+        code, signal = (whole_number(pl.col("exit").str.extract(p)) for p in (r"^(\d+)", ":(.*)"))
+        records.set(outcome=from_exit(code, signal))
+    else:
+        records.notes.append("There is no State column, so every job counts as completed.")

@@ -1,0 +1,57 @@
+"""WfFormat, the JSON of WfCommons, in its schema versions up to 1.5."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from ..errors import NotALog
+from ..records import Records
+from ..settings import Settings
+from ..sources import Source
+from ..values import read_times
+
+_COLUMNS = ("elapsed", "start", "name", "stage", "host")
+
+
+def recognises(source: Source, settings: Settings) -> bool:
+    return bool(re.match(r'\s*\{\s*"', source.text)) and '"workflow"' in source.text
+
+
+def read(source: Source, settings: Settings) -> Records:
+    try:
+        workflow = json.loads(source.text)["workflow"]
+        # From 1.5 the execution is apart from the specification; before 1.3 tasks were 'jobs'.
+        execution = workflow.get("execution", workflow)
+        planned = workflow.get("specification", {}).get("tasks", [])
+        names = {task["id"]: task.get("name") for task in planned}
+        rows = [_row(task, names) for task in execution.get("tasks") or execution["jobs"]]
+    except json.JSONDecodeError as error:
+        raise ValueError(f"the JSON is broken or cut off ({error}): export it again") from None
+    except RecursionError:
+        raise NotALog("the JSON is nested too deeply to be WfFormat: check the file") from None
+    except (AttributeError, KeyError, TypeError):
+        raise NotALog(
+            "there is no list of executed tasks at workflow.execution.tasks, workflow.tasks or "
+            "workflow.jobs: give the WfFormat instance of a run"
+        ) from None
+    table = pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row")
+    records = Records(table.with_row_index("line", 1))
+    try:
+        read_times(records, settings)
+    except ValueError as error:
+        raise ValueError(str(error).replace("line", "task", 1)) from None
+    return records
+
+
+def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
+    name = task.get("name") or names.get(task.get("id", "")) or task.get("id")
+    values = (
+        task.get("runtimeInSeconds", task.get("runtime")),
+        task.get("executedAt", task.get("startedAt")),
+        name,
+        task.get("category") or re.sub(r"_(ID)?\d+$", "", str(name)),
+        task.get("machine") or next(iter(task.get("machines") or []), None),
+    )
+    return [None if value is None else str(value) for value in values]

@@ -1,0 +1,42 @@
+"""What a reader makes of a file."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+NEVER_STARTED = "never started"
+CUT_OFF = "last line cut off"
+
+
+@dataclass
+class Records:
+    """The rows that may be tasks, and an account of those that are not.
+
+    `rows` has `line`, and those of these columns that the file gives:
+
+    - `elapsed`, `start` and `end`: text at first, and seconds after `values.read_times`;
+    - `outcome`: an `Outcome`;
+    - `name`, `stage`, `worker`, `host` and `pipeline`: text;
+    - `id`: with `start`, the same in every file that lists this run of the task.
+    """
+
+    rows: pl.DataFrame
+    column: str | None = None
+    """The file's own name for the run time."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.rows.columns
+
+    def set(self, **columns: pl.Expr | pl.Series) -> None:
+        """Add or replace columns."""
+        self.rows = self.rows.with_columns(**columns)
+
+    def skip(self, where: pl.Expr | pl.Series, why: str) -> None:
+        """Leave rows out, and count them."""
+        chosen = self.rows.select(where).to_series().fill_null(False)
+        if count := int(chosen.sum()):
+            self.skipped[why] += count
+            self.rows = self.rows.filter(~chosen)

@@ -1,0 +1,92 @@
+"""What the name of a column says: its role and its unit."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ...units import SECONDS_PER_UNIT
+
+_OF_A_TASK = "(task|job|run)?"
+_MOMENT = "(time|timestamp|ts|date|datetime|at|on|epoch|unix|utc)*"
+# Names are compared in small letters, without their unit or any punctuation.
+# For each role, a name from an earlier row settles the choice over one from a later row.
+_ROLES = {
+    "elapsed": (
+        rf"{_OF_A_TASK}(runtimes?|durations?|elapsed(time|raw)?|wall(clock)?(time)?|realtime"
+        r"|exec(ution)?time|runningtime|timetaken|timeelapsed|dauer|laufzeit|duree|duracion)",
+        r"(?!.*(req|lim|max|min|pred|est[^a-z]|estim|expect|cpu|wait|queue|avg|mean|start|end))"
+        r".*(runtime|duration|elapsed|walltime).*",
+    ),
+    "time": (rf"{_OF_A_TASK}times?|t|", r"(total|processing|compute)times?"),
+    "start": (rf"{_OF_A_TASK}(time|date|t)?(start|started|begin|began|beginn){_MOMENT}|t0",),
+    "end": (
+        rf"{_OF_A_TASK}(time|date|t)?(end|ende|ended|finish|stop|stopped){_MOMENT}|t1",
+        rf"{_OF_A_TASK}(time|date|t)?(finished|completed?|completion|done){_MOMENT}",
+    ),
+    "status": (rf"{_OF_A_TASK}(final)?(status|state|outcome)", "success|succeeded|ok|result"),
+    "exit": ("exit(code|status|val|value)?|returncode|retcode|rc",),
+    "censored": ("(is|was)?(censored|killed|timedout)",),
+    "failed": ("(is|has)?failed",),
+    "stage": (
+        "stage(name|id)?",
+        rf"{_OF_A_TASK}(kind|type|process|rule|app|function|category|phase)(name)?",
+    ),
+    "name": (rf"{_OF_A_TASK}name", "task|job|label|command"),
+    "worker": ("(worker|slot)(id|name)?", "(rank|thread)(id)?"),
+    "host": ("(host|node|machine)(id|name|list)?",),
+    "pipeline": ("pipeline(id|name)?",),
+}
+
+
+@dataclass(frozen=True)
+class Heading:
+    """'Elapsed (h)' is the word 'elapsed' with the unit 3600."""
+
+    word: str
+    unit: float | None = None
+    clock: str | None = None
+
+
+@lru_cache(maxsize=4096)
+def heading(name: str) -> Heading:
+    """Take a column's name apart."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower().replace("µ", "u")
+    plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
+    clock = re.search(r"\b(?:h+:m+:s+|(h+:m+)|(m(?:m|in)?:s(?:s|ec)?))\b", plain)
+    words = re.findall(r"[^\W\d_]+|\d+", plain.replace(clock[0], "") if clock else plain)
+    if clock:
+        return Heading("".join(words), clock="h:m" if clock[1] else "m:s" if clock[2] else None)
+    for i in reversed(range(len(words))):
+        # Elsewhere than at the end, 'min' is a minimum and 's' could be anything.
+        if words[i] in SECONDS_PER_UNIT and (i == len(words) - 1 or len(words[i]) > 3):
+            rest = [word for word in words[:i] + words[i + 1 :] if word != "in"]
+            return Heading("".join(rest), SECONDS_PER_UNIT[words[i]])
+    return Heading("".join(words) or "?")
+
+
+def columns_for(role: str, names: Sequence[str]) -> list[int]:
+    """The columns whose names suit a role best."""
+    for pattern in _ROLES[role]:
+        if found := [i for i, n in enumerate(names) if re.fullmatch(pattern, heading(n).word)]:
+            return found
+    return []
+
+
+def columns_named(column: str, names: Sequence[str]) -> list[int]:
+    """The columns with this name, in another case if need be."""
+    exact = [i for i, name in enumerate(names) if name == column]
+    return exact or [i for i, name in enumerate(names) if name.lower() == column.strip().lower()]
+
+
+def has_stamps(names: Sequence[str]) -> bool:
+    """Whether there are a start and an end."""
+    return bool(columns_for("start", names) and columns_for("end", names))
+
+
+def names_times(names: Sequence[str], column: str | None) -> bool:
+    """Whether a row could be the header of a log."""
+    if column is not None:
+        return bool(columns_named(column, names))
+    return bool(columns_for("elapsed", names) or columns_for("time", names) or has_stamps(names))

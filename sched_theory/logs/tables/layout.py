@@ -1,0 +1,142 @@
+"""Where a table starts, what separates its cells, and what its columns are called."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from ...units import SECONDS_PER_UNIT, seconds
+from ..errors import NotALog
+from .headers import names_times
+
+SPACES = " "
+"""The separator of a table whose cells are any number of spaces apart."""
+_SEPARATORS = "\t;|,"
+_TITLE_LINES = 30
+_RULER = re.compile(r" *-{2,}( +-+)* *")
+_VALUE = re.compile(r"[-+]?(\d[\d.,: ]*|nan|inf)|.*(\d\d:\d\d:\d\d|\d[-/.]\d\d? *[-/.]\d\d).*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a table."""
+
+    first_row: int
+    """The number of lines above the data."""
+    separator: str
+    names: tuple[str, ...]
+    has_header: bool = True
+    ruler: str | None = None
+    """In a fixed-width table, the dashes that mark the columns."""
+
+    def index(self, *names: str) -> int | None:
+        """The column with the first of these names that the table has, in any case."""
+        own = [name.lower() for name in self.names]
+        return next((own.index(name.lower()) for name in names if name.lower() in own), None)
+
+    def has(self, *names: str) -> bool:
+        """Whether the table has any of these columns."""
+        return self.index(*names) is not None
+
+    def cells(self, line: str) -> list[str]:
+        """Split one line."""
+        return _split(line, SPACES if self.ruler else self.separator)
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a time, so that its row is no header."""
+    if len(cell) <= 60 and _VALUE.fullmatch(cell.lower()):
+        return True
+    try:
+        seconds(cell.removeprefix("-"))
+    except ValueError:
+        return False
+    return True
+
+
+def find_layout(head: Sequence[str], column: str | None) -> Layout:
+    """Find the header among the titles and comments. With none, the columns are numbered."""
+    return _find_layout(tuple(head), column)
+
+
+@lru_cache(maxsize=1)  # each tabular format asks in turn
+def _find_layout(head: tuple[str, ...], column: str | None) -> Layout:
+    named: list[Layout] = []
+    words: list[Layout] = []
+    data: list[Layout] = []
+    for number, line in enumerate(head):
+        row = _as_header(head, number)
+        if any(map(is_value, row.names)):
+            data += [] if line.startswith("#") else [row]
+            if len(data) > _TITLE_LINES or any(_fits(each, line) for each in named):
+                break
+        elif names_times(row.names, column):
+            named.append(row)
+        elif any(row.names) and not data and not line.startswith(("#", "```")):
+            words.append(row)
+    for headers in named, words:
+        if fitting := [each for each in headers if not data or _holds(each, data[-1], head)]:
+            return _with_units(max(reversed(fitting), key=_filled), head)
+    if headers := named or words:
+        return max(reversed(headers), key=_filled)
+    if not data:
+        return Layout(len(head), "\t", ("1",), has_header=False)
+    numbers = tuple(str(i + 1) for i in range(len(data[0].names)))
+    return Layout(data[0].first_row - 1, data[0].separator, numbers, has_header=False)
+
+
+def _as_header(head: Sequence[str], number: int) -> Layout:
+    """The layout that there would be if this line were the header."""
+    line, below = head[number].lstrip("#"), "".join(head[number + 1 : number + 2])
+    if _RULER.fullmatch(below):
+        names = tuple(line[m.start() : m.end()].strip() for m in re.finditer("-+", below))
+        if sorted(" ".join(names).split()) == sorted(line.split()):
+            return Layout(number + 2, SPACES, names, ruler=below)
+    separator = max(_SEPARATORS, key=lambda each: len(_split(line, each)))
+    if own := re.fullmatch(r"\w+([^\w\s.:/()-]+)\w+(\1\w*)*", line):  # sacct --delimiter
+        separator = own[1] if own[1] in below else separator
+    elif separator not in line and len(line.split()) == len(below.split()) > 1:
+        is_one_value = is_value(below.strip()) and not re.fullmatch(r"[\d.\s]+", below)
+        separator = separator if is_one_value else SPACES
+    return Layout(number + 1, separator, tuple(_split(line, separator)))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == SPACES or len(separator) > 1:
+        return line.split(separator.strip() or None)
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise NotALog(f"the line {line[:30]!r}... is no row of a table: {error}") from None
+    return [cell.strip().strip('"') for cell in cells]
+
+
+def _filled(header: Layout) -> int:
+    return sum(map(bool, header.names))
+
+
+def _fits(header: Layout, line: str) -> bool:
+    """Whether a line of values is surely this header's, and not part of a title."""
+    width = len(header.cells(line))
+    return bool(header.ruler) or 1 < _filled(header) <= width <= len(header.names) + 1
+
+
+def _holds(header: Layout, row: Layout, head: Sequence[str]) -> bool:
+    """Whether a row of data could stand under this header."""
+    line = head[row.first_row - 1] if not row.ruler else ""
+    if len(header.names) == 1:
+        return len(row.names) == 1 or is_value(line.split("#")[0].strip(' \t,;"'))
+    return bool(header.ruler) or len(header.cells(line)) > 1
+
+
+def _with_units(header: Layout, head: Sequence[str]) -> Layout:
+    """Join a row of units below the header to the names."""
+    below = header.cells("".join(head[header.first_row : header.first_row + 1]))
+    units = [cell.strip("()[]") for cell in below]
+    if any(map(is_value, below)) or not any(unit in SECONDS_PER_UNIT for unit in units):
+        return header
+    names = list(header.names)
+    for i, unit in enumerate(units[: len(names)]):
+        names[i] += f" ({unit})" if unit in SECONDS_PER_UNIT else ""
+    return replace(header, first_row=header.first_row + 1, names=tuple(names))

@@ -1,0 +1,56 @@
+"""Plain lists: one time a line, or all of them on one line, with or without a heading."""
+
+import re
+
+import polars as pl
+
+from ..errors import BadCell, NotALog
+from ..records import Records
+from ..settings import Settings
+from ..sources import Source
+from .layout import Layout, is_value
+from .rows import stops_short
+
+_AROUND = ' \t,;"'
+_TIME = pl.col("elapsed")
+
+
+def is_list(source: Source, layout: Layout, settings: Settings) -> bool:
+    """Whether there is only the one column."""
+    if layout.has_header:
+        return len(layout.names) == 1 and settings.column in (None, layout.names[0])
+    lines = [text for line in source.head if (text := line.split("#")[0].strip(_AROUND))]
+    one_each = all(is_value(line) and " " not in line for line in lines[:2])
+    return settings.column is None and (len(lines) <= 1 or len(layout.names) == 1 or one_each)
+
+
+def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
+    """The column `elapsed`, as text."""
+    text = pl.col("text")
+    if "#" in source.text:
+        text = text.str.replace("#.*", "")
+    name = layout.names[0] if layout.has_header else None
+    rows = (
+        source.lines()
+        .select("line", elapsed=text.str.strip_chars(_AROUND))
+        .filter(pl.col("line") > layout.first_row, ~_TIME.is_in(["", "```", name or ""]))
+    )
+    if rows.is_empty():
+        raise NotALog("there are no run times in it: give a log with at least one")
+    times = rows["elapsed"]
+    if source.unfinished and stops_short(times[-1], times[:-1].tail(50).to_list()):
+        raise BadCell(rows["line"][-1], "it is cut off")
+    if len(rows) == 1 and not re.fullmatch(r"\d+,\d+|.*\d ?[a-z]+ \d.*|.* days?,? .*", times[0]):
+        rows = pl.DataFrame({"line": rows["line"][0], "elapsed": _split_line(times[0])})
+    elif not (name or settings.decimal) and times.str.contains(r"^\d+,\d+$").all():
+        raise ValueError(
+            f"line {rows['line'][0]}, {times[0]!r}, could be two columns or have a decimal "
+            "comma: add a header row, or give decimal=',' or --decimal ,"
+        )
+    return Records(rows, name)
+
+
+def _split_line(line: str) -> list[str]:
+    if re.search("[;\t]", line):
+        return re.split(r"\s*[;\t]\s*", line)
+    return re.split(r"\s*,\s*|\s+(?=[\d.])", line)

@@ -1,0 +1,109 @@
+"""How tasks ended, from words and from exit codes."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+from ..records import NEVER_STARTED, Records
+from ..tasklog import Outcome
+
+_WAITING = -1
+_UNKNOWN = -2
+_MOST_NAMED = 5
+_MEANINGS = {
+    word: int(meaning)
+    for meaning, words in {
+        Outcome.COMPLETED: "completed complete done ok success succeeded successful finished "
+        "passed pass execdone true yes cd",
+        Outcome.CENSORED: "killed cancelled canceled aborted timeout timedout timelimit walltime "
+        "deadline preempted evicted terminated interrupted stopped censored incomplete unfinished "
+        "running started active inprogress completing suspended requeued resizing nodefail "
+        "ca dl nf pr r rq rs s to",
+        Outcome.FAILED: "failed fail failure error errored crashed outofmemory oom oomkilled "
+        "bootfail false no bf f",
+        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked pd rv",
+    }.items()
+    for word in words.split()
+}
+# Sent from outside: HUP, INT, KILL, USR1, USR2, ALRM, TERM and XCPU.
+_STOP_SIGNALS = [1, 2, 9, 10, 12, 14, 15, 24]
+# timeout(1), and a shell's 128 + signal. 137 is left out: it mostly means out of memory.
+STOP_CODES = [124, *(128 + signal for signal in _STOP_SIGNALS if signal != 9)]
+
+
+def from_exit(code: pl.Expr, signal: pl.Expr | None = None) -> pl.Expr:
+    """The outcome for an exit code and, where it is logged apart, the signal."""
+    signal = pl.lit(0) if signal is None else signal.fill_null(0)
+    return (
+        pl.when(signal.is_in(_STOP_SIGNALS) | code.is_in(STOP_CODES))
+        .then(Outcome.CENSORED)
+        .when((code != 0) | (signal != 0))
+        .then(Outcome.FAILED)
+        .when(code == 0)
+        .then(Outcome.COMPLETED)
+    )
+
+
+def whole_number(text: pl.Expr) -> pl.Expr:
+    """An integer, also where a spreadsheet wrote 0.0; null for any other text."""
+    return text.str.replace(",", ".").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+
+
+def meaning_of(status: str) -> int | None:
+    """What a status says: 'CANCELLED by 501' and 'OUT_OF_ME+' are known too."""
+    text = unicodedata.normalize("NFKC", re.sub(r"\x1b\[[\d;]*m", "", status)).lower()
+    word = re.sub(r"[\W_]", "", re.split(r" by\b|[(:]", text)[0])
+    if word and word not in _MEANINGS and text.endswith("+"):
+        word = next((whole for whole in _MEANINGS if whole.startswith(word)), word)
+    return _MEANINGS.get(word)
+
+
+def read_statuses(records: Records, success: tuple[str, ...]) -> None:
+    """Set `outcome` from the column `status`, and skip the rows of tasks that never ran."""
+    statuses = records.rows["status"].drop_nulls().unique(maintain_order=True).to_list()
+    meanings = {status: meaning_of(status) for status in statuses}
+    if success:
+        meanings = _with_success(meanings, success)
+    elif all(meaning is None for meaning in meanings.values()):
+        _read_codes(records, statuses)
+        return
+    known = {status: meaning for status, meaning in meanings.items() if meaning is not None}
+    status = pl.col("status")
+    for unknown in [each for each in statuses if each not in known][:_MOST_NAMED]:
+        records.skip(status == unknown, f"unknown status {unknown[:40]!r} (see --success)")
+    read = status.replace_strict(known, default=_UNKNOWN, return_dtype=pl.Int8)
+    records.set(outcome=pl.when(status.is_not_null()).then(read))
+    records.skip(pl.col("outcome") == _UNKNOWN, "other unknown statuses")
+    records.skip(pl.col("outcome") == _WAITING, NEVER_STARTED)
+
+
+def _with_success(
+    meanings: dict[str, int | None], success: tuple[str, ...]
+) -> dict[str, int | None]:
+    """The user's statuses are completions, and any other with no known meaning is a failure."""
+    wanted = {status.lower() for status in success}
+    if meanings and not wanted & {status.lower() for status in meanings}:
+        listed = ", ".join(map(repr, list(meanings)[:10]))
+        raise ValueError(f"no task has the status {success[0]!r}: choose from {listed}")
+    return {
+        status: 0 if status.lower() in wanted else int(Outcome.FAILED if known is None else known)
+        for status, known in meanings.items()
+    }
+
+
+def _read_codes(records: Records, statuses: list[str]) -> None:
+    """A status column with no word that is known: exit codes, or something else altogether."""
+    codes = set(pl.select(whole_number(pl.lit(pl.Series(statuses, dtype=pl.String)))).to_series())
+    if codes == {0, 1}:
+        raise ValueError(
+            "the status is 0 or 1, and either could mean completed: "
+            "say which with success= or --success"
+        )
+    if 0 in codes:
+        records.set(outcome=from_exit(whole_number(pl.col("status"))))
+    elif len(statuses) > 1:
+        records.notes.append(
+            f"Statuses such as {statuses[0][:40]!r} are unknown, so every task counts as "
+            "completed; name the good ones with success= or --success."
+        )

@@ -1,0 +1,82 @@
+"""A file's run times, starts and ends, read together."""
+
+import math
+
+import polars as pl
+
+from ..records import Records
+from ..settings import Settings
+from .cells import Cells
+from .durations import read_durations
+from .stamps import EPOCH_SECONDS, read_stamps
+
+_START, _END = pl.col("start"), pl.col("end")
+_OTHER_UNITS = {
+    1e-9: "nanoseconds",
+    1e-6: "microseconds",
+    1e-3: "milliseconds",
+    60.0: "minutes",
+    3600.0: "hours",
+    86400.0: "days",
+}
+
+
+def read_times(records: Records, settings: Settings) -> None:
+    """Turn the columns `elapsed`, `start` and `end` into seconds.
+
+    Afterwards there is always `elapsed`, and either both of the others or neither.
+    """
+    has_run_times = "elapsed" in records
+    if has_run_times:
+        records.set(elapsed=read_durations(Cells.of(records.rows, "elapsed"), settings))
+    if stamps := [name for name in ("start", "end") if name in records]:
+        try:
+            _read_stamps(records, stamps, settings)
+        except ValueError as error:
+            if not has_run_times:
+                raise
+            drop_stamps(records, str(error))
+    if not has_run_times:
+        # Rounded, since a count since 1970 holds its decimals only to a fraction of a microsecond.
+        span = _END - _START
+        records.set(elapsed=pl.when(_START > EPOCH_SECONDS).then(span.round(6)).otherwise(span))
+
+
+def reconcile(records: Records) -> None:
+    """Hold run times with no stated unit against the starts and ends, which may reveal one."""
+    if "start" not in records:
+        return
+    sample = records.rows.select("elapsed", "start", "end").drop_nulls().head(1000)
+    spans = sample.filter(pl.col("elapsed") > 0, _END != _START)
+    if spans.is_empty():
+        return
+    ratio, origin = spans.select(
+        ratio=((_END - _START) / pl.col("elapsed")).median(), origin=_START.min()
+    ).row(0)
+    if origin < EPOCH_SECONDS:
+        if not 0.5 < ratio < 2:
+            drop_stamps(records, "their differences are not the run times")
+        return
+    for unit, name in _OTHER_UNITS.items():
+        if math.isclose(ratio, unit, rel_tol=0.05):
+            records.set(elapsed=pl.col("elapsed") * unit)
+            records.notes.append(
+                f"The run times are read as {name}, to agree with the starts and ends; "
+                "unit= or --unit overrides that."
+            )
+
+
+def drop_stamps(records: Records, why: str) -> None:
+    """Go on with the run times alone."""
+    records.rows = records.rows.drop("start", "end", strict=False)
+    records.notes.append(f"Start and end times are left out: {why}.")
+
+
+def _read_stamps(records: Records, columns: list[str], settings: Settings) -> None:
+    """Both columns as one, so that they agree on the order of dates and on the unit."""
+    rows = len(records.rows)
+    read = {name: pl.repeat(None, rows, dtype=pl.Float64, eager=True) for name in ("start", "end")}
+    if rows:
+        values = read_stamps(Cells.of(records.rows, *columns), settings, records.notes)
+        read |= {name: values.slice(i * rows, rows) for i, name in enumerate(columns)}
+    records.set(**read)
