@@ -62,6 +62,17 @@ def _parse(original: str, what: str) -> float:
     return sign * sum(float(number) * SECONDS_PER_UNIT[unit] for number, unit in terms)
 
 
+def axis_unit(longest: float) -> tuple[float, str]:
+    """The unit, in seconds and by name, that suits an axis which reaches this time.
+
+    >>> axis_unit(9432)
+    (60.0, 'min')
+    """
+    units = ((10 * 86400, "d"), (5 * 3600, "h"), (600, "min"), (0.5, "s"))
+    name = next((name for least, name in units if longest >= least), "ms")
+    return SECONDS_PER_UNIT[name], name
+
+
 def format_duration(value: float) -> str:
     """Write seconds for people, in a form that `seconds` reads back.
 

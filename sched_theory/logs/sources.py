@@ -1,21 +1,21 @@
 """Files and their text."""
 
 import gzip
-import io
 import re
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 
 import polars as pl
 
-from .errors import NotALog
+from .errors import BadCell, NotALog
 
-_HEAD_CHARACTERS = 200_000
-_HEAD_LINES = 200
+_END_BYTES = 200_000
+_END_LINES = 200
+_BINARY_BYTES = 12
 _GZIP_MARK = b"\x1f\x8b"
 _SQLITE_MARK = b"SQLite format 3\0"
 
@@ -27,33 +27,58 @@ class Source:
     path: Path
     label: str
     """Its path within the folder that was given, or else its name."""
-    text: str
+    data: bytes
+    """UTF-8, with no carriage returns. Tables are read from this, since a copy costs time."""
     is_database: bool = False
     was_cut: bool = False
     """Whether something is known to be missing from its end."""
 
     @cached_property
+    def text(self) -> str:
+        return self.data.decode()
+
+    @cached_property
     def head(self) -> list[str]:
         """The first lines, from which the format is recognised."""
-        return self.text[:_HEAD_CHARACTERS].split("\n")[:_HEAD_LINES]
+        return self.data[:_END_BYTES].decode(errors="ignore").split("\n")[:_END_LINES]
+
+    @cached_property
+    def tail(self) -> list[str]:
+        """The last of the lines that have a line end."""
+        return self.data[-_END_BYTES:].decode(errors="ignore").split("\n")[1:-1][-_END_LINES:]
 
     @cached_property
     def unfinished(self) -> str:
         """The last line, if it has no line end."""
-        return self.text[self.text.rfind("\n") + 1 :].rstrip()
+        return self.data[self.data.rfind(b"\n") + 1 :].decode().rstrip()
+
+    @property
+    def last_line(self) -> int:
+        return self.data.count(b"\n") + 1
 
     def shows(self, pattern: str) -> bool:
         """Whether one of the first lines starts with the pattern."""
         return any(map(re.compile(pattern).match, self.head))
 
+    def holds(self, characters: str) -> bool:
+        """Whether any of these is anywhere in the file."""
+        return any(c.encode()[:1] in self.data and c.encode() in self.data for c in characters)
+
+    def cut_off(self) -> BadCell:
+        """The error that has the file read again without its unfinished line."""
+        return BadCell(self.last_line, "it is cut off")
+
     def cut(self) -> "Source":
         """The same without the unfinished line."""
-        return replace(self, text=self.text[: self.text.rfind("\n") + 1], was_cut=True)
+        return replace(self, data=self.data[: self.data.rfind(b"\n") + 1], was_cut=True)
 
-    def lines(self) -> pl.DataFrame:
-        """The `text` and the number (`line`) of each line that is not empty."""
-        text = pl.Series("text", [self.text]).str.split("\n").explode()
-        return text.to_frame().with_row_index("line", 1).filter(pl.col("text").str.contains(r"\S"))
+    def lines(self, skip: int = 0) -> pl.DataFrame:
+        """The `text` and the number (`line`) of each line that is not blank."""
+        text = pl.col("text")
+        lines = pl.read_lines(self.data, name="text", row_index_name="line", row_index_offset=1)
+        return lines.slice(skip).filter(
+            text.str.strip_chars() != "" if self.holds(" \t") else text != ""
+        )
 
 
 def find_files(paths: Iterable[str]) -> list[tuple[Path, Path | None]]:
@@ -71,30 +96,29 @@ def find_files(paths: Iterable[str]) -> list[tuple[Path, Path | None]]:
 
 
 def open_source(path: Path, label: str) -> Source:
-    """Read a file's text. A database is left to its reader."""
-    try:
-        with path.open("rb") as file:
-            mark = file.peek(len(_SQLITE_MARK))
-            if mark.startswith(_SQLITE_MARK):
-                return Source(path, label, "", is_database=True)
-            data, whole = _unzip(file) if mark.startswith(_GZIP_MARK) else (file.read(), True)
-    except (OSError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise ValueError(f"cannot read it: {cause}; check the path and the file") from None
+    """Read a file. A database is left to its reader."""
+    data, whole = path.read_bytes(), True
+    if data.startswith(_SQLITE_MARK):
+        return Source(path, label, b"", is_database=True)
+    if data.startswith(_GZIP_MARK):
+        data, whole = _unzip(data)
     if data.startswith(_SQLITE_MARK):
         raise NotALog("this is a compressed database: unpack it with gunzip")
-    if b"\0" in data[:32]:
+    if b"\0" in data[:_BINARY_BYTES]:
         raise NotALog("this is not UTF-8 text: save it as 'CSV UTF-8'")
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace").read()
+    if not data.isascii():
+        data = data.decode("utf-8-sig", "replace").encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # A crash can leave zeros where the end of a file was to be written.
-    source = Source(path, label, text.rstrip("\0"))
+    source = Source(path, label, data.rstrip(b"\0"))
     return source if whole else source.cut()
 
 
-def _unzip(file: io.BufferedReader) -> tuple[bytes, bool]:
+def _unzip(packed: bytes) -> tuple[bytes, bool]:
     """All that can be unpacked, and whether the stream came to its proper end."""
     pieces = []
-    with suppress(EOFError), gzip.open(file) as stream:
+    with suppress(EOFError), gzip.open(BytesIO(packed)) as stream:
         while piece := stream.read1(1 << 20):
             pieces.append(piece)
         return b"".join(pieces), True

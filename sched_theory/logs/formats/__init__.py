@@ -4,6 +4,7 @@ Each has `recognises(source, settings)`, which looks at the first lines, and
 `read(source, settings)`, which returns `Records` with their times in seconds.
 """
 
+import zlib
 from importlib import import_module
 
 from ..errors import BadCell, NotALog
@@ -22,6 +23,9 @@ def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -
         label = str(file.relative_to(folder or file.parent))
         try:
             files.append(_read_source(open_source(file, label), format, settings))
+        except (OSError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise ValueError(f"cannot read {str(file)!r}: {cause}; check the path") from None
         except ValueError as error:
             if folder is None or not isinstance(error, NotALog):
                 raise ValueError(f"{file}: {error}") from None
@@ -40,14 +44,14 @@ def _read_source(source: Source, format: str | None, settings: Settings) -> Reco
     try:
         records: Records = _READERS[format].read(source, settings)
     except BadCell as fault:
-        if not source.unfinished or not 1 < fault.line == source.text.count("\n") + 1:
+        if not source.unfinished or not 1 < fault.line == source.last_line:
             raise
         records = _READERS[format].read(source := source.cut(), settings)
         if records.rows.is_empty():
             raise
     if source.was_cut:
         records.skipped[CUT_OFF] += 1
-    elif source.unfinished and format != "wfformat" and "\n" in source.text:
+    elif source.unfinished and format != "wfformat" and source.holds("\n"):
         records.notes.append(
             f"The last line of {source.label} has no line end, so it may be cut off; "
             "it is read as it stands."

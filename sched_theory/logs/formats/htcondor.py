@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..errors import BadCell
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
@@ -32,7 +31,7 @@ def recognises(source: Source, settings: Settings) -> bool:
 
 def read(source: Source, settings: Settings) -> Records:
     if source.unfinished not in ("", "..."):  # three dots close every event
-        raise BadCell(source.text.count("\n") + 1, "it is cut off")
+        raise source.cut_off()
     running: dict[str, tuple[int, str, str | None]] = {}
     runs, others, time = [], 0, ""
     for line, event, time in _events(source.text):

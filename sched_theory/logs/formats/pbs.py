@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..errors import BadCell
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
@@ -33,7 +32,7 @@ def recognises(source: Source, settings: Settings) -> bool:
 
 def read(source: Source, settings: Settings) -> Records:
     if source.unfinished and not _is_whole(source.unfinished):
-        raise BadCell(source.text.count("\n") + 1, "it is cut off")
+        raise source.cut_off()
     text, kind = pl.col("text"), pl.col("type")
     records = Records(source.lines(), "resources_used.walltime")
     records.set(type=text.str.extract(f"^{_RECORD}", 1), id=text.str.extract(f"^{_RECORD}", 2))

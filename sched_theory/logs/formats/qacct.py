@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..errors import BadCell
 from ..records import NEVER_STARTED, Records
 from ..settings import Settings
 from ..sources import Source
@@ -32,7 +31,7 @@ def recognises(source: Source, settings: Settings) -> bool:
 
 def read(source: Source, settings: Settings) -> Records:
     if source.unfinished.strip().startswith("ru_wallclock"):
-        raise BadCell(source.text.count("\n") + 1, "it is cut off")
+        raise source.cut_off()
     key, value = pl.col("key"), pl.col("value")
     fields = (
         source.lines()

@@ -16,7 +16,7 @@ _COLUMNS = ("elapsed", "start", "name", "stage", "host")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
-    return bool(re.match(r'\s*\{\s*"', source.text)) and '"workflow"' in source.text
+    return bool(re.match(rb'\s*\{\s*"', source.data)) and b'"workflow"' in source.data
 
 
 def read(source: Source, settings: Settings) -> Records:

@@ -10,33 +10,35 @@ from ..errors import BadCell
 from ..sources import Source
 from .layout import SPACES, Layout
 
-_UNIT_SEPARATOR = "\x1f"
+_SPARE_MARK = "\x1f"
 
 
 def read_grid(source: Source, layout: Layout, quoted: bool) -> pl.DataFrame:
     """Cells are null where they are empty. A row that is too long reaches the spare column."""
     if layout.ruler:
-        return _fixed_width(source, layout.first_row, layout.ruler)
-    start = sum(len(line) + 1 for line in source.head[: layout.first_row])
-    body, separator = source.text[start:], layout.separator
+        return _fixed_width(source.lines(skip=layout.first_row), layout.ruler)
+    data, above, separator = source.data, layout.first_row, layout.separator
     if separator == SPACES:
-        body, separator = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", body), _UNIT_SEPARATOR
-        body = re.sub(r"[ \t]+", separator, body)
+        data = re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", data)
+        data, separator = re.sub(rb"[ \t]+", _SPARE_MARK.encode(), data), _SPARE_MARK
     elif len(separator.encode()) > 1:
-        body, separator = body.replace(separator, _UNIT_SEPARATOR), _UNIT_SEPARATOR
-    quoted = quoted and '"' in body
-    if quoted and not _is_well_quoted(body, separator):
-        body = _requoted(body, separator, layout.first_row)
-    # A first row of full width fixes the number of columns.
-    header = separator.join(f"c{i}" for i in range(len(layout.names) + 1))
-    grid = pl.read_csv(
-        f"{header}\n{body}".encode(),
+        data, separator = data.replace(separator.encode(), _SPARE_MARK.encode()), _SPARE_MARK
+    if quoted := quoted and source.holds('"'):
+        body = data.decode().split("\n", above)[above:] or [""]
+        if not _is_well_quoted(body[0], separator):
+            data, above = _requoted(body[0], separator, above).encode(), 0
+    grid = pl.scan_csv(
+        data,
+        has_header=False,
+        skip_lines=above,
         separator=separator,
         quote_char='"' if quoted else None,
-        infer_schema=False,
+        schema={f"c{i}": pl.String for i in range(len(layout.names) + 1)},
+        missing_columns="insert",
         truncate_ragged_lines=True,
+        raise_if_empty=False,
     )
-    return grid.with_row_index("line", layout.first_row + 1)
+    return grid.collect().with_row_index("line", layout.first_row + 1)
 
 
 def _is_well_quoted(body: str, separator: str) -> bool:
@@ -63,8 +65,7 @@ def _requoted(body: str, separator: str, lines_above: int) -> str:
     return written.getvalue()
 
 
-def _fixed_width(source: Source, first_row: int, ruler: str) -> pl.DataFrame:
-    lines = source.lines().filter(pl.col("line") > first_row)
+def _fixed_width(lines: pl.DataFrame, ruler: str) -> pl.DataFrame:
     text = pl.col("text")
     spans = [dashes.span() for dashes in re.finditer("-+", ruler)]
     cells = {f"c{i}": text.str.slice(a, b - a) for i, (a, b) in enumerate(spans)}

@@ -9,7 +9,7 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from .layout import Layout, is_value
-from .rows import stops_short
+from .rows import ROWS_COMPARED, stops_short
 
 _AROUND = ' \t,;"'
 _TIME = pl.col("elapsed")
@@ -27,27 +27,30 @@ def is_list(source: Source, layout: Layout, settings: Settings) -> bool:
 def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
     """The column `elapsed`, as text."""
     text = pl.col("text")
-    if "#" in source.text:
+    if source.holds("#"):
         text = text.str.replace("#.*", "")
+    if source.holds(_AROUND):
+        text = text.str.strip_chars(_AROUND)
     name = layout.names[0] if layout.has_header else None
-    rows = (
-        source.lines()
-        .select("line", elapsed=text.str.strip_chars(_AROUND))
-        .filter(pl.col("line") > layout.first_row, ~_TIME.is_in(["", "```", name or ""]))
-    )
+    rows = source.lines(skip=layout.first_row).select("line", elapsed=text)
+    rows = rows.filter(_TIME != "", _TIME != "```", _TIME != (name or ""))
     if rows.is_empty():
         raise NotALog("there are no run times in it: give a log with at least one")
     times = rows["elapsed"]
-    if source.unfinished and stops_short(times[-1], times[:-1].tail(50).to_list()):
+    if source.unfinished and stops_short(times[-1], times[:-1].tail(ROWS_COMPARED).to_list()):
         raise BadCell(rows["line"][-1], "it is cut off")
     if len(rows) == 1 and not re.fullmatch(r"\d+,\d+|.*\d ?[a-z]+ \d.*|.* days?,? .*", times[0]):
         rows = pl.DataFrame({"line": rows["line"][0], "elapsed": _split_line(times[0])})
-    elif not (name or settings.decimal) and times.str.contains(r"^\d+,\d+$").all():
+    elif not (name or settings.decimal) and _is_pairs(times):
         raise ValueError(
             f"line {rows['line'][0]}, {times[0]!r}, could be two columns or have a decimal "
             "comma: add a header row, or give decimal=',' or --decimal ,"
         )
     return Records(rows, name)
+
+
+def _is_pairs(times: pl.Series) -> bool:
+    return "," in times[0] and times.str.contains(r"^\d+,\d+$").all()
 
 
 def _split_line(line: str) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from ..errors import BadCell
 from ..records import Records
 from ..sources import Source
 from .grids import read_grid
@@ -14,7 +13,8 @@ from .layout import Layout
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
 _LAST_ROWS = 5
-_ROWS_COMPARED = 50
+ROWS_COMPARED = 50
+_PADDING = " \t\u00a0\ufeff\0"
 
 
 def read_rows(
@@ -32,7 +32,9 @@ def read_rows(
     records = Records(read_grid(source, layout, quoted=not verbatim))
     spare = f"c{len(layout.names)}"
     used = {"c0", spare, *(f"c{index}" for index in wanted.values())}
-    records.set(**{name: _trimmed(pl.col(name)) for name in used})
+    # Trimming is much of the cost of a table of numbers, so it is done only where it can matter.
+    if layout.ruler or source.holds('"' + _PADDING.replace(layout.separator, "")):
+        records.set(**{c: pl.col(c).str.strip_chars(_PADDING).replace("", None) for c in used})
     _keep_data(records, layout, min(wanted.values()))
     overfull = records.rows[spare].is_not_null()
     if overfull.any() and not verbatim:
@@ -47,15 +49,11 @@ def read_rows(
     return records
 
 
-def _trimmed(cell: pl.Expr) -> pl.Expr:
-    return cell.str.strip_chars(" \t\u00a0\ufeff\0").replace("", None)
-
-
 def _keep_data(records: Records, layout: Layout, key: int) -> None:
     """Pass over empty rows, rulers and repeated headers, and count comments and totals."""
     first = pl.col("c0")
     cells = pl.exclude("line")
-    is_header = (pl.col(f"c{key}") == layout.names[key]) & layout.has_header
+    is_header = pl.col(f"c{key}") == (layout.names[key] if layout.has_header else "")
     suspect = first.is_null() | (first < "0") | (first >= ":") | is_header  # no plain number
     suspects = records.rows.filter(suspect)
     is_empty = first.is_null() & pl.all_horizontal(cells.is_null())
@@ -75,7 +73,7 @@ def _keep_data(records: Records, layout: Layout, key: int) -> None:
 
 def _check_last_line(source: Source, layout: Layout, wanted: Mapping[str, int]) -> None:
     """Refuse an unfinished line that has too few cells, or whose last value stops short."""
-    above = source.text[-100_000:].split("\n")[1:-1][-_ROWS_COMPARED:]
+    above = source.tail[-ROWS_COMPARED:]
     rows = [cells for line in above if len(cells := layout.cells(line)) >= len(layout.names)]
     last = layout.cells(source.unfinished)
     if not rows or source.unfinished.startswith(("#", "```")):
@@ -89,7 +87,7 @@ def _check_last_line(source: Source, layout: Layout, wanted: Mapping[str, int]) 
     if not short and len(layout.names) - 1 in measured:
         short = stops_short(last[-1], [row[-1] for row in rows])
     if short:
-        raise BadCell(source.text.count("\n") + 1, "it is cut off")
+        raise source.cut_off()
 
 
 def stops_short(cell: str, above: list[str]) -> bool:

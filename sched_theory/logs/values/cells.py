@@ -23,8 +23,10 @@ class Cells:
         """These columns, one after another."""
         text = pl.col("text")
         stacked = pl.concat(rows.select("line", text=pl.col(name)) for name in columns)
-        present = stacked.select(pl.when(~text.is_in([*_SPELLINGS, "NaT"])).then(text))
-        return cls(present.to_series(), stacked["line"])
+        cells = stacked["text"]
+        if (missing := stacked.select(text.is_in([*_SPELLINGS, "NaT"])).to_series()).any():
+            cells = cells.set(missing.fill_null(False), None)
+        return cls(cells, stacked["line"])
 
     def unread(self, values: pl.Series) -> pl.Series:
         """The positions of the cells that have text and no value yet."""

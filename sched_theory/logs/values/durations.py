@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from ...checks import LONGEST_TIME
 from ...units import seconds
 from ..settings import Settings
 from .cells import MISSING, Cells
@@ -18,7 +19,10 @@ def read_durations(cells: Cells, settings: Settings) -> pl.Series:
     if settings.decimal == "," or len(cells.unread(values)):
         cells = cells.with_decimal_points(settings.decimal)
         values = cells.text.cast(pl.Float64, strict=False)
-    values = values.set(~(values.is_finite() & (values >= 0)), None) * (settings.unit or 1.0)
+    if (unfit := ~values.is_between(0, LONGEST_TIME)).any():
+        values = values.set(unfit.fill_null(False), None)
+    if settings.unit:
+        values *= settings.unit
     if len(unread := cells.unread(values)):
         values.scatter(unread, _clock_times(cells.text.gather(unread)))
     if len(unread := cells.unread(values)):
