@@ -1,3 +1,6 @@
+import re
+from datetime import UTC, datetime
+
 import pytest
 
 import sched_theory as st
@@ -75,3 +78,127 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
 def test_a_real_table(shared_logs):
     durations = st.read_log(shared_logs / "galaxy-stringtie.csv").durations
     assert (len(durations), durations.sum()) == (8967, 3459969)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,Elapsed (h)\n1,0.025\n2,1\n",
+        "id,minutes_elapsed\n1,1.5\n2,60\n",
+        "id,runtime\n,min\n1,1.5\n2,60\n",
+        "id,Duration (mm:ss)\n1,1:30\n2,60:00\n",
+        "# run times in minutes\n1.5\n60\n",
+        "id runtime\n1   90\n2 3600\n",
+        "id,total_runtime_s,cpu_runtime_s\n1,90,1\n2,3600,1\n",
+        "sep=;\nid;Dauer\n1;90\n2;3 600,0\nSumme;3690\n",
+        "Runtime report\nExported:,2024-01-31\n\nid,runtime\n1,90\n2,3600\nTotal,3690\n",
+        "```\n| id | runtime |\n|----|----|\n| 1 | 90 |\n| 2 | 1h |\n```\n",
+        'name,runtime\n5" disk,90\n3" disk,3600\n',
+        'id, name, runtime\n1, "a, b", 90\n2, "c", 3600\n',
+        "id,runtime\r#1,90\r#2,3600\r",
+        "id,runtime\n1,0 days 00:01:30\n#2,5\n3,0-01:00:00\n",
+        "start,end,time\n0,90,5\n10,3610,6\n",
+        "start_min,end_min\n0,1.5\n1,61\n",
+        "start,end\n1700000000000,1700000090000\n1700000000000,1700003600000\n",
+        "start,end,duration\n1700000000,1700000090,90000\n1700000000,1700003600,3600000\n",
+        "start,end\n23:59:00,00:00:30\n23:30:00,00:30:00\n",
+        "chromosome,start,end,runtime\n1,5000,900000,90\n2,100,700000,3600\n",
+    ],
+)
+def test_more_ways_to_save_a_table(read, text):
+    assert read(text).durations.tolist() == pytest.approx([90, 3600])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%dT%H:%M:%S",
+        "%Y-%m-%d %H:%M:%S.%f",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%dT%H:%M:%S+00:00",
+        "%Y-%m-%d %H:%M +0000",
+        "%Y/%m/%d %H:%M",
+        "%Y%m%dT%H%M%S",
+        "%d.%m.%Y %H:%M:%S",
+        "%d/%m/%y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d-%b-%y %H:%M:%S",
+        "%d %B %Y %H:%M",
+        "%b %d, %Y %I:%M %p",
+        "%a %b %d %H:%M:%S UTC %Y",
+    ],
+)
+def test_dates_however_they_are_spelled(read, spelling):
+    start, end = datetime(2024, 1, 31, 23, 50, tzinfo=UTC), datetime(2024, 2, 1, 13, 5, tzinfo=UTC)
+    log = read(f"Started At;Finished At\n{start:{spelling}};{end:{spelling}}\n")
+    assert (log.start[0], log.end[0]) == (start.timestamp(), end.timestamp())
+
+
+def test_zones_count(read):
+    log = read("start,end\n2024-03-31T01:30:00+01:00,2024-03-31T03:30:00+02:00\n")
+    assert log.durations.tolist() == [3600]
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "settled", "seconds"),
+    [
+        ("id,runtime\n1,1:30\n", "--clock", {"clock": "h:m"}, 5400),
+        ("id,runtime\n1,1:30\n", "--clock", {"clock": "m:s"}, 90),
+        ("start,end\n1/2/24 0:00,2/2/24 0:00\n", "--dates", {"dates": "day-first"}, 86400),
+        ("start,end\n1/2/24 0:00,2/2/24 0:00\n", "--dates", {"dates": "month-first"}, 31 * 86400),
+        ("start,end\n45352.25,45352.5\n", "--stamp-unit", {"stamp_unit": "d"}, 21600),
+        ("runtime,status\n5,1\n7,0\n", "--success", {"success": "1"}, 5),
+        ("id,time\n1,2000000000\n", "--unit", {"unit": "ns"}, 2),
+        ("a,5,6\n" * 2 + "b,,\n", "--column", {"column": 3}, 12),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(read, text, option, settled, seconds):
+    with pytest.raises(ValueError, match=option):
+        read(text)
+    assert read(text, **settled).durations.sum() == pytest.approx(seconds)
+
+
+def test_unclear_dates_do_not_cost_the_run_times(read):
+    log = read("start,end,runtime\n1/2/24 0:00,2/2/24 0:00,86400\n")
+    assert (log.durations.tolist(), log.start) == ([86400], None)
+    assert "--dates" in repr(log)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "runtime,State\n1,Done\n2,TIMEOUT\n3,error\n,pending\n",
+        "runtime,exit_code\n1,0\n2,143\n3,1\n",
+        "runtime,censored,failed\n1,false,0\n2,TRUE,0\n3,false,1\n",
+        "start,end,status\n0,1,ok\n1,,running\n0,3,failed\n",
+    ],
+)
+def test_outcomes_are_told_apart(read, text):
+    log = read(text)
+    assert [log.durations.tolist(), log.censored.tolist(), log.failed.tolist()] == [[1], [2], [3]]
+
+
+def test_stages_workers_and_pipelines(read):
+    text = "pipeline_id,stage,worker,start,end\np,gen,w,0,1\nq,gen,x,0,2\np,sim,x,2,9\n"
+    log = read(text)
+    assert (log.kinds, log.kind.tolist()) == (("gen", "sim"), [0, 0, 1])
+    assert (log.pipeline.tolist(), log.worker.tolist()) == ([0, 1, 0], [0, 1, 1])
+    for chosen in log.select("G*"), read(text, name="gen"):
+        assert (chosen.end.tolist(), chosen.skipped) == ([1, 2], {"another name": 1})
+    with pytest.raises(ValueError, match="'reco': choose from 'gen', 'sim'"):
+        read(text, name="reco")
+
+
+def test_very_different_kinds_are_shown(read):
+    def text(factor):
+        rows = (f"a_{i},{10 + i % 5}\nb_{i},{factor * (10 + i % 5)}\n" for i in range(50))
+        return "name,runtime\n" + "".join(rows)
+
+    assert not read(text(2)).is_mixed
+    assert re.search(r"mixes very different.*\n +b +50 +4m00s", repr(read(text(20))), re.S)
+
+
+def test_a_number_that_stops_short_is_cut_off(read):
+    log = read("id,runtime\n" + "1,12.50\n" * 6 + "2,1")
+    assert (log.durations.tolist(), log.skipped) == ([12.5] * 6, {"last line cut off": 1})

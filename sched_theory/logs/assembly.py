@@ -26,6 +26,8 @@ def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskL
     if records.rows.is_empty():
         why = "".join(f"; {rows:,} skipped: {why}" for why, rows in records.skipped.items())
         raise ValueError(f"{source}: there are no run times in it{why}: give a log with some")
+    if _is_logged(records, "cores"):
+        records.set(cores=pl.col("cores").cast(pl.Int64, strict=False).fill_null(1).clip(1))
     kind, kinds = _numbered(records, "kind")
     worker, worker_names = _numbered(records, "worker")
     host, host_names = _numbered(records, "host")
@@ -44,6 +46,7 @@ def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskL
         worker_names=worker_names,
         host=host,
         host_names=host_names,
+        cores=_array(records, "cores"),
         notes=tuple(records.notes),
     )
 

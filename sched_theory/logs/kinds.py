@@ -32,6 +32,7 @@ def unknown_name(name: str, kinds: Sequence[str]) -> ValueError:
 def short_label(name: str) -> str:
     """A name on one line, short enough for a table or a legend."""
     line = " ".join(name.split()) or "(no name)"
+    line = line if line.isprintable() else repr(line)[1:-1]
     half = _LONGEST_LABEL // 2
     return line if len(line) <= _LONGEST_LABEL else f"{line[: half - 3]}...{line[-half:]}"
 

@@ -17,7 +17,7 @@ class Records:
 
     - `elapsed`, `start` and `end`: text at first, and seconds after `values.read_times`;
     - `outcome`: an `Outcome`;
-    - `name`, `stage`, `worker`, `host` and `pipeline`: text;
+    - `name`, `stage`, `worker`, `host`, `pipeline` and `cores`: text;
     - `id`: with `start`, the same in every file that lists this run of the task.
     """
 

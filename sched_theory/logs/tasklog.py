@@ -13,7 +13,7 @@ from ..checks import Floats, Ints
 from ..results import Result, Summary
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
-_PER_TASK = ("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host")
+_PER_TASK = ("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores")
 
 
 class Outcome(IntEnum):
@@ -50,6 +50,8 @@ class TaskLog(Result):
     host: Ints | None = None
     """The machine, which may hold many workers, as an index into `host_names`."""
     host_names: tuple[str, ...] = ()
+    cores: Ints | None = None
+    """How many each task held; 1 where its row does not say."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or passed over."""
 

@@ -46,6 +46,7 @@ def read(source: Source, settings: Settings) -> Records:
         "name": layout.index("name"),
         "stage": layout.index("process", "name"),
         "host": layout.index("hostname"),
+        "cores": layout.index("cpus"),
     }
     records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
     if "stage" in records:

@@ -19,6 +19,7 @@ _KEYS = {
     "end": r"end=(\d+)",
     "exit": r"Exit_status=(-?\d+)",
     "name": r"jobname=(\S+)",
+    "cores": r"Resource_List\.ncpus=(\d+)",
     "host": r"exec_host=([^/\s]+)",
 }
 # Out of wall time: -29 in PBS Professional, -11 in Torque. Above 256 the rest is a signal.

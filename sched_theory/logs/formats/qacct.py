@@ -19,6 +19,7 @@ _KEYS = {
     "failed": "failed",
     "jobname": "name",
     "hostname": "host",
+    "slots": "cores",
     "pe_taskid": "part",
 }
 # Values of `failed`: by a signal, migrated, rescheduled, over a limit, and killed after it began.

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..errors import NotALog
 from ..records import NEVER_STARTED, Records
 from ..settings import Settings
 from ..sources import Source
@@ -19,15 +18,18 @@ _ID = pl.col("id")
 _JOB_ID = r"\d+(_\d+|_\[.*|\+\d+)?(\.[\w.]*)?\+?"
 _CLOCK = r"(\d+-)?\d\d:\d\d:\d\d"
 _STAMP = r"\d{4}-\d\d-\d\dT[\d:]{8}|Unknown|None"
+_NEVER_FIELDS = ("worker", "stage", "pipeline", "runtime", "duration")
 _STEP = "job step, counted with its job (see --steps)"
 
 
 def recognises(source: Source, settings: Settings) -> bool:
     layout = _layout(source, settings)
-    has_id = layout.has("JobID", "JobIDRaw")
     has_times = layout.has("Elapsed", "ElapsedRaw") or (layout.has("Start") and layout.has("End"))
-    is_slurm = layout.has("State") or layout.ruler or layout.separator == "|"
-    return has_times and bool(has_id or (layout.has("JobName") and is_slurm))
+    if not has_times or layout.has(*_NEVER_FIELDS):
+        return False
+    if _is_own(layout):
+        return layout.has("JobID", "JobIDRaw", "JobName")
+    return layout.has("JobID", "JobIDRaw") and source.shows(r"(.*\W)?[\d_]+\.(batch|extern)\b")
 
 
 def read(source: Source, settings: Settings) -> Records:
@@ -43,16 +45,15 @@ def read(source: Source, settings: Settings) -> Records:
         "end": layout.index("End"),
         "name": layout.index("JobName"),
         "host": layout.index("NodeList"),
+        "cores": layout.index("AllocCPUS", "NCPUS"),
         "of_job": layout.index("Partition", "User", "Timelimit"),  # empty for a step
     }
     records = read_rows(source, layout, columns, verbatim=layout.separator != ",")
-    if layout.has("State") or layout.ruler or layout.separator == "|":
+    if _is_own(layout):
         _keep_records(records)
     _keep_tasks(records, settings.steps)
     _read_outcomes(records, settings)
-    settings = with_header_units(settings, layout, columns)
-    is_own = layout.separator == "|" or layout.ruler  # sacct drops the hours, never the seconds
-    read_times(records, replace(settings, clock=settings.clock or ("m:s" if is_own else None)))
+    read_times(records, with_header_units(settings, layout, columns))
     if "start" in records:
         has_ended = pl.col("end").is_not_null()
         records.skip(pl.col("start").is_null() & (pl.col("elapsed") == 0), NEVER_STARTED)
@@ -60,6 +61,11 @@ def read(source: Source, settings: Settings) -> Records:
             so_far = pl.col("outcome") if "outcome" in records else None
             records.set(outcome=pl.when(has_ended).then(so_far).otherwise(Outcome.CENSORED))
     return records
+
+
+def _is_own(layout: Layout) -> bool:
+    """Whether a table has marks of sacct other than a job's number and times."""
+    return layout.has("State") or bool(layout.ruler) or layout.separator not in ",;\t"
 
 
 def _layout(source: Source, settings: Settings) -> Layout:
@@ -101,8 +107,9 @@ def _keep_records(records: Records) -> None:
 def _keep_tasks(records: Records, steps: bool) -> None:
     if "id" not in records:
         if steps:
-            raise NotALog("steps are known by their JobID: add it to sacct's --format")
-        records.skip(pl.col("name").is_in(["batch", "extern"]), _STEP)
+            raise ValueError("steps are known by their JobID: add it to sacct's --format")
+        if "name" in records:
+            records.skip(pl.col("name").is_in(["batch", "extern"]), _STEP)
         return
     if steps:
         records.skip(~_ID.str.contains(r"\.\d+$"), "not a step of srun")

@@ -11,7 +11,7 @@ from ..sources import Source
 from ..tasklog import Outcome
 
 _FIELD_COUNT = 18
-_FIELDS = {"submit": 2, "wait": 3, "elapsed": 4, "status": 11, "program": 14}
+_FIELDS = {"submit": 2, "wait": 3, "elapsed": 4, "cores": 5, "status": 11, "program": 14}
 _OUTCOMES = {1: Outcome.COMPLETED, 0: Outcome.FAILED, 5: Outcome.CENSORED}
 _PARTS = [2, 3, 4]
 _ROW = rf"\s*\d+(\s+-?[\d.]+){{{_FIELD_COUNT - 1}}}"

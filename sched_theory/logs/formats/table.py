@@ -18,7 +18,7 @@ from ..values.outcomes import from_exit, read_statuses, whole_number
 from ..values.stamps import EPOCH_SECONDS
 from ..values.times import reconcile
 
-_DETAILS = "start end status exit censored failed stage name worker host pipeline"
+_DETAILS = "start end status exit censored failed stage name worker host pipeline cores"
 _TRUE = ["1", "1.0", "true", "t", "yes", "y", "x"]
 
 
@@ -88,10 +88,10 @@ def _read_table(source: Source, layout: Layout, settings: Settings) -> Records:
     _read_outcomes(records, settings)
     settings = with_header_units(settings, layout, columns)
     read_times(records, settings)
-    if columns["elapsed"] is not None and settings.unit is None:
-        reconcile(records)
+    if columns["elapsed"] is not None:
+        reconcile(records, has_unit=settings.unit is not None)
         _refuse_timestamps(records)
-    if columns["elapsed"] is None and "outcome" not in records:
+    elif "outcome" not in records:
         running = pl.col("start").is_not_null() & pl.col("end").is_null()
         records.set(outcome=pl.when(running).then(Outcome.CENSORED))
     return records

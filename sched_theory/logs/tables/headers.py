@@ -36,6 +36,7 @@ _ROLES = {
     "name": (rf"{_OF_A_TASK}name", "task|job|label|command"),
     "worker": ("(worker|slot)(id|name)?", "(rank|thread)(id)?"),
     "host": ("(host|node|machine)(id|name|list)?",),
+    "cores": ("(n|num|alloc)?(cores|cpus)",),
     "pipeline": ("pipeline(id|name)?",),
 }
 

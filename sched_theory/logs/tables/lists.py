@@ -8,8 +8,8 @@ from ..errors import BadCell, NotALog
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
+from .cuts import ROWS_COMPARED, stops_short
 from .layout import Layout, is_value
-from .rows import ROWS_COMPARED, stops_short
 
 _AROUND = ' \t,;"'
 _TIME = pl.col("elapsed")
@@ -33,7 +33,7 @@ def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
         text = text.str.strip_chars(_AROUND)
     name = layout.names[0] if layout.has_header else None
     rows = source.lines(skip=layout.first_row).select("line", elapsed=text)
-    rows = rows.filter(_TIME != "", _TIME != "```", _TIME != (name or ""))
+    rows = rows.filter(_TIME != "", _TIME != "```", _TIME.ne(name or ""))
     if rows.is_empty():
         raise NotALog("there are no run times in it: give a log with at least one")
     times = rows["elapsed"]

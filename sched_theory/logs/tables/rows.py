@@ -7,13 +7,14 @@ import polars as pl
 
 from ..records import Records
 from ..sources import Source
+from .cuts import last_row_is_cut
 from .grids import read_grid
 from .layout import Layout
 
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
+_MEASURES = ("elapsed", "start", "end", "status")
 _LAST_ROWS = 5
-ROWS_COMPARED = 50
 _PADDING = " \t\u00a0\ufeff\0"
 
 
@@ -27,8 +28,8 @@ def read_rows(
     """
     wanted = {role: index for role, index in columns.items() if index is not None}
     verbatim = verbatim and '"' not in source.head[max(layout.first_row - 1, 0)]
-    if source.unfinished:
-        _check_last_line(source, layout, wanted)
+    if last_row_is_cut(source, layout, [wanted.get(role) for role in _MEASURES]):
+        raise source.cut_off()
     records = Records(read_grid(source, layout, quoted=not verbatim))
     spare = f"c{len(layout.names)}"
     used = {"c0", spare, *(f"c{index}" for index in wanted.values())}
@@ -69,36 +70,3 @@ def _keep_data(records: Records, layout: Layout, key: int) -> None:
         for label, line in labels.filter(pl.col("label").str.contains(_TOTAL)).rows():
             if (records.rows["c0"] == label).sum() <= 1:
                 records.skip(pl.col("line") == line, f"summary row {label!r}")
-
-
-def _check_last_line(source: Source, layout: Layout, wanted: Mapping[str, int]) -> None:
-    """Refuse an unfinished line that has too few cells, or whose last value stops short."""
-    above = source.tail[-ROWS_COMPARED:]
-    rows = [cells for line in above if len(cells := layout.cells(line)) >= len(layout.names)]
-    last = layout.cells(source.unfinished)
-    if not rows or source.unfinished.startswith(("#", "```")):
-        return
-    if layout.ruler:
-        reach = [dashes.start() for dashes in re.finditer("-+", layout.ruler)][-1]
-        short = len(source.unfinished) <= reach
-    else:
-        short = len(last) < len(layout.names)
-    measured = {wanted.get(role) for role in ("elapsed", "start", "end", "status")}
-    if not short and len(layout.names) - 1 in measured:
-        short = stops_short(last[-1], [row[-1] for row in rows])
-    if short:
-        raise source.cut_off()
-
-
-def stops_short(cell: str, above: list[str]) -> bool:
-    """Whether a cell is only the beginning of the form that the cells above it all have."""
-
-    def form(text: str) -> str:
-        return re.sub(r"\d", "9", re.sub(r"^\d+(-(?=\d+:))?\d*", "0", text))
-
-    forms = {form(each) for each in above}
-    is_number = re.fullmatch(r"[\d.,]*", cell)
-    numeric = [each for each in forms if each.startswith("0")]
-    settled = len(numeric) == 1 and (len(above) >= _LAST_ROWS or ":" in numeric[0])
-    begins_one = form(cell) not in forms and any(each.startswith(form(cell)) for each in forms)
-    return begins_one and (settled or not (is_number or cell[0].isdigit()))

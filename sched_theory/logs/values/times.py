@@ -35,15 +35,15 @@ def read_times(records: Records, settings: Settings) -> None:
         except ValueError as error:
             if not has_run_times:
                 raise
-            drop_stamps(records, str(error))
+            _drop_stamps(records, str(error))
     if not has_run_times:
         # Rounded, since a count since 1970 holds its decimals only to a fraction of a microsecond.
         span = _END - _START
         records.set(elapsed=pl.when(_START > EPOCH_SECONDS).then(span.round(6)).otherwise(span))
 
 
-def reconcile(records: Records) -> None:
-    """Hold run times with no stated unit against the starts and ends, which may reveal one."""
+def reconcile(records: Records, has_unit: bool) -> None:
+    """Hold the run times against the starts and ends, which may reveal an unstated unit."""
     if "start" not in records:
         return
     sample = records.rows.select("elapsed", "start", "end").drop_nulls().head(1000)
@@ -55,10 +55,10 @@ def reconcile(records: Records) -> None:
     ).row(0)
     if origin < EPOCH_SECONDS:
         if not 0.5 < ratio < 2:
-            drop_stamps(records, "their differences are not the run times")
+            _drop_stamps(records, "they disagree with the run times; see --unit and --stamp-unit")
         return
     for unit, name in _OTHER_UNITS.items():
-        if math.isclose(ratio, unit, rel_tol=0.05):
+        if not has_unit and math.isclose(ratio, unit, rel_tol=0.05):
             records.set(elapsed=pl.col("elapsed") * unit)
             records.notes.append(
                 f"The run times are read as {name}, to agree with the starts and ends; "
@@ -66,7 +66,7 @@ def reconcile(records: Records) -> None:
             )
 
 
-def drop_stamps(records: Records, why: str) -> None:
+def _drop_stamps(records: Records, why: str) -> None:
     """Go on with the run times alone."""
     records.rows = records.rows.drop("start", "end", strict=False)
     records.notes.append(f"Start and end times are left out: {why}.")

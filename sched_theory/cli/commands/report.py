@@ -1,0 +1,73 @@
+"""`report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...logs import read_log
+from ...report import PostMortem, postmortem
+from ...report.mortem import FRACTIONS
+from ...results import as_text
+from ..options import Count, Fraction, json_option, log_options
+from ..output import print_json
+
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_NO_STARTS = "The log has no start times. Give --workers for a forecast and a replay."
+
+
+@click.command()
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.option("--workers", "-n", type=Count(), help="Default: inferred from the log.")
+@click.option("--workers-per-node", type=Count(), help="Count in nodes and node-hours.")
+@click.option(
+    "--fraction",
+    "fractions",
+    type=Fraction(),
+    multiple=True,
+    default=FRACTIONS,
+    help="Share of the tasks done; may be repeated. Default: 90, 99, 99.9, 99.99 and 100%.",
+)
+@click.option("--html", type=_OUTPUT, help="Write one page, with its pictures in it.")
+@click.option("--plot", type=_OUTPUT, help="Write the pictures: .png, .pdf or .svg.")
+@log_options
+@json_option
+def report(
+    logs: tuple[str, ...],
+    workers: int | None,
+    workers_per_node: int | None,
+    fractions: tuple[float, ...],
+    html: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Say where the time of a real run went, and why it differs from the forecast.
+
+    LOG is what a scheduler or workflow engine wrote. Several files, or a folder, make one log.
+    """
+    for output in filter(None, (html, plot)):
+        if output.resolve() in (Path(each).resolve() for each in logs):
+            raise ValueError(f"{output} is the log itself: give another file to write")
+    log = read_log(logs, **reading)
+    if log.start is None and workers is None and not (html or plot):
+        document, summary = {"log": log.account()}, [*log.summary(), _NO_STARTS]
+    else:
+        result = postmortem(log, workers=workers, workers_per_node=workers_per_node, p=fractions)
+        _write(result, html, plot)
+        document, summary = result.as_dict(), result.summary()
+    if as_json:
+        print_json(document)
+    else:
+        click.echo(as_text(summary))
+
+
+def _write(result: PostMortem, html: Path | None, plot: Path | None) -> None:
+    if plot:
+        from ...plots import report_figure  # loads matplotlib
+
+        report_figure(result).savefig(plot, dpi=150)
+    if html:
+        from ...pages import report_page
+
+        html.write_text(report_page(result), encoding="utf-8", errors="replace")

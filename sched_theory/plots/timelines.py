@@ -1,0 +1,129 @@
+"""A run from its own log, as in Fig. 4 of Wester, Tummalapalli and Simpson."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
+
+from .. import checks
+from ..checks import Floats, Ints
+from ..logs import Outcome, TaskLog
+from ..report.timeline import timed
+from ..report.workers import arrivals
+from ..units import axis_unit
+from .style import LOOKS, axes, legend, shown_kinds, time_axis
+
+_BINS = 600
+_SHADES = (0.4, 0.55, 0.7, 0.85, 1.0)
+_MOST_POINTS = 20_000
+_LONGEST_SHOWN = 200
+_MEDIANS = 40
+_LEAST_FOR_A_MEDIAN = 15
+
+
+def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | None = None) -> Axes:
+    """The share of the workers that is busy, stacked by kind of task and shaded by wave.
+
+    A task's wave is the number of its kind that its worker has run before. Where the log names no
+    workers, each N tasks of a kind are a wave. The shades repeat after five waves.
+    """
+    log, start, end = timed(log)
+    if workers is None:
+        workers = len(arrivals(start, end, log.worker))
+    workers = checks.count(workers, "workers")
+    kind, labels = shown_kinds(log)
+    wave = _waves(start, kind, log.worker, workers)
+    per_shade = 1 + int(wave.max()) // (4 * len(_SHADES))  # more bands would be a blur
+    band = wave // per_shade
+    bands = int(band.max()) + 1
+    edges = np.linspace(0, end.max() or 1, _BINS + 1)
+    busy = _mean_counts(start, end, kind * bands + band, edges) * 100 / workers
+
+    ax = axes(ax)
+    x, floor = edges / time_axis(ax, end.max()), np.zeros(_BINS)
+    for layer in np.flatnonzero(busy.max(axis=1) > 1e-9):
+        look, shade = LOOKS[layer // bands], _SHADES[layer % bands % len(_SHADES)]
+        colour = 1 - shade * (1 - np.array(to_rgb(look.colour)))
+        top = floor + busy[layer]
+        ax.stairs(top, x, baseline=floor, fill=True, fc=colour, hatch=look.hatch, ec="w", lw=0)
+        floor = top
+    ax.set(ylabel=f"busy workers (% of {workers:,})", ylim=(0, 102))
+    handles = [Patch(fc=look.colour, hatch=look.hatch, ec="w") for look in LOOKS[: len(labels)]]
+    waves = "wave" if per_shade == 1 else f"{per_shade:,} waves"
+    legend(ax, handles, labels, title=f"a new shade for each {waves}")
+    return ax
+
+
+def runtime_by_start(log: TaskLog, *, ax: Axes | None = None) -> Axes:
+    """Each task's run time against its start, with a running median for each kind.
+
+    Of a large log it draws a sample of the tasks, and the longest.
+    """
+    log, start, end = timed(log)
+    kind, labels = shown_kinds(log)
+    ax = axes(ax)
+    x = start / time_axis(ax, end.max(), "start time")
+    unit, unit_name = axis_unit(log.elapsed.max())
+    y = log.elapsed / unit
+    drawn, completed = _thinned(y), log.has(Outcome.COMPLETED)
+    size = float(np.clip(8000 / drawn.sum(), 1.5, 16))
+    handles = []
+    for k, look in enumerate(LOOKS[: len(labels)]):
+        mine = completed & (kind == k)
+        points = x[mine & drawn], y[mine & drawn]
+        ax.scatter(*points, size, look.colour, marker=look.marker, alpha=0.5, lw=0, rasterized=True)
+        halo = [withStroke(linewidth=3.5, foreground="white")]
+        ax.plot(*_medians(x[mine], y[mine]), look.dashes, c="black", lw=1.3, path_effects=halo)
+        handles.append(Line2D([], [], c="k", ls=look.dashes, marker=look.marker, mfc=look.colour))
+    if (others := drawn & ~completed).any():
+        ax.scatter(x[others], y[others], size + 6, "#b00020", marker="x", lw=0.7, rasterized=True)
+        handles.append(Line2D([], [], c="#b00020", ls="", marker="x"))
+        labels.append("failed or censored")
+    if y.max() > 30 * np.median(y) > 0:
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(bottom=0)
+    ax.set_ylabel(f"run time ({unit_name})")
+    legend(ax, handles, labels, title="lines are running medians")
+    return ax
+
+
+def _waves(start: Floats, kind: Ints, worker: Ints | None, workers: int) -> Ints:
+    group = kind if worker is None else worker * len(LOOKS) + kind
+    order = np.lexsort((start, group))
+    sizes = np.bincount(group)
+    earlier = np.empty_like(order)
+    earlier[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return earlier // workers if worker is None else earlier
+
+
+def _mean_counts(start: Floats, end: Floats, layer: Ints, edges: Floats) -> Floats:
+    """For each layer and bin, the mean number of tasks that are running."""
+    shape = int(layer.max()) + 1, len(edges) + 1
+    steps = np.zeros(shape[0] * shape[1])
+    for times, sign in (start, 1), (end, -1):
+        # An event counts for the rest of its own bin, and in full from the next.
+        whole, part = np.divmod(times / edges[1], 1)
+        cell = layer * shape[1] + whole.astype(np.int64)
+        steps += sign * np.bincount(cell, 1 - part, len(steps))
+        steps += sign * np.bincount(cell + 1, part, len(steps))
+    return steps.reshape(shape).cumsum(axis=1)[:, :-2]
+
+
+def _thinned(durations: Floats) -> NDArray[np.bool_]:
+    if len(durations) <= _MOST_POINTS:
+        return np.full(len(durations), True)
+    # A fixed stride could keep step with the stages of a pipeline; the golden ratio cannot.
+    drawn = np.arange(len(durations)) * (5**0.5 - 1) / 2 % 1 < _MOST_POINTS / len(durations)
+    drawn[np.argpartition(durations, -_LONGEST_SHOWN)[-_LONGEST_SHOWN:]] = True
+    return drawn
+
+
+def _medians(x: Floats, y: Floats) -> tuple[list[float], list[float]]:
+    if not (count := min(len(x) // _LEAST_FOR_A_MEDIAN, _MEDIANS)):
+        return [], []
+    windows = np.array_split(np.argsort(x, kind="stable"), count)
+    return [float(np.median(x[w])) for w in windows], [float(np.median(y[w])) for w in windows]

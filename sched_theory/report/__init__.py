@@ -1,0 +1,9 @@
+"""The post-mortem of a real run: what happened, what was expected, and why they differ."""
+
+from .alternatives import Alternative
+from .assumptions import Check
+from .idle import IdleSplit
+from .mortem import PostMortem, postmortem
+from .timeline import Timeline
+
+__all__ = ["Alternative", "Check", "IdleSplit", "PostMortem", "Timeline", "postmortem"]

@@ -1,0 +1,200 @@
+"""What the model takes for granted, held against a run."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..checks import Floats, Ints
+from ..logs import Outcome, TaskLog
+from ..logs.kinds import log_times, short_label
+from ..units import format_duration
+from .idle import IdleSplit
+from .timeline import Timeline
+from .workers import most_cores
+
+_FALSE_ALARMS = 0.002
+_LEAST_EFFECT = 1.1
+_LEAST_TASKS = 12
+_LEAST_IN_GROUP = 3
+_PERIODS = (2, 10)
+_SORTED_CORRELATION = 0.97
+_LOST_SHARE = 0.05
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Check:
+    """One assumption, and what the log says about it."""
+
+    name: str
+    assumption: str
+    holds: bool | None
+    """None where the log cannot tell."""
+    evidence: str = ""
+
+
+def check_assumptions(
+    log: TaskLog, measured: Timeline | None, idle: IdleSplit | None
+) -> tuple[Check, ...]:
+    """Every check, for a log whose tasks are those of `measured`."""
+    fair = log.subset(_is_fair_sample(log, measured), "not completed")
+    order = _order(fair)
+    return (
+        order,
+        _drift(fair, is_sorted=order.holds is False),
+        _workers(fair),
+        _launches(measured, idle),
+        _outcomes(log),
+        _kinds(log),
+        _sizes(log, measured),
+    )
+
+
+def _is_fair_sample(log: TaskLog, measured: Timeline | None) -> NDArray[np.bool_]:
+    """Completed tasks, without those that began so near a kill that only short ones could end."""
+    completed = log.has(Outcome.COMPLETED)
+    if measured is None or not (len(log.censored) and completed.any()):
+        return completed
+    cutoff = measured.makespan() - np.quantile(log.durations, 0.99)
+    was_stopped = (measured.end[log.has(Outcome.CENSORED)] > cutoff).any()
+    return completed & (measured.start <= cutoff) if was_stopped else completed
+
+
+def _order(log: TaskLog) -> Check:
+    name, assumption = "order", "tasks come in random order"
+    if len(log.elapsed) < _LEAST_TASKS or not np.ptp(log.elapsed):
+        return Check(name, assumption, None, "too few different run times")
+    place = np.arange(len(log.elapsed), dtype=float) if log.start is None else log.start
+    if not np.ptp(place):
+        return Check(name, assumption, None, "all tasks started at once")
+    # Tasks that start together may have been queued in any order, so the best one is granted.
+    ranks = _ranks(log.elapsed)
+    steps = np.arange(len(ranks))
+    for sign, policy in (-1, "longest-first"), (1, "shortest-first"):
+        correlation = np.corrcoef(steps, sign * ranks[np.lexsort((sign * ranks, place))])[0, 1]
+        by_start = np.corrcoef(_ranks(place), sign * ranks)[0, 1]
+        if correlation >= _SORTED_CORRELATION and by_start > 0.8:
+            evidence = f"the input was already sorted, {policy}, or run times drift steadily"
+            return Check(name, assumption, False, f"{evidence} (rank correlation {by_start:.2f})")
+    return Check(name, assumption, True)
+
+
+def _drift(log: TaskLog, is_sorted: bool) -> Check:
+    name, assumption = "drift", "run times do not drift with start time"
+    if log.start is None:
+        return Check(name, assumption, None, "the log has no start times")
+    if is_sorted or len(log.elapsed) < _LEAST_TASKS:
+        return Check(name, assumption, None, "sorted input" if is_sorted else "too few tasks")
+    share, logs = _ranks(log.start) / len(log.start), _within_kind(log)
+    findings = []
+    for periods in _PERIODS:
+        period = (share * periods).astype(np.int64)
+        for group, factor in _outliers(logs, period, either_way=True):
+            starts = log.start[period == group] - log.start.min()
+            span = " and ".join(format_duration(each) for each in (starts.min(), starts.max()))
+            evidence = f"tasks that started between {span} took {factor:.2f}x as long as the rest"
+            findings.append((abs(np.log(factor)), evidence))
+    return Check(name, assumption, not findings, max(findings)[1] if findings else "")
+
+
+def _workers(log: TaskLog) -> Check:
+    name, assumption = "workers", "all workers are equally fast"
+    groupings = [
+        (what, labels, names)
+        for what, labels, names in (
+            ("host", log.host, log.host_names),
+            ("worker", log.worker, log.worker_names),
+        )
+        if labels is not None and np.sum(np.bincount(labels) >= _LEAST_IN_GROUP) > 1
+    ]
+    if not groupings:
+        return Check(name, assumption, None, "the log names no two workers or hosts to compare")
+    for what, labels, names in groupings:
+        if slow := _outliers(_within_kind(log), labels, either_way=False):
+            listed = ", ".join(
+                f"{short_label(names[k]) if names else k} ({factor:.2f}x)"
+                for k, factor in slow[:_MOST_NAMED]
+            )
+            evidence = f"{len(slow):,} slow {what}{'s' * (len(slow) > 1)}: {listed}"
+            return Check(name, assumption, False, evidence)
+    return Check(name, assumption, True)
+
+
+def _launches(measured: Timeline | None, idle: IdleSplit | None) -> Check:
+    name, assumption = "launches", "a free worker gets a task at once"
+    if measured is None or idle is None:
+        return Check(name, assumption, None, "the log has no start times")
+    lost = (idle.startup + idle.gaps) / (measured.workers * measured.makespan())
+    if lost <= _LOST_SHARE:
+        return Check(name, assumption, True)
+    each = format_duration((idle.startup + idle.gaps) / len(measured.start))
+    evidence = (
+        f"{lost:.0%} of the workers' time, or {each} a task, passed while tasks waited: "
+        "a slow launcher, dependencies, tasks of unequal size or a shared cluster"
+    )
+    return Check(name, assumption, False, evidence)
+
+
+def _outcomes(log: TaskLog) -> Check:
+    lost = np.concatenate([log.failed, log.censored])
+    evidence = (
+        f"{len(log.failed):,} failed and {len(log.censored):,} censored tasks took "
+        f"{lost.sum() / (log.elapsed.sum() or 1):.1%} of the work"
+    )
+    return Check("outcomes", "every task completes", not len(lost), evidence if len(lost) else "")
+
+
+def _kinds(log: TaskLog) -> Check:
+    name, assumption = "kinds", "the tasks are of one kind"
+    if log.kind is None:
+        return Check(name, assumption, None, "the log has no names or stages")
+    evidence = "very different kinds are mixed, and a replay knows no dependencies between them"
+    return Check(name, assumption, not log.is_mixed, evidence if log.is_mixed else "")
+
+
+def _sizes(log: TaskLog, measured: Timeline | None) -> Check:
+    name, assumption = "sizes", "all tasks need the same number of cores"
+    if log.cores is None:
+        return Check(name, assumption, None, "the log gives no cores")
+    if not np.ptp(log.cores):
+        return Check(name, assumption, True)
+    evidence = f"they held {log.cores.min():,} to {log.cores.max():,}, but count as one worker each"
+    if measured is not None:
+        most = most_cores(measured.start, measured.end, log.cores)
+        share = log.cores @ (measured.end - measured.start) / (most * measured.makespan())
+        evidence += f"; counted by cores, at most {most:,} were busy and occupancy is {share:.1%}"
+    return Check(name, assumption, False, evidence)
+
+
+def _within_kind(log: TaskLog) -> Floats:
+    """Logarithms of run times, less the mean for their kind where kinds have many tasks."""
+    logs = log_times(log.elapsed)
+    if log.kind is None or len(logs) < _LEAST_TASKS * len(log.kinds):
+        return logs
+    means = np.bincount(log.kind, logs) / np.maximum(np.bincount(log.kind), 1)
+    return logs - means[log.kind]
+
+
+def _outliers(logs: Floats, group: Ints, either_way: bool) -> list[tuple[int, float]]:
+    """Groups that a rank-sum test sets apart, with their factor over the rest, largest first."""
+    total, sizes, ranks = len(logs), np.bincount(group), _ranks(logs)
+    (tested,) = np.nonzero((sizes >= _LEAST_IN_GROUP) & (sizes < total))
+    if not len(tested) or not np.ptp(ranks):
+        return []
+    size = sizes[tested]
+    excess = np.bincount(group, ranks - ranks.mean())[tested]
+    z = excess / (ranks.std() * np.sqrt(size * (total - size) / (total - 1)))
+    sums = np.bincount(group, logs)[tested]
+    shift = sums / size - (logs.sum() - sums) / (total - size)
+    bound = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * len(tested)))
+    stands_out = (abs(z) > bound) & (shift * np.sign(z) > np.log(_LEAST_EFFECT))
+    chosen = np.flatnonzero(stands_out & (either_way | (z > 0)))
+    return [(int(tested[i]), float(np.exp(shift[i]))) for i in chosen[np.argsort(-shift[chosen])]]
+
+
+def _ranks(values: Floats) -> Floats:
+    """From zero, with ties at their mean rank."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts + 1) / 2)[which]

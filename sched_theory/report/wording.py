@@ -1,0 +1,142 @@
+"""A post-mortem as paragraphs and tables."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from ..results import Summary, Table, percent
+from ..units import format_duration
+from .assumptions import Check
+from .idle import IdleSplit
+
+if TYPE_CHECKING:
+    from .mortem import PostMortem
+
+_IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
+_HOURS_FROM = 10 * 3600
+_VERDICTS = {False: "FAILED", True: "holds", None: "not checked"}
+
+
+@dataclass(frozen=True)
+class _Cost:
+    """How worker-seconds are written: by the node if its size is known, in hours unless few."""
+
+    unit: str
+    worker_seconds: float
+
+    @classmethod
+    def suiting(cls, report: "PostMortem") -> "_Cost":
+        holder, size = "node" if report.workers_per_node else "worker", report.workers_per_node or 1
+        is_long = report.replay.makespan() * report.workers / size >= _HOURS_FROM
+        return cls(f"{holder}-{'h' if is_long else 's'}", size * (3600 if is_long else 1))
+
+    def __call__(self, worker_seconds: float) -> str:
+        amount = round(worker_seconds / self.worker_seconds, 3)
+        return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+
+
+def sections(report: "PostMortem") -> dict[str, Summary]:
+    """All that there is to say, under headings."""
+    cost = _Cost.suiting(report)
+    parts = {"The log": report.log.summary(), "Time and occupancy": _comparison(report, cost)}
+    if report.idle:
+        parts["Where the time went"] = _spending(report, report.idle, cost)
+    parts["Another order or size"] = _alternatives(report, cost)
+    parts["The model's assumptions"] = _checks(report.checks)
+    return parts
+
+
+def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
+    p, header = report.fractions, ["done"]
+    columns = [[percent(each) for each in p]]
+    for name, run in report.runs.items():
+        header += [f"{name}\ntime", f"idle\n{cost.unit}", "occu-\npancy"]
+        columns += [
+            [format_duration(each) for each in run.makespan(p)],
+            [cost(each) for each in run.idle(p)],
+            [f"{each:.1%}" for each in run.occupancy(p)],
+        ]
+    how = " (inferred from the log; --workers overrides it)" if report.workers_inferred else ""
+    order = "in which they started" if report.measured else "of the log, which has no start times"
+    notes = [
+        "forecast: the same tasks in random order on a perfect queue, "
+        f"by {report.forecast.describe_method()}.",
+        f"replay: on a perfect queue, in the order {order}.",
+    ]
+    if report.measured:
+        replayed, real = report.replay.makespan(), report.measured.makespan()
+        notes.append(
+            f"The replay takes {replayed:,.1f} s and the real run took {real:,.1f} s: "
+            f"{_change(replayed, real, digits=2)}."
+        )
+    return [
+        f"{_count(report.forecast.tasks, 'task')} on {_count(report.workers, 'worker')}{how}",
+        Table(header, list(zip(*columns, strict=True))),
+        "\n".join(notes),
+    ]
+
+
+def _spending(report: "PostMortem", idle: IdleSplit, cost: _Cost) -> Summary:
+    run, completed = report.runs["measured"], report.log.durations.sum()
+    total = report.workers * run.makespan()
+    work = total - run.idle()
+    wasted = work * (1 - completed / report.log.elapsed.sum())
+    parts = {"completed tasks": work - wasted}
+    if len(report.log.durations) < len(report.log.elapsed):
+        parts["failed or censored tasks"] = wasted
+    for name, spent in asdict(idle).items():
+        if spent or name != "unused":
+            parts[f"idle: {_IDLE_PARTS[name]}"] = spent
+    parts["in all"] = total
+    rows = [[name, cost(spent), f"{spent / total:.1%}"] for name, spent in parts.items()]
+    return [Table(["spent on", cost.unit, "share"], rows)]
+
+
+def _alternatives(report: "PostMortem", cost: _Cost) -> Summary:
+    base = float(report.replay.makespan())
+    per_node = report.workers_per_node
+    rows: dict[int, list[str]] = {}
+    for each in report.alternatives:
+        size = math.ceil(each.workers / (per_node or 1))
+        rows.setdefault(each.workers, [f"{size:,}"]).extend(
+            [
+                format_duration(each.makespan),
+                cost(each.cost),
+                _change(each.cost, report.workers * base),
+            ]
+        )
+    header = ["nodes" if per_node else "workers"]
+    for policy in "as run", "longest-first":
+        header += [f"{policy}\ntime", cost.unit, "against\nthe replay"]
+    (best,) = (
+        each.makespan
+        for each in report.alternatives
+        if (each.workers, each.policy) == (report.workers, "longest-first")
+    )
+    verdict = "would have saved nothing"
+    if best < base * (1 - 1e-9):
+        verdict = (
+            f"would have saved {format_duration(base - best)} ({1 - best / base:.1%}) and "
+            f"{cost(report.workers * (base - best))} {cost.unit}"
+        )
+    return [f"Longest-first, if run times were known, {verdict}.", Table(header, [*rows.values()])]
+
+
+def _checks(checks: tuple[Check, ...]) -> Summary:
+    failed = [check for check in checks if check.holds is False]
+    lines = [
+        f"{verdict}: {check.assumption}" + (f" ({check.evidence})" if check.evidence else "")
+        for holds, verdict in _VERDICTS.items()
+        for check in checks
+        if check.holds is holds
+    ]
+    count = f"{len(failed) or 'None'} of the model's {len(checks)} assumptions failed."
+    return ["\n".join([count, *lines])]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _change(value: float, reference: float, digits: int = 1) -> str:
+    return f"{value / reference - 1:+z.{digits}%}"

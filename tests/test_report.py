@@ -1,0 +1,156 @@
+import json
+import re
+from dataclasses import astuple, replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as some
+from matplotlib.figure import Figure
+
+import sched_theory as st
+from sched_theory import plots
+from sched_theory.report import postmortem
+
+
+def trace(durations, workers, **fields):
+    run = st.schedule(durations, workers)
+    return st.TaskLog(
+        np.array(durations), start=run.start, end=run.end, worker=run.worker, **fields
+    )
+
+
+def gamma(tasks, seed=0):
+    return np.random.default_rng(seed).gamma(9, 10, tasks)
+
+
+def failed_checks(log):
+    return {check.name for check in postmortem(log).checks if check.holds is False}
+
+
+def test_idle_time_by_hand():
+    start, end = np.array([0.0, 2, 5, 7]), np.array([4.0, 6, 8, 12])
+    log = st.TaskLog(end - start, start=start + 1e9, end=end + 1e9)
+    report = postmortem(log, workers=3)
+    assert astuple(report.idle) == (2, 2, 4, 12)
+    assert report.measured.idle([0.5, 1]).tolist() == [9, 20]
+    assert report.replay.makespan() == 8
+    with pytest.raises(ValueError, match="workers is 1, too few"):
+        postmortem(log, workers=1)
+
+
+@given(some.lists(some.tuples(some.integers(0, 30), some.integers(1, 9)), min_size=1, max_size=25))
+def test_measures_agree_with_counting_second_by_second(tasks):
+    start, elapsed = np.array(tasks, float).T
+    start -= start.min()
+    busy = np.array([np.sum((start <= t) & (t < start + elapsed)) for t in range(40)])
+    report = postmortem(st.TaskLog(elapsed, start=start), p=1)
+    makespan, last_start = int(max(start + elapsed)), int(max(start))
+    idle = busy.max() - busy[:makespan]
+    assert report.workers == busy.max()
+    assert report.measured.idle() == sum(astuple(report.idle)) == idle.sum()
+    assert report.idle.drain == idle[last_start:].sum()
+    assert report.idle.startup == np.sum(busy.max() - np.maximum.accumulate(busy))
+    assert report.measured.busy(np.arange(40)) * report.workers == pytest.approx(busy)
+
+
+def test_a_perfect_run_is_its_own_replay_and_passes_every_check():
+    durations = gamma(2000)
+    report = postmortem(trace(durations, 100))
+    assert report.replay.makespan([0.9, 1]) == pytest.approx(report.measured.makespan([0.9, 1]))
+    assert astuple(report.idle)[:2] == pytest.approx((0, 0), abs=1e-6)
+    assert all(check.holds is not False for check in report.checks)
+    times = {(each.workers, each.policy): each.makespan for each in report.alternatives}
+    longest_first = st.schedule(np.sort(durations)[::-1], 100)
+    assert times[100, "longest-first"] == pytest.approx(longest_first.makespan)
+    assert times[50, "as run"] == pytest.approx(st.schedule(durations, 50).makespan)
+
+
+def test_rounded_times_add_no_workers():
+    exact = trace(gamma(3000), 40)
+    assert postmortem(st.TaskLog(exact.elapsed.round(), start=exact.start.round())).workers == 40
+
+
+def test_named_workers_count_though_a_slow_launcher_never_fills_them():
+    start = np.arange(200.0)
+    log = st.TaskLog(np.full(200, 3.0), start=start, worker=np.arange(200) % 10)
+    assert postmortem(log).workers == 10
+    assert failed_checks(log) == {"launches"}
+
+
+def test_each_broken_assumption_is_named():
+    durations = gamma(2000)
+    assert failed_checks(trace(durations * np.linspace(1, 1.5, 2000), 50)) == {"drift"}
+    for ordered in np.sort(durations), np.sort(durations)[::-1]:
+        assert failed_checks(trace(ordered, 500)) == {"order"}
+    kind = np.arange(2000) % 2
+    assert failed_checks(trace(durations * 20**kind, 50, kind=kind, kinds=("a", "b"))) == {"kinds"}
+    assert failed_checks(trace(durations, 50, outcome=kind.astype(np.int8) * 2)) == {"outcomes"}
+    assert failed_checks(trace(durations, 50, cores=kind + 1)) == {"sizes"}
+
+
+def test_a_slow_worker_is_named():
+    lanes = gamma(2000).reshape(20, 100)
+    lanes[7] *= 1.5
+    start = lanes.cumsum(axis=1) - lanes
+    keep = (start < 6000).ravel()
+    log = st.TaskLog(lanes.ravel(), start=start.ravel(), worker=np.repeat(np.arange(20), 100))
+    (check,) = (c for c in postmortem(log.subset(keep, "late")).checks if c.holds is False)
+    assert re.fullmatch(r"1 slow worker: 7 \(1\.[456]\dx\)", check.evidence)
+
+
+def test_a_kill_is_not_taken_for_drift():
+    whole = trace(np.random.default_rng(0).exponential(100, 20_000), 2000)
+    log = whole.subset(whole.start < 700, "never started")
+    end = np.minimum(log.end, 700)
+    killed = replace(log, elapsed=end - log.start, end=end, outcome=(log.end > 700).astype(np.int8))
+    assert failed_checks(killed) == {"outcomes"}
+
+
+def test_the_real_parallel_run(cli, shared_logs):
+    document = json.loads(cli("report", shared_logs / "parallel-lepton-zoo.tsv", "--json")[1])
+    measured, replay = (document[run][-1]["makespan"] for run in ("measured", "replay"))
+    assert (document["workers"], round(measured, 1), round(replay, 1)) == (12, 386.2, 385.3)
+
+
+def test_a_log_with_no_starts_needs_workers(cli, tmp_path):
+    (log := tmp_path / "log").write_text("runtime\n1\n1\n2\n")
+    assert "Give --workers" in cli("report", log)[1]
+    document = json.loads(cli("report", log, "-n", 2, "--json", "--plot", tmp_path / "a.png")[1])
+    assert (document["measured"], document["replay"][-1]["makespan"]) == (None, 3)
+    assert cli("report", log, "-n", 2, "--html", log)[0] == 2
+    assert log.read_text().startswith("runtime")
+
+
+def test_names_stay_text_in_every_output(cli, tmp_path):
+    names = ["<script>alert(1)</script>", "=1+1", r"$\nosuch{$", "\x1b[2J[bold]"]
+    rows = (f"{names[i % 4]},{i},{i + 10 ** (i % 4)}\n" for i in range(40))
+    (log := tmp_path / "<b>.csv").write_text("stage,start,end\n" + "".join(rows))
+    page, picture = tmp_path / "page.html", tmp_path / "picture.svg"
+    status, out, _ = cli("report", log, "--html", page, "--plot", picture)
+    assert status == 0
+    assert all(name in out for name in names[:3]) and r"\x1b[2J[bold]" in out
+    html = page.read_text()
+    assert "&lt;script&gt;" in html and html.count('src="data:image/png') == 4
+    assert not re.search("<script|<b>|https?:", html)
+    assert not ElementTree.parse(picture).findall(".//{*}script")
+    assert json.loads(cli("report", log, "--json")[1])["log"]["kinds"] == names
+
+
+def test_the_pictures_show_the_run():
+    kind = np.arange(30_000) % 2
+    log = trace(gamma(30_000), 5000, kind=kind, kinds=("a", "b"))
+    layers = [p.get_data() for p in plots.occupancy_timeline(log, ax=Figure().subplots()).patches]
+    area = sum(np.diff(edges) @ (top - floor) for top, edges, floor in layers)
+    assert area * 60 * 5000 / 100 == pytest.approx(log.elapsed.sum())
+
+    ax = plots.runtime_by_start(log, ax=Figure().subplots())
+    points = np.concatenate([dots.get_offsets() for dots in ax.collections])
+    assert len(points) < 21_000 and points[:, 1].max() == log.elapsed.max()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("start time (min)", "run time (s)")
+
+    measured, forecast, _ = plots.remaining_work(postmortem(log), ax=Figure().subplots()).lines
+    for line, slack in (measured, 1e-4), (forecast, 0.01):
+        minutes, left = line.get_data()
+        assert left == pytest.approx([np.mean(log.end > 60 * t) for t in minutes], abs=slack)
