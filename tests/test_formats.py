@@ -42,7 +42,7 @@ def test_every_format_tells_the_same_story(name, tmp_path):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_cut_never_gives_a_wrong_time_unannounced(name, tmp_path):
     data = (FOLDER / name).read_bytes()
-    for length in range(len(data) - 150, len(data), 4):
+    for length in range(len(data) - 120, len(data), 3):
         log = st.read_log(saved(tmp_path / "log", data[:length]))
         assert len(log.elapsed)
         assert "cut off" in repr(log) or not data[:length].rsplit(b"\n")[-1].strip()

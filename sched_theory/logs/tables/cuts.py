@@ -16,7 +16,8 @@ def last_row_is_cut(source: Source, layout: Layout, measures: Collection[int | N
         return False
     rows = [layout.cells(line) for line in source.tail[-ROWS_COMPARED:]]
     width, last = len(layout.names), layout.cells(source.unfinished)
-    if not (above := [row[-1] for row in rows if len(row) >= width]):
+    above = [row[-1] for row in rows if len(row) >= width]
+    if rows and not above:  # it is this table's habit to leave out its last cells
         return False
     if layout.ruler:
         too_few = len(source.unfinished) <= layout.ruler.rstrip().rfind(" ")
