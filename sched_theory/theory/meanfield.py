@@ -56,7 +56,9 @@ class MeanField(RankedTheory):
         idle = np.trapezoid(
             np.r_[waiting[0], waiting * time.sf(self._times)], np.r_[0, self._times]
         )
-        spread = np.sqrt(likely_variance(job.ideal) * min(self._waited, rank)) / job.workers
+        # In a sorted queue, the first wave's run times vary together too.
+        varying = min(self._waited, rank) + job.active * (job.policy != "unordered")
+        spread = np.sqrt(likely_variance(job.ideal) * varying) / job.workers
         given = job.durations is not None
         # With very few tasks the mean field can undercut the work itself.
         mean = max(time.mean(), (left == 0) * job.tasks * job.ideal.law.mean() / job.workers)
