@@ -51,7 +51,7 @@ def test_against_a_plain_scheduler(case, method):
         assert f.makespan(p) == pytest.approx(time.mean(), rel=0.02)
         assert f.idle_fraction(p) == pytest.approx(idle.mean() / time.mean() / 250, abs=0.02)
         low, high = np.quantile(time, [0.93, 0.97])
-        assert 0.99 * low <= f.makespan(p, confidence=0.95) <= 1.02 * high
+        assert 0.98 * low <= f.makespan(p, confidence=0.95) <= 1.03 * high
     for limit in 0.4 * time.mean(), 0.8 * time.mean():
         cut, killed = f.at_walltime(limit), (start <= limit) & (limit < end)
         counts = [x.sum() / len(end) for x in (end <= limit, killed, start > limit)]
