@@ -13,6 +13,7 @@ SECONDS_PER_UNIT = {
         60.0: "m min mins minute minutes",
         3600.0: "h hr hrs hour hours",
         86400.0: "d day days",
+        604800.0: "week weeks",
     }.items()
     for name in names.split()
 }
@@ -20,6 +21,7 @@ SECONDS_PER_UNIT = {
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _TERM = re.compile(rf"({_NUMBER})\s*([a-zµ]+)[\s,]*")
 _CLOCK = re.compile(r"(?:(\d+)(?:-|\s*days?,?\s*))?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)")
+_ISO_8601 = re.compile(r"p(\d+d)?(?:t(.+))?")
 _EXAMPLES = "write it like 90s, 37m, 1h30m, 02:00:00 or 1-02:00:00"
 _LONGEST_TEXT = 100
 
@@ -53,6 +55,8 @@ def _parse(original: str, what: str) -> float:
             f"{what} {original!r} could be hours:minutes or minutes:seconds: "
             f"write {text}:00 or 0:{text}"
         )
+    if iso := _ISO_8601.fullmatch(text):
+        text = "".join(iso.groups(""))
     terms = _TERM.findall(text)
     if not terms or _TERM.sub("", text):
         raise ValueError(f"{what} {original!r} is not a time: {_EXAMPLES}")

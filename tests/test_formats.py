@@ -80,6 +80,7 @@ def test_every_row_is_accounted_for(name):
         lambda text: text.replace("|", ";"),
         lambda text: text.replace("\n", "|\n"),
         lambda text: text.split("\n", 1)[1],
+        lambda text: text.split("\n", 1)[1].replace(" by 501", "+").replace("|", "   "),
         lambda text: text + "Job ID: 71\nState: COMPLETED (exit code 0)\nCPU Utilized: 00:00:01\n",
         lambda text: text + "73|a|b|COMPLETED|2024-03-01T10:00:00|2024-03-01T10:00:01|00:00:01\n",
     ],
@@ -87,6 +88,12 @@ def test_every_row_is_accounted_for(name):
 def test_sacct_as_it_is_met(change, tmp_path):
     text = change((FOLDER / "sacct-parsable.txt").read_text())
     assert outcomes(st.read_log(saved(tmp_path / "log", text))) == (COMPLETED, CENSORED, FAILED)
+
+
+def test_sacct_with_its_default_fields_says_what_to_ask_for(tmp_path):
+    text = "JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n7|a|b|c|1|COMPLETED|0:0\n"
+    with pytest.raises(ValueError, match="--format=JobID,State"):
+        st.read_log(saved(tmp_path / "log", text))
 
 
 def test_steps_and_cached_tasks_count_on_request():
@@ -113,9 +120,16 @@ def test_a_folder_of_snakemake_benchmarks(tmp_path):
         saved(tmp_path / "align" / f"{i}.tsv", f"s\th:m:s\tmax_rss\n{i}.5\t0:00:0{i}\tNA\n")
     saved(tmp_path / "call.jsonl", '{"h:m:s": "0:00:09", "s": 9.25}\n')
     saved(tmp_path / "README", "Benchmarks\nof the second attempt\n")
+    saved(tmp_path / "result.out", "42\n")
     log = st.read_log(tmp_path)
     assert (log.durations.tolist(), log.kinds) == ([0.5, 1.5, 2.5, 3.5, 9.25], ("align", "call"))
-    assert "README" in repr(log)
+    assert "README, result.out" in repr(log)
+
+
+def test_a_folder_of_bare_lists(tmp_path):
+    for name in "5", "7":
+        saved(tmp_path / name, f"{name}\n")
+    assert st.read_log(tmp_path).durations.tolist() == [5, 7]
 
 
 @pytest.mark.parametrize(

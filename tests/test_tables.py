@@ -58,6 +58,7 @@ def test_options_settle_what_the_file_does_not(read):
         ("", "no run times"),
         ("id,runtime\n", "no run times"),
         ("a,b\n1,2\n", "'a', 'b' with column="),
+        ("day,size\n1,2\n", "'day', 'size' with column="),
         ("duration,realtime\n1,2\n", "'duration', 'realtime'"),
         ("runtime\n5\n-2\n", "line 3.*-2"),
         ("5\nnan\n", "line 2.*nan"),
@@ -102,6 +103,13 @@ def test_a_real_table(shared_logs):
         "start,end\n1700000000000,1700000090000\n1700000000000,1700003600000\n",
         "start,end,duration\n1700000000,1700000090,90000\n1700000000,1700003600,3600000\n",
         "start,end\n23:59:00,00:00:30\n23:30:00,00:30:00\n",
+        "id,runtime\n1,PT1M30S\n2,NaN\n3,PT1H\n",
+        "name,runtime,result\nsum,90,0\nmean,3600,17\n",
+        "start,end\n20240101100000,20240101100130\n20240101100000,20240101110000\n",
+        "start,end\n11:59:00 AM,12:00:30 PM\n12:30:00 PM,1:30:00 PM\n",
+        "date,start,end\n2024-01-01,23:59:00,00:00:30\n2024-01-05,10:00,11:00\n",
+        "start date,start time,end date,end time\n"
+        "31.01.2024,23:59:00,01.02.2024,00:00:30\n01.02.2024,10:00,01.02.2024,11:00\n",
         "chromosome,start,end,runtime\n1,5000,900000,90\n2,100,700000,3600\n",
     ],
 )
@@ -138,6 +146,8 @@ def test_dates_however_they_are_spelled(read, spelling):
 def test_zones_count(read):
     log = read("start,end\n2024-03-31T01:30:00+01:00,2024-03-31T03:30:00+02:00\n")
     assert log.durations.tolist() == [3600]
+    log = read("start,end\nSun Mar 31 01:30:00 CET 2024,Sun Mar 31 03:30:00 CEST 2024\n")
+    assert log.durations.tolist() == [3600]
 
 
 @pytest.mark.parametrize(
@@ -148,6 +158,7 @@ def test_zones_count(read):
         ("start,end\n1/2/24 0:00,2/2/24 0:00\n", "--dates", {"dates": "day-first"}, 86400),
         ("start,end\n1/2/24 0:00,2/2/24 0:00\n", "--dates", {"dates": "month-first"}, 31 * 86400),
         ("start,end\n45352.25,45352.5\n", "--stamp-unit", {"stamp_unit": "d"}, 21600),
+        ("id;runtime\n1;1.250\n2;50\n", "--decimal", {"decimal": ","}, 1300),
         ("runtime,status\n5,1\n7,0\n", "--success", {"success": "1"}, 5),
         ("id,time\n1,2000000000\n", "--unit", {"unit": "ns"}, 2),
         ("a,5,6\n" * 2 + "b,,\n", "--column", {"column": 3}, 12),

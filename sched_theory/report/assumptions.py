@@ -20,6 +20,7 @@ _LEAST_TASKS = 12
 _LEAST_IN_GROUP = 3
 _PERIODS = (2, 10)
 _SORTED_CORRELATION = 0.97
+_LEAST_CORRELATION = 0.8
 _LOST_SHARE = 0.05
 _MOST_NAMED = 5
 
@@ -69,16 +70,15 @@ def _order(log: TaskLog) -> Check:
     place = np.arange(len(log.elapsed), dtype=float) if log.start is None else log.start
     if not np.ptp(place):
         return Check(name, assumption, None, "all tasks started at once")
-    # Tasks that start together may have been queued in any order, so the best one is granted.
-    ranks = _ranks(log.elapsed)
-    steps = np.arange(len(ranks))
-    for sign, policy in (-1, "longest-first"), (1, "shortest-first"):
-        correlation = np.corrcoef(steps, sign * ranks[np.lexsort((sign * ranks, place))])[0, 1]
-        by_start = np.corrcoef(_ranks(place), sign * ranks)[0, 1]
-        if correlation >= _SORTED_CORRELATION and by_start > 0.8:
-            evidence = f"the input was already sorted, {policy}, or run times drift steadily"
-            return Check(name, assumption, False, f"{evidence} (rank correlation {by_start:.2f})")
-    return Check(name, assumption, True)
+    places = _ranks(place)
+    correlation = np.corrcoef(places, _ranks(log.elapsed))[0, 1]
+    # Tasks that start together hide their order, which lowers the most that can be seen.
+    most = places.std() / np.arange(len(places)).std()
+    if abs(correlation) < max(_SORTED_CORRELATION * most, _LEAST_CORRELATION):
+        return Check(name, assumption, True)
+    policy = "longest-first" if correlation < 0 else "shortest-first"
+    evidence = f"the input was already sorted, {policy}, or run times drift steadily"
+    return Check(name, assumption, False, f"{evidence}: rank correlation {correlation:.2f}")
 
 
 def _drift(log: TaskLog, is_sorted: bool) -> Check:
@@ -88,10 +88,11 @@ def _drift(log: TaskLog, is_sorted: bool) -> Check:
     if is_sorted or len(log.elapsed) < _LEAST_TASKS:
         return Check(name, assumption, None, "sorted input" if is_sorted else "too few tasks")
     share, logs = _ranks(log.start) / len(log.start), _within_kind(log)
+    ranks = _ranks(logs)
     findings = []
     for periods in _PERIODS:
         period = (share * periods).astype(np.int64)
-        for group, factor in _outliers(logs, period, either_way=True):
+        for group, factor in _outliers(logs, ranks, period, either_way=True):
             starts = log.start[period == group] - log.start.min()
             span = " and ".join(format_duration(each) for each in (starts.min(), starts.max()))
             evidence = f"tasks that started between {span} took {factor:.2f}x as long as the rest"
@@ -111,8 +112,10 @@ def _workers(log: TaskLog) -> Check:
     ]
     if not groupings:
         return Check(name, assumption, None, "the log names no two workers or hosts to compare")
+    logs = _within_kind(log)
+    ranks = _ranks(logs)
     for what, labels, names in groupings:
-        if slow := _outliers(_within_kind(log), labels, either_way=False):
+        if slow := _outliers(logs, ranks, labels, either_way=False):
             listed = ", ".join(
                 f"{short_label(names[k]) if names else k} ({factor:.2f}x)"
                 for k, factor in slow[:_MOST_NAMED]
@@ -177,9 +180,11 @@ def _within_kind(log: TaskLog) -> Floats:
     return logs - means[log.kind]
 
 
-def _outliers(logs: Floats, group: Ints, either_way: bool) -> list[tuple[int, float]]:
+def _outliers(
+    logs: Floats, ranks: Floats, group: Ints, either_way: bool
+) -> list[tuple[int, float]]:
     """Groups that a rank-sum test sets apart, with their factor over the rest, largest first."""
-    total, sizes, ranks = len(logs), np.bincount(group), _ranks(logs)
+    total, sizes = len(logs), np.bincount(group)
     (tested,) = np.nonzero((sizes >= _LEAST_IN_GROUP) & (sizes < total))
     if not len(tested) or not np.ptp(ranks):
         return []

@@ -6,11 +6,13 @@ Each has `recognises(source, settings)`, which looks at the first lines, and
 
 import zlib
 from importlib import import_module
+from pathlib import Path
 
 from ..errors import BadCell, NotALog
 from ..records import CUT_OFF, Records
 from ..settings import FORMATS, Settings
 from ..sources import Source, find_files, open_source
+from . import table
 
 _READERS = {name: import_module(f"{__name__}.{name}") for name in FORMATS}
 _MOST_NAMED = 3
@@ -18,11 +20,33 @@ _MOST_NAMED = 3
 
 def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -> list[Records]:
     """Read each file once. Files in a folder that are no logs are passed over, and named."""
-    files, passed_over = [], {}
-    for file, folder in find_files(paths):
+    found = find_files(paths)
+    files, passed_over = _read_each(found, format, settings, bare_lists=False)
+    if not files:  # beside real logs, a list of numbers is more likely a job's output
+        files, passed_over = _read_each(found, format, settings, bare_lists=True)
+    if not files:
+        cause = "".join(f"; {label}: {why}" for label, why in list(passed_over.items())[:1])
+        raise ValueError(f"there is no log in {', '.join(paths)}{cause or ': check the path'}")
+    if passed_over:
+        named = ", ".join(list(passed_over)[:_MOST_NAMED])
+        files[0].notes.append(f"{len(passed_over):,} of the files gave no run times: {named}.")
+    return files
+
+
+def _read_each(
+    found: list[tuple[Path, Path | None]], format: str | None, settings: Settings, bare_lists: bool
+) -> tuple[list[Records], dict[str, ValueError]]:
+    """The records of the logs, and why each other file of a folder is none."""
+    files, passed_over = [], dict[str, ValueError]()
+    for file, folder in found:
         label = str(file.relative_to(folder or file.parent))
         try:
-            files.append(_read_source(open_source(file, label), format, settings))
+            source = open_source(file, label)
+            name = format or next(f for f in FORMATS if _READERS[f].recognises(source, settings))
+            is_doubtful = folder and name == "table" and not bare_lists
+            if is_doubtful and not table.names_its_times(source, settings):
+                raise NotALog("no header names its run times")
+            files.append(_read_source(source, name, settings))
         except (OSError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise ValueError(f"cannot read {str(file)!r}: {cause}; check the path") from None
@@ -30,17 +54,10 @@ def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -
             if folder is None or not isinstance(error, NotALog):
                 raise ValueError(f"{file}: {error}") from None
             passed_over[label] = error
-    if not files:
-        causes = "".join(f"; {label}: {why}" for label, why in list(passed_over.items())[:1])
-        raise ValueError(f"there is no log in {', '.join(paths)}{causes or ': check the path'}")
-    if passed_over:
-        named = ", ".join(list(passed_over)[:_MOST_NAMED])
-        files[0].notes.append(f"{len(passed_over):,} of the files gave no run times: {named}.")
-    return files
+    return files, passed_over
 
 
-def _read_source(source: Source, format: str | None, settings: Settings) -> Records:
-    format = format or next(name for name in FORMATS if _READERS[name].recognises(source, settings))
+def _read_source(source: Source, format: str, settings: Settings) -> Records:
     try:
         records: Records = _READERS[format].read(source, settings)
     except BadCell as fault:

@@ -8,12 +8,12 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import find_layout, read_rows
+from ..tables.choices import run_time_column
 from ..tasklog import Outcome
 from ..values import read_times
 from ..values.cells import Cells
 from ..values.durations import read_durations
 from ..values.outcomes import STOP_CODES, read_statuses, whole_number
-from .table import run_time_column
 
 _OWN_FIELDS = ("hash", "native_id", "%cpu", "peak_rss", "peak_vmem", "rchar", "workdir")
 _MILLISECOND = 1e-3

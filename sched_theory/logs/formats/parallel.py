@@ -13,21 +13,22 @@ from ..values import read_times
 from ..values.outcomes import from_exit, whole_number
 
 _HEADER = "Seq Host Starttime JobRuntime Send Receive Exitval Signal Command"
+_RUN_TIME = ("JobRuntime", "Runtime")
 _ROW = r"\d+\t\S+\t\d+\.\d{3}\t *\d+\.\d{3}(\t-?\d+){4}\t"
 _PROGRAM = r"^((?:(?:\S*/)?(?:python[\d.]*|bash|sh|perl|Rscript|julia|srun) +)?\S+)"
 
 
 def recognises(source: Source, settings: Settings) -> bool:
     layout = _layout(source)
-    return layout.has("JobRuntime") and layout.has("Exitval")
+    return layout.has(*_RUN_TIME) and layout.has("Seq") and layout.has("Exitval")
 
 
 def read(source: Source, settings: Settings) -> Records:
     if not recognises(source, settings):
-        raise NotALog("a joblog has the columns JobRuntime and Exitval: check the format")
+        raise NotALog("a joblog has the columns Seq, JobRuntime and Exitval: check the format")
     layout = _layout(source)
     columns = {
-        "elapsed": layout.index("JobRuntime"),
+        "elapsed": layout.index(*_RUN_TIME),
         "start": layout.index("Starttime"),
         "host": layout.index("Host"),
         "exit": layout.index("Exitval"),

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
+from ..errors import NotALog
 from ..records import NEVER_STARTED, Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import Layout, find_layout, read_rows
+from ..tables.choices import run_time_column, with_header_units
+from ..tables.headers import names_times
 from ..tasklog import Outcome
 from ..values import read_times
 from ..values.outcomes import from_exit, meaning_of, read_statuses, whole_number
-from .table import run_time_column, with_header_units
 
 _ID = pl.col("id")
 _JOB_ID = r"\d+(_\d+|_\[.*|\+\d+)?(\.[\w.]*)?\+?"
@@ -25,7 +27,8 @@ _STEP = "job step, counted with its job (see --steps)"
 def recognises(source: Source, settings: Settings) -> bool:
     layout = _layout(source, settings)
     has_times = layout.has("Elapsed", "ElapsedRaw") or (layout.has("Start") and layout.has("End"))
-    if not has_times or layout.has(*_NEVER_FIELDS):
+    is_default = layout.has("AllocCPUS") and layout.has("ExitCode")  # which has no time at all
+    if layout.has(*_NEVER_FIELDS) or not (has_times or is_default):
         return False
     if _is_own(layout):
         return layout.has("JobID", "JobIDRaw", "JobName")
@@ -34,6 +37,8 @@ def recognises(source: Source, settings: Settings) -> bool:
 
 def read(source: Source, settings: Settings) -> Records:
     layout = _layout(source, settings)
+    if not (settings.column or names_times(layout.names, None)) and layout.has_header:
+        raise NotALog("it has no run times: run sacct with --format=JobID,State,Start,End,Elapsed")
     is_chosen = settings.column is not None and layout.has_header
     elapsed = None if is_chosen else layout.index("ElapsedRaw", "Elapsed")
     columns = {
@@ -81,7 +86,7 @@ def _layout(source: Source, settings: Settings) -> Layout:
 
     states = [i for i in holding(r"[A-Z_]{4,}.*") if meaning_of(columns[i][0]) is not None]
     clocks, stamps = holding(_CLOCK), holding(_STAMP)
-    if not (states or (clocks and layout.separator == "|")):
+    if not (states or (clocks and layout.separator in "| ")):
         return layout
     found = {"JobID": holding(_JOB_ID)[:1], "State": states[:1]}
     if len(stamps) >= 2:  # Submit and Eligible come before them, if they are there

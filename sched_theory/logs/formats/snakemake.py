@@ -10,21 +10,21 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import find_layout, read_rows
+from ..tables.choices import run_time_column
 from ..values import read_times
-from .table import run_time_column
 
-_JSON_ROW = r'\{.*"h:m:s": '
+JSON_ROW = r'\{.*"h:m:s": '
 
 
 def recognises(source: Source, settings: Settings) -> bool:
-    if source.shows(_JSON_ROW):
+    if source.shows(JSON_ROW):
         return True
     layout = find_layout(source.head, None)
     return layout.has("s") and layout.has("h:m:s")
 
 
 def read(source: Source, settings: Settings) -> Records:
-    if source.shows(_JSON_ROW):
+    if source.shows(JSON_ROW):
         records = _json_lines(source)
     else:
         layout = find_layout(source.head, None)

@@ -1,16 +1,15 @@
 """Any table with a run time, or with a start and an end; and a plain list of times."""
 
-from dataclasses import replace
+import re
 
 import polars as pl
 
-from ..errors import BadCell, NotALog
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import Layout, find_layout, read_rows
-from ..tables.headers import columns_for, columns_named, has_stamps, heading, names_times
-from ..tables.layout import is_value
+from ..tables.choices import choose_columns, with_header_units
+from ..tables.headers import names_times
 from ..tables.lists import is_list, read_list
 from ..tasklog import Outcome
 from ..values import read_times
@@ -18,7 +17,7 @@ from ..values.outcomes import from_exit, read_statuses, whole_number
 from ..values.stamps import EPOCH_SECONDS
 from ..values.times import reconcile
 
-_DETAILS = "start end status exit censored failed stage name worker host pipeline cores"
+_WORDS_IN_A_NAME = 4
 _TRUE = ["1", "1.0", "true", "t", "yes", "y", "x"]
 
 
@@ -26,83 +25,53 @@ def recognises(source: Source, settings: Settings) -> bool:
     return True
 
 
+def names_its_times(source: Source, settings: Settings) -> bool:
+    """Whether a header says that the numbers in a file are times."""
+    layout = find_layout(source.head, settings.column)
+    # A line of prose that mentions a run time is no header.
+    is_brief = len(layout.names) > 1 or len(layout.names[0].split()) <= _WORDS_IN_A_NAME
+    return is_brief and names_times(layout.names, settings.column)
+
+
 def read(source: Source, settings: Settings) -> Records:
     layout = find_layout(source.head, settings.column)
-    try:
-        if not is_list(source, layout, settings):
-            return _read_table(source, layout, settings)
-        records = read_list(source, layout, settings)
-        read_times(records, with_header_units(settings, layout, {"elapsed": 0}))
-    except BadCell as fault:
-        is_prose = not (names_times(layout.names, None) or any(map(is_value, source.head)))
-        raise NotALog(str(fault)) if is_prose and not source.unfinished else fault from None
+    if not is_list(source, layout, settings):
+        return _read_table(source, layout, settings)
+    records = read_list(source, layout, settings)
+    read_times(records, with_header_units(settings, layout, {"elapsed": 0}))
     return records
 
 
-def with_header_units(
-    settings: Settings, layout: Layout, columns: dict[str, int | None]
-) -> Settings:
-    """Add the units that the names of these columns state. The user's own come first."""
-    elapsed, start = (
-        heading("" if (index := columns.get(role)) is None else layout.names[index])
-        for role in ("elapsed", "start")
-    )
-    return replace(
-        settings,
-        unit=settings.unit or elapsed.unit,
-        stamp_unit=settings.stamp_unit or start.unit,
-        clock=settings.clock or elapsed.clock or start.clock,
-    )
-
-
-def run_time_column(layout: Layout, column: str | None) -> int | None:
-    """The one column of run times, or None where a start and an end stand in for it."""
-    names = layout.names
-    if column is not None:
-        found = columns_named(column, names)
-        cause = f"there are {len(found)} columns named {column!r}"
-    else:
-        found = columns_for("elapsed", names)
-        if not found and has_stamps(names):
-            return None
-        found = found or columns_for("time", names)
-        if not found and sum(map(bool, names)) == 1:
-            found = [i for i, name in enumerate(names) if name]
-        cause = "the header does not say which column holds the run times"
-    if len(found) == 1:
-        return found[0]
-    listed = ", ".join(repr(names[i][:40]) for i in (found or range(len(names)))[:50])
-    cause = cause if layout.has_header else "there is no header"
-    error = ValueError if found else NotALog
-    raise error(f"{cause}: choose one of {listed} with column= or --column")
-
-
 def _read_table(source: Source, layout: Layout, settings: Settings) -> Records:
-    columns = {"elapsed": run_time_column(layout, settings.column)}
-    for role in _DETAILS.split():
-        found = [i for i in columns_for(role, layout.names) if i != columns["elapsed"]]
-        if len(found) > 1 and role in ("start", "end"):
-            found = _one_stamp(layout, found, needed=columns["elapsed"] is None)
-        columns[role] = found[0] if found else None
+    columns = choose_columns(layout, settings.column)
     records = read_rows(source, layout, columns)
-    _read_outcomes(records, settings)
     settings = with_header_units(settings, layout, columns)
+    has_run_times = "elapsed" in records
+    if has_run_times and layout.separator == ";" and settings.decimal is None:
+        _refuse_unclear_points(records, source)
+    _read_outcomes(records, settings)
     read_times(records, settings)
-    if columns["elapsed"] is not None:
+    if has_run_times:
         reconcile(records, has_unit=settings.unit is not None)
-        _refuse_timestamps(records)
+        _check_unit(records, settings)
     elif "outcome" not in records:
         running = pl.col("start").is_not_null() & pl.col("end").is_null()
         records.set(outcome=pl.when(running).then(Outcome.CENSORED))
     return records
 
 
-def _one_stamp(layout: Layout, found: list[int], needed: bool) -> list[int]:
-    """Of two columns such as 'start date' and 'start time', neither is the start."""
-    if needed:
-        listed = " and ".join(repr(layout.names[i]) for i in found)
-        raise ValueError(f"{listed} could each be the time: keep one, with both date and time")
-    return []
+def _refuse_unclear_points(records: Records, source: Source) -> None:
+    """Semicolons often go with points between thousands: 1.250 beside 980, or beside 12,5."""
+    cells = records.rows["elapsed"]
+    has_point = cells.str.contains(".", literal=True)
+    if not (has_point.any() and cells.str.contains(r"^(0|[1-9]\d{0,2}(\.\d{3})*)$").all()):
+        return
+    if not has_point.all() or source.shows(r".*\d,\d"):
+        line, cell = records.rows.filter(has_point).select("line", "elapsed").row(0)
+        raise ValueError(
+            f"line {line}: the point in {cell!r} could mark decimals or thousands: "
+            "say which mark is decimal with decimal= or --decimal"
+        )
 
 
 def _read_outcomes(records: Records, settings: Settings) -> None:
@@ -119,10 +88,18 @@ def _read_outcomes(records: Records, settings: Settings) -> None:
             records.set(outcome=pl.when(is_set).then(outcome).otherwise(so_far))
 
 
-def _refuse_timestamps(records: Records) -> None:
+def _check_unit(records: Records, settings: Settings) -> None:
+    """Run times that nothing gives a unit are seconds, unless something speaks against it."""
+    if settings.unit is not None:
+        return
     least = records.rows["elapsed"].min()
     if isinstance(least, float) and least > EPOCH_SECONDS:
         raise ValueError(
             f"column {records.column!r} holds timestamps, or run times in a unit that it does not "
             "state: give column= or --column, or else unit= or --unit"
+        )
+    if re.search(r"[(\[][^:]*[)\]]$", records.column or ""):
+        records.notes.append(
+            f"{records.column!r} names no unit that is known, so bare numbers are seconds; "
+            "unit= or --unit overrides that."
         )

@@ -11,15 +11,18 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..values import read_times
+from .snakemake import JSON_ROW
 
 _COLUMNS = ("elapsed", "start", "name", "stage", "host")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
-    return bool(re.match(rb'\s*\{\s*"', source.data)) and b'"workflow"' in source.data
+    return bool(re.match(rb'\s*(\[\s*)?\{\s*"', source.data)) and not source.shows(JSON_ROW)
 
 
 def read(source: Source, settings: Settings) -> Records:
+    if '"workflow"' not in source.text:
+        raise NotALog("it has no 'workflow', so it is not WfFormat: save the tasks as CSV")
     try:
         workflow = json.loads(source.text)["workflow"]
         # From 1.5 the execution is apart from the specification; before 1.3 tasks were 'jobs'.

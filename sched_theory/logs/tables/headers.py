@@ -25,7 +25,8 @@ _ROLES = {
         rf"{_OF_A_TASK}(time|date|t)?(end|ende|ended|finish|stop|stopped){_MOMENT}|t1",
         rf"{_OF_A_TASK}(time|date|t)?(finished|completed?|completion|done){_MOMENT}",
     ),
-    "status": (rf"{_OF_A_TASK}(final)?(status|state|outcome)", "success|succeeded|ok|result"),
+    "date": ("date|day|datum",),
+    "status": (rf"{_OF_A_TASK}(final)?(status|state|outcome)", "success|succeeded|ok"),
     "exit": ("exit(code|status|val|value)?|returncode|retcode|rc",),
     "censored": ("(is|was)?(censored|killed|timedout)",),
     "failed": ("(is|has)?failed",),
@@ -59,6 +60,8 @@ def heading(name: str) -> Heading:
     words = re.findall(r"[^\W\d_]+|\d+", plain.replace(clock[0], "") if clock else plain)
     if clock:
         return Heading("".join(words), clock="h:m" if clock[1] else "m:s" if clock[2] else None)
+    if len(words) == 1 and not words[0].endswith(("s", "sec")):  # 'day' or 'min' is no run time
+        return Heading(words[0])
     for i in reversed(range(len(words))):
         # Elsewhere than at the end, 'min' is a minimum and 's' could be anything.
         if words[i] in SECONDS_PER_UNIT and (i == len(words) - 1 or len(words[i]) > 3):

@@ -46,10 +46,12 @@ class Layout:
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a time, so that its row is no header."""
-    if len(cell) <= 60 and _VALUE.fullmatch(cell.lower()):
-        return True
+    return bool(len(cell) <= 60 and _VALUE.fullmatch(cell.lower())) or _is_duration(cell)
+
+
+def _is_duration(text: str) -> bool:
     try:
-        seconds(cell.removeprefix("-"))
+        seconds(text.strip().removeprefix("-"))
     except ValueError:
         return False
     return True
@@ -73,7 +75,7 @@ def _find_layout(head: tuple[str, ...], column: str | None) -> Layout:
                 break
         elif names_times(row.names, column):
             named.append(row)
-        elif any(row.names) and not data and not line.startswith(("#", "```")):
+        elif any(row.names) and not data and not line.startswith(("#", "```", "--")):
             words.append(row)
     for headers in named, words:
         if fitting := [each for each in headers if not data or _holds(each, data[-1], head)]:
@@ -96,10 +98,17 @@ def _as_header(head: Sequence[str], number: int) -> Layout:
     separator = max(_SEPARATORS, key=lambda each: len(_split(line, each)))
     if own := re.fullmatch(r"\w+([^\w\s.:/()-]+)\w+(\1\w*)*", line):  # sacct --delimiter
         separator = own[1] if own[1] in below else separator
-    elif separator not in line and len(line.split()) == len(below.split()) > 1:
-        is_one_value = is_value(below.strip()) and not re.fullmatch(r"[\d.\s]+", below)
-        separator = separator if is_one_value else SPACES
+    elif separator not in line and _is_spaced(line, below):
+        separator = SPACES
     return Layout(number + 1, separator, tuple(_split(line, separator)))
+
+
+def _is_spaced(line: str, below: str) -> bool:
+    """Whether spaces part cells here, and not the words of a title or the terms of one time."""
+    cells = line.split("#")[0].split()
+    if any(map(is_value, cells)):
+        return not _is_duration(" ".join(cells))
+    return len(cells) == len(below.split()) and not _is_duration(below)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -20,8 +20,9 @@ def is_list(source: Source, layout: Layout, settings: Settings) -> bool:
     if layout.has_header:
         return len(layout.names) == 1 and settings.column in (None, layout.names[0])
     lines = [text for line in source.head if (text := line.split("#")[0].strip(_AROUND))]
-    one_each = all(is_value(line) and " " not in line for line in lines[:2])
-    return settings.column is None and (len(lines) <= 1 or len(layout.names) == 1 or one_each)
+    one_each = all(re.fullmatch(r"[\d.]+(,[\d.]+)?", line) for line in lines[:2])
+    one_line = len(lines) <= 1 and all(map(is_value, layout.cells("".join(lines))))
+    return settings.column is None and (one_line or len(layout.names) == 1 or one_each)
 
 
 def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
@@ -39,6 +40,9 @@ def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
     times = rows["elapsed"]
     if source.unfinished and stops_short(times[-1], times[:-1].tail(ROWS_COMPARED).to_list()):
         raise BadCell(rows["line"][-1], "it is cut off")
+    if len(nan := rows.filter(_TIME.is_in(["nan", "NaN"]))):
+        # In a table it marks an empty cell, but a list has none.
+        raise BadCell(nan["line"][0], "the time is nan: correct or remove it")
     if len(rows) == 1 and not re.fullmatch(r"\d+,\d+|.*\d ?[a-z]+ \d.*|.* days?,? .*", times[0]):
         rows = pl.DataFrame({"line": rows["line"][0], "elapsed": _split_line(times[0])})
     elif not (name or settings.decimal) and _is_pairs(times):

@@ -68,5 +68,7 @@ def _keep_data(records: Records, layout: Layout, key: int) -> None:
     if len(layout.names) > 1:
         labels = records.rows.tail(_LAST_ROWS).select(label=pl.coalesce(cells), line="line")
         for label, line in labels.filter(pl.col("label").str.contains(_TOTAL)).rows():
-            if (records.rows["c0"] == label).sum() <= 1:
+            # Among names, 'mean' could be a task's.
+            is_label = "total" in label.lower() or (records.rows["c0"][0] or "0")[0].isdigit()
+            if is_label and (records.rows["c0"] == label).sum() <= 1:
                 records.skip(pl.col("line") == line, f"summary row {label!r}")

@@ -6,8 +6,24 @@ import polars as pl
 
 from ..errors import BadCell
 
-MISSING = ("", "-", "--", "-/-", "na", "n/a", "#n/a", "nat", "null", "none", "unknown", "invalid")
-_SPELLINGS = sorted({spell(word) for word in MISSING for spell in (str, str.upper, str.title)})
+MISSING = (
+    "",
+    "-",
+    "--",
+    "-/-",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "unknown",
+    "invalid",
+)
+_SPELLINGS = sorted(
+    {"NaN", "NaT"} | {spell(word) for word in MISSING for spell in (str, str.upper, str.title)}
+)
 _GROUPING = r"[ '\u00a0\u202f](\d{3})\b"
 
 
@@ -24,7 +40,7 @@ class Cells:
         text = pl.col("text")
         stacked = pl.concat(rows.select("line", text=pl.col(name)) for name in columns)
         cells = stacked["text"]
-        if (missing := stacked.select(text.is_in([*_SPELLINGS, "NaT"])).to_series()).any():
+        if (missing := stacked.select(text.is_in(_SPELLINGS)).to_series()).any():
             cells = cells.set(missing.fill_null(False), None)
         return cls(cells, stacked["line"])
 
@@ -46,7 +62,9 @@ class Cells:
         thousands = "," if decimal == "." else r"\."
         grouped = text.str.contains(rf"^[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
         text = text.zip_with(~grouped, text.str.replace_all(thousands, ""))
-        return Cells(text.str.replace(",", ".") if decimal == "," else text, self.lines)
+        return Cells(
+            text.str.replace(r"(\d),(\d)", "$1.$2") if decimal == "," else text, self.lines
+        )
 
     def _decimal_mark(self) -> str:
         """A comma is decimal if some value shows it: 12,5 does, and 1,250 does not."""

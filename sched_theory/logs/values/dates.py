@@ -9,6 +9,8 @@ from ..settings import DATE_ORDERS
 from .cells import Cells
 
 _MOST_SPELLINGS = 12
+# A zone's name does not fix its offset, but summer time is an hour ahead of the rest of the year.
+_SUMMER_TIME = r"\b([A-Z]{1,2}DT|[CEW]EST|BST)\b"
 # Applied in turn to one cell, these make the strptime format of all that are written like it.
 _FIELDS = (
     (r"\d\d?:\d\d:\d\d\.\d+", "%H:%M:%S%.f"),
@@ -19,7 +21,7 @@ _FIELDS = (
     (r"%H(\S*? ?)[ap]m\b", r"%I\1%p"),
     (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*", "%A"),
     (r"(?<![a-z%])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", "%B"),
-    (r"\d{8}T\d{6}", "%Y%m%dT%H%M%S"),
+    (r"\d{8}([T_ -]?)\d{6}", r"%Y%m%d\1%H%M%S"),
     (r"\d{4}([-/.])\d\d?\1\d\d?", r"%Y\1%m\1%d"),
     (r"\d\d?\.\d\d?\.(?=\d\d)", "%d.%m."),
     (r"\d\d?([-/])\d\d?\1(?=\d\d)", r"%1st\1%2nd\1"),
@@ -83,4 +85,4 @@ def _strptime(text: pl.Series, spelling: str) -> pl.Series:
         moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError:  # the cell gave no usable format
         return pl.Series([None], dtype=pl.Float64)
-    return moments.dt.epoch("us") / 1e6
+    return moments.dt.epoch("us") / 1e6 - (3600 if re.search(_SUMMER_TIME, spelling) else 0)

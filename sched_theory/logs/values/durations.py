@@ -59,7 +59,7 @@ def _one_duration(cell: str, clock: str | None) -> float | None:
     if cell.lower() in MISSING:
         return None
     if not (parts := _TWO_PARTS.fullmatch(cell)):
-        return seconds(cell, "the run time")
+        return seconds(cell, "the value")
     if clock is None and "." not in cell:  # only seconds have decimals
         raise ValueError(
             f"{cell!r} could be hours:minutes or minutes:seconds: "

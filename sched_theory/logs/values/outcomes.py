@@ -15,14 +15,13 @@ _MEANINGS = {
     word: int(meaning)
     for meaning, words in {
         Outcome.COMPLETED: "completed complete done ok success succeeded successful finished "
-        "passed pass execdone true yes cd",
+        "passed pass execdone true yes",
         Outcome.CENSORED: "killed cancelled canceled aborted timeout timedout timelimit walltime "
         "deadline preempted evicted terminated interrupted stopped censored incomplete unfinished "
-        "running started active inprogress completing suspended requeued resizing nodefail "
-        "ca dl nf pr r rq rs s to",
+        "running started active inprogress completing suspended requeued resizing nodefail",
         Outcome.FAILED: "failed fail failure error errored crashed outofmemory oom oomkilled "
-        "bootfail false no bf f",
-        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked pd rv",
+        "bootfail false no",
+        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked",
     }.items()
     for word in words.split()
 }

@@ -1,5 +1,6 @@
 """Start and end times: dates, numbers or times of day."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,12 @@ from .cells import Cells
 from .dates import read_dates
 from .durations import read_durations
 
-_DAY = 86400.0
+_DATE = re.compile(
+    r"\d[-/]\d+[-/]\d|\d\.\d\d?\.\d|[^\W\d]{3}(?<!day).*:|^(19|20)\d{6}[T_ -]?\d{6}Z?$"
+)
+DAY = 86400.0
 # Spreadsheets count days from 1900; these are the years 2000 to 2049.
-_SERIAL_DAYS = (36526, 54789)
+_SERIALDAYS = (36526, 54789)
 # A count since 1970 shows its unit by its size.
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
 EPOCH_SECONDS = 6e8
@@ -24,9 +28,12 @@ def read_stamps(cells: Cells, settings: Settings, notes: list[str]) -> pl.Series
     first = cells.text[cells.text.is_not_null().arg_max() or 0]
     if first is None:
         return cells.text.cast(pl.Float64)
-    example = pl.Series([first])
-    if example.str.contains(r"\d[-/]\d+[-/]\d|\d\.\d\d?\.\d|[A-Za-z]{3}.*:|\dT\d").item():
+    if _DATE.search(first):
         return read_dates(cells, settings.dates, notes)
+    if first.lower().endswith(("am", "pm")):
+        return _past_midnight(
+            read_dates(Cells("1970-01-01 " + cells.text, cells.lines), None, notes)
+        )
     values = read_durations(cells, replace(settings, unit=settings.stamp_unit))
     if ":" in first:
         return _past_midnight(values)
@@ -38,7 +45,7 @@ def read_stamps(cells: Cells, settings: Settings, notes: list[str]) -> pl.Series
 def _unit_of(values: pl.Series) -> float:
     counts = values.to_numpy()
     least, most = counts.min(initial=np.inf), counts.max(initial=0)
-    in_serial_range = _SERIAL_DAYS[0] <= least <= most <= min(_SERIAL_DAYS[1], least + 366)
+    in_serial_range = _SERIALDAYS[0] <= least <= most <= min(_SERIALDAYS[1], least + 366)
     if in_serial_range and (counts % 1).any():
         raise ValueError(
             f"the time {counts[0]} could be seconds or a spreadsheet's days: "
@@ -50,8 +57,8 @@ def _unit_of(values: pl.Series) -> float:
 def _past_midnight(values: pl.Series) -> pl.Series:
     """Times of day, where the run began after the longest gap between them."""
     times = values.drop_nulls().sort().to_numpy()
-    gaps = np.diff(times, append=times[0] + _DAY)
+    gaps = np.diff(times, append=times[0] + DAY)
     widest = int(gaps.argmax())
-    if widest == len(times) - 1 or times[-1] >= _DAY or gaps[widest] < _DAY / 2:
+    if widest == len(times) - 1 or times[-1] >= DAY or gaps[widest] < DAY / 2:
         return values
-    return values + (values <= times[widest]) * _DAY
+    return values + (values <= times[widest]) * DAY

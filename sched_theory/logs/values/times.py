@@ -8,7 +8,7 @@ from ..records import Records
 from ..settings import Settings
 from .cells import Cells
 from .durations import read_durations
-from .stamps import EPOCH_SECONDS, read_stamps
+from .stamps import DAY, EPOCH_SECONDS, read_stamps
 
 _START, _END = pl.col("start"), pl.col("end")
 _OTHER_UNITS = {
@@ -77,6 +77,21 @@ def _read_stamps(records: Records, columns: list[str], settings: Settings) -> No
     rows = len(records.rows)
     read = {name: pl.repeat(None, rows, dtype=pl.Float64, eager=True) for name in ("start", "end")}
     if rows:
+        shares_a_day = _join_days(records, columns)
         values = read_stamps(Cells.of(records.rows, *columns), settings, records.notes)
         read |= {name: values.slice(i * rows, rows) for i, name in enumerate(columns)}
+        if shares_a_day:  # it is the start's, so the end can be in the next
+            read["end"] += (read["end"] < read["start"]).fill_null(False) * DAY
     records.set(**read)
+
+
+def _join_days(records: Records, columns: list[str]) -> bool:
+    """Put dates before times of day. Return whether one date serves both start and end."""
+    day = None
+    for stamp in columns:
+        example = records.rows[stamp].drop_nulls().head(1)
+        days = [name for name in (f"{stamp}_day", "start_day", "date") if name in records]
+        if days and example.str.contains(r"^\d\d?:\d\d").all():
+            day = days[0]
+            records.set(**{stamp: pl.concat_str(day, stamp, separator=" ")})
+    return day in ("start_day", "date")

@@ -1,0 +1,66 @@
+"""Which columns of a table to read, and in what units."""
+
+from dataclasses import replace
+
+from ..errors import NotALog
+from ..settings import Settings
+from .headers import columns_for, columns_named, has_stamps, heading
+from .layout import Layout
+
+Columns = dict[str, int | None]
+"""The index of the column for each role."""
+
+_DETAILS = "date status exit censored failed stage name worker host pipeline cores"
+
+
+def choose_columns(layout: Layout, column: str | None) -> Columns:
+    """Every role. Where a start or an end takes two columns, `start_day` or `end_day` is one."""
+    elapsed = run_time_column(layout, column)
+    columns = {"elapsed": elapsed}
+    for role in "start", "end", *_DETAILS.split():
+        found = [i for i in columns_for(role, layout.names) if i != elapsed]
+        if role in ("start", "end") and len(found) > 1:
+            days = [i for i in found if heading(layout.names[i]).word.endswith("date")]
+            found = [i for i in found if i not in days]
+            if len(days) == len(found) == 1:
+                columns[f"{role}_day"] = days[0]
+        columns[role] = found[0] if found else None
+    return columns
+
+
+def run_time_column(layout: Layout, column: str | None) -> int | None:
+    """The one column of run times, or None where a start and an end stand in for it."""
+    names = layout.names
+    if column is not None:
+        found = columns_named(column, names)
+        cause = f"there are {len(found)} columns named {column!r}"
+    else:
+        found = columns_for("elapsed", names)
+        if not found and has_stamps(names):
+            return None
+        found = found or columns_for("time", names)
+        if not found and sum(map(bool, names)) == 1:
+            found = [i for i, name in enumerate(names) if name]
+        cause = "the header does not say which column holds the run times"
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(repr(names[i][:40]) for i in (found or range(len(names)))[:50])
+    cause = cause if layout.has_header else "there is no header"
+    error = ValueError if found else NotALog
+    raise error(f"{cause}: choose one of {listed} with column= or --column")
+
+
+def with_header_units(settings: Settings, layout: Layout, columns: Columns) -> Settings:
+    """Add the units that the names of these columns state. The user's own come first."""
+    elapsed, start, end = (
+        heading("" if (index := columns.get(role)) is None else layout.names[index])
+        for role in ("elapsed", "start", "end")
+    )
+    if start.unit and end.unit and start.unit != end.unit:
+        raise ValueError("the start and the end are in different units: convert one of them")
+    return replace(
+        settings,
+        unit=settings.unit or elapsed.unit,
+        stamp_unit=settings.stamp_unit or start.unit or end.unit,
+        clock=settings.clock or elapsed.clock or start.clock,
+    )
