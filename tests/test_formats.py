@@ -78,6 +78,7 @@ def test_every_row_is_accounted_for(name):
     [
         lambda text: text.replace("|", "^|^"),
         lambda text: text.replace("|", ";"),
+        lambda text: text.replace("JobID", "Job ID"),
         lambda text: text.replace("\n", "|\n"),
         lambda text: text.split("\n", 1)[1],
         lambda text: text.split("\n", 1)[1].replace(" by 501", "+").replace("|", "   "),
@@ -94,6 +95,11 @@ def test_sacct_with_its_default_fields_says_what_to_ask_for(tmp_path):
     text = "JobID|JobName|Partition|Account|AllocCPUS|State|ExitCode\n7|a|b|c|1|COMPLETED|0:0\n"
     with pytest.raises(ValueError, match="--format=JobID,State"):
         st.read_log(saved(tmp_path / "log", text))
+
+
+def test_tabs_in_the_first_command_of_a_joblog(tmp_path):
+    text = (FOLDER / "parallel.tsv").read_text().replace("a\tb", "a\tb\tc\td")
+    assert outcomes(st.read_log(saved(tmp_path / "log", text))) == (COMPLETED, CENSORED, FAILED)
 
 
 def test_steps_and_cached_tasks_count_on_request():

@@ -67,6 +67,7 @@ def test_options_settle_what_the_file_does_not(read):
         ("runtime\n1:30\n", "hours:minutes"),
         ("id;runtime\n1;1,250\n", "'1,250'.*--decimal"),
         ("1,20\n2,30\n", "two columns"),
+        ("id,runtime\n1,7,5,3,1\n", "line 2 has more cells"),
         ("id,runtime\n1,7,5\n", "line 2 has more cells"),
         ("runtime\n5\n".encode("utf-16"), "UTF-8"),
     ],
@@ -110,6 +111,7 @@ def test_a_real_table(shared_logs):
         "date,start,end\n2024-01-01,23:59:00,00:00:30\n2024-01-05,10:00,11:00\n",
         "start date,start time,end date,end time\n"
         "31.01.2024,23:59:00,01.02.2024,00:00:30\n01.02.2024,10:00,01.02.2024,11:00\n",
+        "id\truntime_ms\n#REF!\t90.000\n2\t3.600.000\n",
         "chromosome,start,end,runtime\n1,5000,900000,90\n2,100,700000,3600\n",
     ],
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 NEVER_STARTED = "never started"
+STRAY_DELIMITER = "delimiter inside a field"
 CUT_OFF = "last line cut off"
 
 

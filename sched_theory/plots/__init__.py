@@ -1,6 +1,7 @@
 """Pictures. Each function takes `ax=` and returns the axes; `report_figure` makes a figure."""
 
 from .progress import occupancy, remaining_work
+from .scaling import sizing
 from .sheets import report_figure
 from .timelines import occupancy_timeline, runtime_by_start
 
@@ -10,4 +11,5 @@ __all__ = [
     "remaining_work",
     "report_figure",
     "runtime_by_start",
+    "sizing",
 ]

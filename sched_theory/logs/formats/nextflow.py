@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..records import Records
+from ..records import STRAY_DELIMITER, Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import find_layout, read_rows
@@ -13,7 +13,7 @@ from ..tasklog import Outcome
 from ..values import read_times
 from ..values.cells import Cells
 from ..values.durations import read_durations
-from ..values.outcomes import STOP_CODES, read_statuses, whole_number
+from ..values.outcomes import STOP_CODES, from_exit, read_statuses, whole_number
 
 _OWN_FIELDS = ("hash", "native_id", "%cpu", "peak_rss", "peak_vmem", "rchar", "workdir")
 _MILLISECOND = 1e-3
@@ -48,11 +48,14 @@ def read(source: Source, settings: Settings) -> Records:
         "host": layout.index("hostname"),
         "cores": layout.index("cpus"),
     }
-    records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
+    records = read_rows(source, layout, columns, verbatim=True)
+    records.skip(pl.col("overfull"), STRAY_DELIMITER)
     if "stage" in records:
         records.set(stage=pl.col("stage").str.replace(r" \(.*", ""))  # a name is 'process (tag)'
     if "status" in records:
         _read_outcomes(records, settings)
+    elif "exit" in records:
+        records.set(outcome=from_exit(whole_number(pl.col("exit"))))
     settings = replace(settings, unit=settings.unit or _MILLISECOND)
     read_times(records, settings)
     if from_submit and "end" in records:

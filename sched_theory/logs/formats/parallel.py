@@ -35,7 +35,7 @@ def read(source: Source, settings: Settings) -> Records:
         "signal": layout.index("Signal"),
         "name": layout.index("Command"),
     }
-    records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
+    records = read_rows(source, layout, columns, verbatim=True)
     signal = whole_number(pl.col("signal")) if "signal" in records else None
     records.set(outcome=from_exit(whole_number(pl.col("exit")), signal))
     if "name" in records:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from ..errors import NotALog
-from ..records import NEVER_STARTED, Records
+from ..records import NEVER_STARTED, STRAY_DELIMITER, Records
 from ..settings import Settings
 from ..sources import Source
 from ..tables import Layout, find_layout, read_rows
@@ -20,7 +20,7 @@ _ID = pl.col("id")
 _JOB_ID = r"\d+(_\d+|_\[.*|\+\d+)?(\.[\w.]*)?\+?"
 _CLOCK = r"(\d+-)?\d\d:\d\d:\d\d"
 _STAMP = r"\d{4}-\d\d-\d\dT[\d:]{8}|Unknown|None"
-_NEVER_FIELDS = ("worker", "stage", "pipeline", "runtime", "duration")
+_NEVER_FIELDS = ("name", "stage", "worker", "host", "node", "pipeline", "runtime", "duration")
 _STEP = "job step, counted with its job (see --steps)"
 
 
@@ -53,7 +53,7 @@ def read(source: Source, settings: Settings) -> Records:
         "cores": layout.index("AllocCPUS", "NCPUS"),
         "of_job": layout.index("Partition", "User", "Timelimit"),  # empty for a step
     }
-    records = read_rows(source, layout, columns, verbatim=layout.separator != ",")
+    records = read_rows(source, layout, columns, verbatim=True)
     if _is_own(layout):
         _keep_records(records)
     _keep_tasks(records, settings.steps)
@@ -106,7 +106,7 @@ def _keep_records(records: Records) -> None:
     if records.rows["overfull"].any():
         time, form = ("elapsed", _CLOCK) if "elapsed" in records else ("start", _STAMP)
         in_place = pl.col(time).str.contains(f"^({form})$").fill_null(False)
-        records.skip(pl.col("overfull") & ~in_place, "delimiter inside a field")
+        records.skip(pl.col("overfull") & ~in_place, STRAY_DELIMITER)
 
 
 def _keep_tasks(records: Records, steps: bool) -> None:

@@ -35,6 +35,7 @@ def read_grid(source: Source, layout: Layout, quoted: bool) -> pl.DataFrame:
         quote_char='"' if quoted else None,
         schema={f"c{i}": pl.String for i in range(len(layout.names) + 1)},
         missing_columns="insert",
+        extra_columns="ignore",
         truncate_ragged_lines=True,
         raise_if_empty=False,
     )

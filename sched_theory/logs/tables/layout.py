@@ -31,9 +31,9 @@ class Layout:
     """In a fixed-width table, the dashes that mark the columns."""
 
     def index(self, *names: str) -> int | None:
-        """The column with the first of these names that the table has, in any case."""
-        own = [name.lower() for name in self.names]
-        return next((own.index(name.lower()) for name in names if name.lower() in own), None)
+        """The column with the first of these names that the table has, however it is typed."""
+        own = [_plain(name) for name in self.names]
+        return next((own.index(name) for name in map(_plain, names) if name in own), None)
 
     def has(self, *names: str) -> bool:
         """Whether the table has any of these columns."""
@@ -119,6 +119,10 @@ def _split(line: str, separator: str) -> list[str]:
     except csv.Error as error:
         raise NotALog(f"the line {line[:30]!r}... is no row of a table: {error}") from None
     return [cell.strip().strip('"') for cell in cells]
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace(" ", "").replace("_", "")
 
 
 def _filled(header: Layout) -> int:

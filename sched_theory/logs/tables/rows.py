@@ -14,6 +14,7 @@ from .layout import Layout
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
 _MEASURES = ("elapsed", "start", "end", "status")
+_CELL_ERRORS = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
 _LAST_ROWS = 5
 _PADDING = " \t\u00a0\ufeff\0"
 
@@ -27,10 +28,10 @@ def read_rows(
     column `overfull` marks it; otherwise it is an error.
     """
     wanted = {role: index for role, index in columns.items() if index is not None}
-    verbatim = verbatim and '"' not in source.head[max(layout.first_row - 1, 0)]
+    is_resaved = layout.separator in ",;" or '"' in source.head[max(layout.first_row - 1, 0)]
     if last_row_is_cut(source, layout, [wanted.get(role) for role in _MEASURES]):
         raise source.cut_off()
-    records = Records(read_grid(source, layout, quoted=not verbatim))
+    records = Records(read_grid(source, layout, quoted=is_resaved or not verbatim))
     spare = f"c{len(layout.names)}"
     used = {"c0", spare, *(f"c{index}" for index in wanted.values())}
     # Trimming is much of the cost of a table of numbers, so it is done only where it can matter.
@@ -64,7 +65,8 @@ def _keep_data(records: Records, layout: Layout, key: int) -> None:
     if records.rows.is_empty() or suspects.is_empty():
         return
     numbered = re.match(r"#\d", records.rows["c0"][0] or "")  # ids such as #1
-    records.skip(first.str.starts_with("# " if numbered else "#"), "comment")
+    is_comment = first.str.starts_with("# " if numbered else "#") & ~first.is_in(_CELL_ERRORS)
+    records.skip(is_comment, "comment")
     if len(layout.names) > 1:
         labels = records.rows.tail(_LAST_ROWS).select(label=pl.coalesce(cells), line="line")
         for label, line in labels.filter(pl.col("label").str.contains(_TOTAL)).rows():

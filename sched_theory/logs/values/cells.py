@@ -24,6 +24,8 @@ MISSING = (
 _SPELLINGS = sorted(
     {"NaN", "NaT"} | {spell(word) for word in MISSING for spell in (str, str.upper, str.title)}
 )
+_TWO_POINTS = r"\d\.\d{3}\.\d"
+_NOT_PLAIN = rf"\d[,' \u00a0\u202f]\d|{_TWO_POINTS}"
 _GROUPING = r"[ '\u00a0\u202f](\d{3})\b"
 
 
@@ -54,7 +56,7 @@ class Cells:
 
     def with_decimal_points(self, decimal: str | None) -> "Cells":
         """Numbers with a point for decimals and nothing between thousands."""
-        if decimal != "," and not self.text.str.contains(r"\d[,' \u00a0\u202f]\d").any():
+        if decimal != "," and not self.text.str.contains(_NOT_PLAIN).any():
             return self
         numeric = self.text.str.contains(r"^[\d.,' \u00a0\u202f]+$")
         text = self.text.zip_with(~numeric, self.text.str.replace_all(_GROUPING, "$1"))
@@ -69,7 +71,7 @@ class Cells:
     def _decimal_mark(self) -> str:
         """A comma is decimal if some value shows it: 12,5 does, and 1,250 does not."""
         if not (commas := self.text.str.contains(r"\d,\d")).any():
-            return "."
+            return "," if self.text.str.contains(_TWO_POINTS).any() else "."
         as_thousands = self.text.str.contains(r"^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
         if (commas & ~as_thousands).any():
             return ","
