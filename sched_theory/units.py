@@ -13,7 +13,6 @@ SECONDS_PER_UNIT = {
         60.0: "m min mins minute minutes",
         3600.0: "h hr hrs hour hours",
         86400.0: "d day days",
-        604800.0: "week weeks",
     }.items()
     for name in names.split()
 }

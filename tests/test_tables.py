@@ -112,6 +112,7 @@ def test_a_real_table(shared_logs):
         "start date,start time,end date,end time\n"
         "31.01.2024,23:59:00,01.02.2024,00:00:30\n01.02.2024,10:00,01.02.2024,11:00\n",
         "id\truntime_ms\n#REF!\t90.000\n2\t3.600.000\n",
+        "Nr;Laufzeit in Minuten\n1;1,5\n2;60\n",
         "chromosome,start,end,runtime\n1,5000,900000,90\n2,100,700000,3600\n",
     ],
 )

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from ...units import SECONDS_PER_UNIT
 
+_UNITS = SECONDS_PER_UNIT | {"weeks": 604800.0, "sekunden": 1.0, "minuten": 60.0, "stunden": 3600.0}
 _OF_A_TASK = "(task|job|run)?"
 _MOMENT = "(time|timestamp|ts|date|datetime|at|on|epoch|unix|utc)*"
 # Names are compared in small letters, without their unit or any punctuation.
@@ -64,9 +65,9 @@ def heading(name: str) -> Heading:
         return Heading(words[0])
     for i in reversed(range(len(words))):
         # Elsewhere than at the end, 'min' is a minimum and 's' could be anything.
-        if words[i] in SECONDS_PER_UNIT and (i == len(words) - 1 or len(words[i]) > 3):
+        if words[i] in _UNITS and (i == len(words) - 1 or len(words[i]) > 3):
             rest = [word for word in words[:i] + words[i + 1 :] if word != "in"]
-            return Heading("".join(rest), SECONDS_PER_UNIT[words[i]])
+            return Heading("".join(rest), _UNITS[words[i]])
     return Heading("".join(words) or "?")
 
 
