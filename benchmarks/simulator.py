@@ -129,6 +129,22 @@ def speed():
     print(f"SimGrid: {seconds * 1e3:.0f} ms; makespan off by {makespan / trace.makespan - 1:.1e}")
 
 
+def replications():
+    stages, runs = synthetic_stages(M), 100
+    laws = "gamma:mean=7m,sd=2m", "gamma:mean=30m,sd=10m"
+    jobs = {
+        "two laws": (st.pipeline(*laws, correlation=0.9), M),
+        "a pilot of 1,000": (st.pipeline(*synthetic_stages(1000)), M),
+        "exactly these pipelines": (st.pipeline(*stages), None),
+    }
+    peer = partial(cpp, compile_cpp("two_stage.cpp"), *stages)
+    for name, (law, tasks) in jobs.items():
+        job = partial(st.simulate, law, tasks=tasks, workers=N, policy="two-stage", runs=runs)
+        base, whole = best_times(peer, job, repeats=3)
+        each = whole / runs
+        print(f"st.simulate, {name}: {each * 1e3:.1f} ms a run with draws, {base / each:.1f}x C++")
+
+
 def scale():
     sizes = M, 5_000_000
     small, large = (
@@ -140,6 +156,6 @@ def scale():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (agreement, speed, scale)}
+    parts = {part.__name__: part for part in (agreement, speed, replications, scale)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

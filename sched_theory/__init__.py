@@ -6,10 +6,18 @@ from typing import Any
 
 from .answers import Forecast, Simulation
 from .forecasting import forecast, simulate
-from .laws import Law, runtimes
+from .laws import Law, Pipeline, pipeline, runtimes
 from .logs import TaskLog, read_log
 from .montecarlo import Schedule, schedule
-from .sizing import Advice, ArrayAdvice, InfeasibleError, advise, advise_array
+from .sizing import (
+    Advice,
+    ArrayAdvice,
+    InfeasibleError,
+    SavingCurve,
+    advise,
+    advise_array,
+    saving_curve,
+)
 from .theory.residuals import Residual, residual
 
 __all__ = [
@@ -18,16 +26,20 @@ __all__ = [
     "Forecast",
     "InfeasibleError",
     "Law",
+    "Pipeline",
     "Residual",
+    "SavingCurve",
     "Schedule",
     "Simulation",
     "TaskLog",
     "advise",
     "advise_array",
     "forecast",
+    "pipeline",
     "read_log",
     "residual",
     "runtimes",
+    "saving_curve",
     "schedule",
     "simulate",
 ]

@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from .montecarlo.estimates import MonteCarlo
 
 FRACTIONS = (0.99, 0.999, 0.9999, 1.0)
+_METHODS = {
+    "asymptotic": "the paper's equations",
+    "finite": "finite-size theory",
+    "scaled-down": "a scaled-down simulation",
+}
 Value = Any
 """A float for a number, and an array of the same shape for an array."""
 
@@ -33,7 +38,7 @@ class Forecast(Result):
 
     job: Job
     method: str
-    """The method that was used: 'asymptotic', 'finite' or 'monte-carlo'."""
+    """The method that was used: 'asymptotic', 'finite', 'monte-carlo' or 'scaled-down'."""
     model: Model
 
     @property
@@ -54,7 +59,8 @@ class Forecast(Result):
         if isinstance(self.model, Equations):
             return self._startup + self.model.drain_start
         emptied = self.makespan(self.job.bulk / self.tasks) if self.job.bulk else 0.0
-        return max(emptied, self._startup + (self.tasks - 1) * self.job.overheads.gap)
+        launches = self.tasks * self.job.stages
+        return max(emptied, self._startup + (launches - 1) * self.job.overheads.gap)
 
     @property
     def paper(self) -> Unordered | LongestFirst:
@@ -120,7 +126,7 @@ class Forecast(Result):
 
     def describe_method(self) -> str:
         """The method, in words."""
-        return "the paper's equations" if self.method == "asymptotic" else "finite-size theory"
+        return _METHODS[self.method]
 
     @property
     def _startup(self) -> float:

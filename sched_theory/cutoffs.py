@@ -42,6 +42,11 @@ def cutoff(
     job: Job, progress: Callable[[Floats], tuple[Floats, Floats]], walltime: float
 ) -> Cutoff:
     """A task that started at s is killed if it runs longer than the wall time less s."""
+    if job.is_staged:
+        raise ValueError(
+            "under two-stage a wall-time limit leaves pipelines half done, which is not modelled: "
+            "ask for the share completed by then, with completed(t), or use another policy"
+        )
     end = walltime - job.overheads.startup
     if end <= 0:
         return Cutoff(walltime, 0, 0, job.tasks, 0, job.ideal.law)

@@ -23,6 +23,7 @@ Seed = np.random.Generator | int | None
 _TARGET_ERROR = 1e-3
 _TASK_BUDGET = 2 * 10**7
 _MOST_AUTO_RUNS = 200_000
+_LARGEST_FULL_SIZE = 200_000
 
 
 def forecast(
@@ -35,6 +36,7 @@ def forecast(
     runs: int | None = None,
     rng: Seed = 0,
     correlation: float | None = None,
+    predictions: ArrayLike | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> Forecast:
     """Forecast M tasks on N workers that share one queue.
@@ -48,7 +50,8 @@ def forecast(
     workers
         N.
     policy
-        'unordered', or 'longest-first' or 'shortest-first', which assume known run times.
+        'unordered'; 'longest-first' or 'shortest-first', which assume known run times; or, for a
+        `pipeline`, 'two-stage' and its bound 'two-stage-oracle'. M then counts pipelines.
     method
         'finite' is the finite-size theory, 'asymptotic' the paper's equations as printed, and
         'monte-carlo' brute force. 'auto' takes the theory where it is accurate, and otherwise
@@ -57,6 +60,8 @@ def forecast(
         For Monte Carlo: the number of runs (by default, enough for 0.1%) and their seed.
     correlation
         For an ordered policy: the correlation between predicted and true run times.
+    predictions
+        In its place: what was predicted for each task of the sample, such as its input's size.
     startup, overhead, launcher, failure, retries
         The job's start-up time; the time added to each task; the launcher's name or its rate in
         tasks a second; the chance that an attempt fails, and the retries allowed (3). Without
@@ -68,8 +73,13 @@ def forecast(
     >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
     105
     """
-    job = make_job(times, tasks, workers, policy, Overheads().updated(overheads), correlation)
+    costs = Overheads().updated(overheads)
+    job = make_job(times, tasks, workers, policy, costs, correlation, predictions)
     method = checks.choice(method, METHODS, "method")
+    if job.is_staged and method in ("asymptotic", "finite"):
+        raise ValueError(f"{job.policy} is answered only by simulation: use method 'auto'")
+    if method == "auto" and _scales_down(job, _LARGEST_FULL_SIZE):
+        return _scaled_down(job)
     if method == "asymptotic":
         return Forecast(job, method, equations(job))
     if method == "finite" or (method == "auto" and _theory_suffices(job)):
@@ -97,6 +107,7 @@ def simulate(
     progress: Callable[[int, int], None] | None = None,
     p: ArrayLike = (),
     correlation: float | None = None,
+    predictions: ArrayLike | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> Simulation:
     """Run a job many times, on all cores. The arguments are those of `forecast`.
@@ -112,7 +123,8 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
-    job = make_job(times, tasks, workers, policy, Overheads().updated(overheads), correlation)
+    costs = Overheads().updated(overheads)
+    job = make_job(times, tasks, workers, policy, costs, correlation, predictions)
     if runs is None:
         runs = 1 if job.is_certain else max(min(3 * _TASK_BUDGET // job.tasks, 10_000), RUNS)
     return _simulation(job, runs, rng, threads, progress, p)
@@ -120,15 +132,28 @@ def simulate(
 
 def quick_forecast(job: Job) -> Forecast:
     """For a search over many jobs: theory, but for small jobs a brief simulation."""
+    if _scales_down(job, 3000):
+        return _scaled_down(job)
     closed_form = job.ideal.law.is_constant or job.bulk == 0
-    if job.tasks > (3000 if needs_mean_field(job) else 500) or (
-        closed_form and not job.overheads.gap
-    ):
+    large = job.tasks > (3000 if needs_mean_field(job) else 500)
+    if not job.is_paired and (large or (closed_form and not job.overheads.gap)):
         return Forecast(job, "finite", finite_theory(job))
-    runs = 1 if job.is_certain else int(np.clip(2e6 / job.tasks, 1000, 20_000))
+    budget, least = (3e5, 100) if job.is_paired else (2e6, 1000)
+    runs = 1 if job.is_certain else int(np.clip(budget / job.tasks, least, 20_000))
     simulation = _simulation(job, runs, 0)
     simulation.model.most_quantile_runs = 16 * runs
     return simulation
+
+
+def _scales_down(job: Job, most: int) -> bool:
+    """Exactly these tasks cannot be scaled down, but then their number is that of a log."""
+    return job.is_paired and job.durations is None and job.tasks > most
+
+
+def _scaled_down(job: Job) -> Forecast:
+    from .montecarlo.scaled import ScaledDown  # loads numba
+
+    return Forecast(job, "scaled-down", ScaledDown(job))
 
 
 def _simulation(
@@ -152,6 +177,8 @@ def _simulation(
 
 def _theory_suffices(job: Job) -> bool:
     """Whether the theory is as good as the runs that the budget buys: see docs/theory.md."""
+    if job.is_paired:
+        return False
     launched = job.overheads.gap > 0
     if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return True

@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import checks
 from .checks import Floats, Ints
-from .laws import Law, Pilot, Times, runtimes
+from .laws import Law, Pilot, Pipeline, Times, coupling, pipeline, runtimes
 from .overheads import Overheads
 
-POLICIES = ("unordered", "longest-first", "shortest-first")
+SORTED = ("longest-first", "shortest-first")
+STAGED = ("two-stage", "two-stage-oracle")
+POLICIES = ("unordered", *SORTED, *STAGED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,28 @@ class Job:
     overheads: Overheads = field(default_factory=Overheads)
     correlation: float | None = None
     """Between the normal scores of predicted and true run times. None takes them as known."""
+    predictions: Floats | None = None
+    """One for each run time that the law observed. `correlation` is then measured from them."""
+
+    @property
+    def is_staged(self) -> bool:
+        """Whether each task is a pipeline whose stages are scheduled apart."""
+        return self.policy in STAGED
+
+    @property
+    def stages(self) -> int:
+        """The launches that a task takes."""
+        return len(self.law.stages) if self.is_staged and isinstance(self.law, Pipeline) else 1
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether the order follows values that come with the run times, which no theory covers."""
+        return self.is_staged or (self.predictions is not None and self.is_mispredicted)
+
+    @property
+    def knows_run_times(self) -> bool:
+        """Whether the order needs the true run times in advance."""
+        return self.policy not in ("unordered", "two-stage") and not self.is_mispredicted
 
     @property
     def active(self) -> int:
@@ -47,11 +72,13 @@ class Job:
     @property
     def is_mispredicted(self) -> bool:
         """Whether the order follows a prediction that can be wrong."""
-        return self.policy != "unordered" and self.correlation not in (None, 1)
+        return self.policy in SORTED and self.correlation not in (None, 1)
 
     @property
     def is_certain(self) -> bool:
         """Whether every run finishes its tasks at the same times."""
+        if self.is_staged and isinstance(self.law, Pipeline):
+            return all(law.is_constant for law in self.law.stages) and not self.overheads.failure
         all_at_once = self.bulk == 0 and not self.overheads.gap
         in_fixed_order = all_at_once or not (self.policy == "unordered" or self.is_mispredicted)
         known = self.law.is_constant or (self.durations is not None and in_fixed_order)
@@ -60,12 +87,12 @@ class Job:
     @property
     def is_launcher_bound(self) -> bool:
         """Whether the launcher is too slow to keep every worker busy."""
-        return self.active * self.overheads.gap > self.ideal.law.mean()
+        return self.active * self.stages * self.overheads.gap > self.ideal.law.mean()
 
     @cached_property
     def ideal(self) -> "Job":
         """The job on a perfect queue, with the overheads of each task in its run time."""
-        overheads = self.overheads
+        overheads = replace(self.overheads, overhead=self.stages * self.overheads.overhead)
         given = self.durations is not None and not overheads.failure
         durations = np.add(self.durations, overheads.overhead) if given else None  # type: ignore[arg-type]
         law = overheads.applied_to(self.law)
@@ -79,9 +106,11 @@ class Job:
         """The policy, and what it assumes."""
         if self.policy == "unordered":
             return self.policy
-        if self.correlation is None:
+        if self.policy == "two-stage":
+            return f"{self.policy}, each stage ordered by the run time of the one before"
+        if self.is_staged or self.correlation is None:
             return f"{self.policy}, if run times were known"
-        return f"{self.policy}, on predictions of correlation {self.correlation:g}"
+        return f"{self.policy}, on predictions of correlation {self.correlation:.3g}"
 
 
 def make_job(
@@ -91,6 +120,7 @@ def make_job(
     policy: str,
     overheads: Overheads,
     correlation: float | None,
+    predictions: ArrayLike | None = None,
 ) -> Job:
     """Check a user's description of a job."""
     workers = checks.count(workers, "workers")
@@ -100,7 +130,24 @@ def make_job(
         if value.ndim or not 0 <= value <= 1:
             raise ValueError(f"correlation is {correlation}: give a number from 0 to 1")
         correlation = float(value)
-    law, durations = runtimes(times), None
+    if policy in STAGED:
+        if correlation is not None or predictions is not None:
+            raise ValueError(
+                f"{policy} predicts from the first stage: leave out predictions=, and give any "
+                "correlation= to pipeline(first, second)"
+            )
+        times = times if isinstance(times, Pipeline) else pipeline(times)
+    law, durations, predicted = runtimes(times), None, None
+    if predictions is not None:
+        if correlation is not None:
+            raise ValueError("predictions have a correlation of their own: leave correlation out")
+        if law.observed is None:
+            raise ValueError(
+                f"{law.description} is no list of completed tasks: give one run time for each "
+                "prediction, or state their correlation instead"
+            )
+        predicted = checked_predictions(predictions, len(law.observed))
+        correlation = coupling.score_correlation(predicted, law.observed)
     if tasks is not None:
         tasks = checks.count(tasks, "tasks")
     elif law.observed is not None:
@@ -109,7 +156,19 @@ def make_job(
         tasks = law.pilot.size
     else:
         raise ValueError(f"{law.description} is no list of tasks: give the number of tasks")
-    return Job(law, tasks, workers, policy, durations, overheads, correlation)
+    return Job(law, tasks, workers, policy, durations, overheads, correlation, predicted)
+
+
+def checked_predictions(values: ArrayLike, tasks: int) -> Floats:
+    """Return one number a task. Only their order matters, so any unit will do."""
+    array = np.asarray(values)
+    read = checks.times(array, "prediction") if array.dtype.kind in "mOUT" else array
+    predicted = checks.numbers(read, "predictions").flatten()
+    if len(predicted) != tasks:
+        raise ValueError(
+            f"there are {len(predicted):,} predictions for {tasks:,} run times: give one each"
+        )
+    return predicted
 
 
 class Model(Protocol):

@@ -69,3 +69,15 @@ def test_real_workflows_lie_between_their_work_and_critical_path(shared_logs, na
     wide = dag.simulate(workflow, tasks)
     assert len(wide.end) == tasks
     assert wide.elapsed.max() < wide.makespan == pytest.approx(workflow.critical_path)
+
+
+def test_the_command_line_compares_policies(cli, tmp_path):
+    path = tmp_path / "run.json"
+    path.write_text(json.dumps({"workflow": instance(1.5)}))
+    status, printed, _ = cli("simulate", path, "--workers", 2, "--copies", 3, "--json")
+    found = {row["orderer"]: row["makespan"] for row in json.loads(printed)["policies"]}
+    assert (status, found["fifo"], found["longest-first"]) == (0, 11, 14)
+    network = "--workers", 2, "--workers-per-node", 1, "--bandwidth", 10
+    assert "data-locality" in cli("simulate", path, *network)[1]
+    status, _, errors = cli("simulate", path, *network, "--tasks", 5)
+    assert (status, "--bandwidth is for a workflow" in errors) == (2, True)

@@ -9,8 +9,9 @@ from .. import checks
 from ..answers import FRACTIONS, Forecast, Simulation, compare
 from ..jobs import POLICIES
 from ..results import Table, as_text
+from ..sizing import SavingCurve
 from .modelling import (
-    correlation_option,
+    order_options,
     overhead_options,
     read_law,
     tail_option,
@@ -20,7 +21,7 @@ from .options import Count, Fraction, json_option, log_options, several
 from .output import print_json
 
 job_options = several(
-    click.argument("times"),
+    click.argument("times", nargs=-1, required=True),
     click.option(
         "--tasks", "-m", type=Count(), help="Tasks in the job. Default: those in the log."
     ),
@@ -39,10 +40,9 @@ job_options = several(
         "policies",
         type=click.Choice(POLICIES, case_sensitive=False),
         multiple=True,
-        default=POLICIES[:2],
-        help="May be repeated. Default: unordered and longest-first.",
+        help="May be repeated. Default: unordered, and longest-first or, with --then, two-stage.",
     ),
-    correlation_option,
+    order_options,
     overhead_options,
     click.option("--walltime", help="Add what this limit would finish, kill and waste, as in 6h."),
     click.option("--workers-per-node", type=Count(), help="To count that waste in node-hours."),
@@ -54,7 +54,7 @@ job_options = several(
 
 def show(
     answer: Callable[..., Forecast],
-    times: str,
+    times: tuple[str, ...],
     fractions: tuple[float, ...],
     confidence: float | None,
     policies: tuple[str, ...],
@@ -62,15 +62,17 @@ def show(
     workers_per_node: int | None,
     tail: bool,
     as_json: bool,
+    curve: Callable[..., SavingCurve] | None = None,
     **options: Any,
 ) -> None:
-    """Print `answer(law, policy=..., ...)` for each policy."""
+    """Print `answer(law, policy=..., ...)` for each policy, and any `curve(law, ...)`."""
     checks.fractions(fractions, "--fraction")
     if confidence is not None:
         checks.confidence(confidence)
     per_node = 1 if workers_per_node is None else checks.count(workers_per_node, "workers per node")
     model = take_model_options(options)
-    law, log = read_law(times, tail, options)
+    policies = policies or ("unordered", "two-stage" if options["then"] else "longest-first")
+    law, log = read_law(times, tail, options, model, policies)
     forecasts = [answer(law, policy=policy, **model) for policy in dict.fromkeys(policies)]
     cutoffs = {f.policy: f.at_walltime(walltime) for f in forecasts if walltime is not None}
     limits = {
@@ -82,13 +84,15 @@ def show(
         }
         for policy, cut in cutoffs.items()
     }
+    overheads = {name: model[name] for name in model.keys() - {"correlation", "predictions"}}
+    savings = curve(law, p=max(fractions), **overheads) if curve else None
     if not as_json:
         summary = [*log, *compare(forecasts, fractions, confidence)]
         if limits:
             names = [name.replace("_", " ") for name in next(iter(limits.values()))]
             rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]
             summary.append(Table([f"at {walltime}", *names], rows))
-        click.echo(as_text(summary))
+        click.echo(as_text(summary + (savings.summary() if savings else [])))
         return
     print_json(
         {
@@ -97,12 +101,12 @@ def show(
             "run_times": {"description": law.description, "mean": law.mean(), "sd": law.std()},
             "log": as_text(log) or None,
             "confidence": confidence,
+            "saving_curve": savings and savings.rows(),
             "policies": {
                 each.policy: {
                     "method": each.method,
                     "runs": each.runs if isinstance(each, Simulation) else None,
-                    "assumes_known_run_times": each.policy != "unordered"
-                    and not each.job.is_mispredicted,
+                    "assumes_known_run_times": each.job.knows_run_times,
                     "at_walltime": limits.get(each.policy),
                     "fractions": each.rows(fractions, confidence),
                 }

@@ -1,5 +1,6 @@
 """The workflow simulator: Algorithm 1 of Wester, Tummalapalli and Simpson."""
 
+from .comparisons import Comparison, compare
 from .mappers import MAPPERS
 from .orderers import ORDERERS
 from .simulation import simulate
@@ -12,6 +13,7 @@ from .workflows import Task, Workflow
 __all__ = [
     "MAPPERS",
     "ORDERERS",
+    "Comparison",
     "Slot",
     "Slots",
     "System",
@@ -20,6 +22,7 @@ __all__ = [
     "Trace",
     "Workflow",
     "chain",
+    "compare",
     "from_edges",
     "from_networkx",
     "from_tasks",

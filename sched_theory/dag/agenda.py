@@ -109,7 +109,7 @@ def upcoming(agenda: Agenda, ahead: int) -> Any:
 @inlined
 def _set_leaf(agenda: Agenda, slot: Any, time: float) -> None:
     cursor = agenda.cursor[0]
-    key, cursor.root_slot = kernel._replay(agenda.keys, agenda.owners, slot, time)
-    cursor.root_time = kernel._as_time(key)
+    key, cursor.root_slot = kernel.replay(agenda.keys, agenda.owners, slot, time)
+    cursor.root_time = kernel.as_time(key)
     if int64(slot) == cursor.stale:
         cursor.stale = NONE

@@ -1,13 +1,12 @@
 """The tasks and dependencies of a WfFormat instance, in schema versions 1.0 to 1.6."""
 
 import json
-import re
 from collections import defaultdict
 from typing import Any
 
+from ..logs import wfcommons
+from ..logs.wfcommons import Entry
 from .workflows import Task
-
-Entry = dict[str, Any]
 
 
 def tasks(document: bytes) -> list[Task]:
@@ -37,8 +36,8 @@ def _merged(workflow: Entry) -> list[Entry]:
 
 
 def _before_1_5(workflow: Entry) -> list[Entry]:
-    """Tasks were 'jobs' before 1.3. They list their own files, and name each other by name."""
-    entries = workflow["jobs" if "jobs" in workflow else "tasks"]
+    """Tasks list their own files, and name each other by name."""
+    entries = wfcommons.executed_tasks(workflow)
     names = {task.get("id"): task["name"] for task in entries}
     names |= {task["name"]: task["name"] for task in entries}
 
@@ -82,14 +81,14 @@ def _tasks(entries: list[Entry]) -> list[Task]:
             _run_time(task),
             sum(task["outputs"].values()),
             parents=parents[task["id"]],
-            kind=task.get("category") or re.sub(r"_(ID)?\d+$", "", task["name"]),
+            kind=wfcommons.category(task, task["name"]),
         )
         for task in entries
     ]
 
 
 def _run_time(task: Entry) -> Any:
-    time = task.get("runtimeInSeconds", task.get("runtime"))
+    time = wfcommons.run_time(task)
     if time is None:
         raise ValueError(f"task {task['id']!r} has no run time: give it a runtimeInSeconds")
     return time

@@ -57,6 +57,12 @@ def is_path(text: str) -> bool:
     return os.path.exists(text) or bool(re.search(r"[/\\]|^[^:*]*\.[A-Za-z]\w*$", text))
 
 
+def is_sample(times: Times) -> bool:
+    """Whether these are run times themselves, rather than a law, a log or a mixture."""
+    described = _is_law(times) or isinstance(times, str | os.PathLike) or _is_histogram(times)
+    return not (described or _is_mixture(times))
+
+
 def _law(times: Times, weights: ArrayLike | None = None) -> Law:
     if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
         times = read_log(times)
@@ -69,9 +75,9 @@ def _law(times: Times, weights: ArrayLike | None = None) -> Law:
             else from_weighted(times.durations, weights)
         )
         return replace(law, description=f"{law.description} from {times.source}")
-    if isinstance(times, list | tuple) and any(map(_is_law, [*times[:1], *times[-1:]])):
+    if _is_mixture(times):
         return mixture([_law(part).as_sampled for part in times], weights)
-    if not (_is_law(times) or isinstance(times, str) or _is_histogram(times)):
+    if is_sample(times):
         return from_pilot(times) if weights is None else from_weighted(times, weights)
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
@@ -85,6 +91,10 @@ def _law(times: Times, weights: ArrayLike | None = None) -> Law:
 def _is_law(item: object) -> bool:
     named = isinstance(item, str) and re.match(r"([^*]*\*)?\s*[A-Za-z][\w -]*:", item)
     return bool(named) or isinstance(item, Law | TaskLog) or is_distribution(item)
+
+
+def _is_mixture(item: object) -> bool:
+    return isinstance(item, list | tuple) and any(map(_is_law, [*item[:1], *item[-1:]]))
 
 
 def _is_histogram(item: object) -> bool:

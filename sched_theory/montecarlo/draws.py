@@ -9,10 +9,11 @@ from scipy.special import ndtr, ndtri
 from ..checks import Floats
 from ..jobs import Job
 from ..laws import Law
+from ..overheads import Overheads
 from . import kernel
 
 Fill = Callable[[np.random.Generator, Floats], None]
-_BELOW_ONE = np.nextafter(1.0, 0.0)
+BELOW_ONE = np.nextafter(1.0, 0.0)
 
 
 def quantile_table(law: Law) -> tuple[NDArray[np.uint32], Floats]:
@@ -35,18 +36,21 @@ def quantile_table(law: Law) -> tuple[NDArray[np.uint32], Floats]:
 def filler(job: Job) -> Fill:
     """A function that fills each row of an array with the times that tasks hold their workers."""
     draw = _from_law(job) if job.durations is None else _given_tasks(job.durations, job)
-    overheads = job.overheads
 
     def fill(rng: np.random.Generator, runs: Floats) -> None:
         draw(rng, runs)
-        if overheads.overhead:
-            runs += overheads.overhead
-        if overheads.failure:
-            runs *= np.minimum(
-                rng.geometric(1 - overheads.failure, runs.shape), overheads.retries + 1
-            )
+        add_overheads(rng, runs, job.overheads)
 
     return fill
+
+
+def add_overheads(rng: np.random.Generator, times: Floats, overheads: Overheads) -> None:
+    """Turn run times into the times that tasks hold their workers, in place."""
+    if overheads.overhead:
+        times += overheads.overhead
+    if overheads.failure:
+        attempts = rng.geometric(1 - overheads.failure, times.shape)
+        times *= np.minimum(attempts, overheads.retries + 1)
 
 
 def _from_law(job: Job) -> Fill:
@@ -55,13 +59,13 @@ def _from_law(job: Job) -> Fill:
     def fill(rng: np.random.Generator, runs: Floats) -> None:
         if job.is_mispredicted:
             predicted = np.sort(rng.standard_normal(runs.shape))
-            np.minimum(ndtr(_correlated(predicted, job, rng)), _BELOW_ONE, out=runs)
+            np.minimum(ndtr(_correlated(predicted, job, rng)), BELOW_ONE, out=runs)
         else:
             rng.random(out=runs)
             if job.policy != "unordered":
                 runs.sort(axis=1)  # rising survival is falling time
         if job.policy == "shortest-first":
-            np.subtract(_BELOW_ONE, runs, out=runs)
+            np.subtract(BELOW_ONE, runs, out=runs)
         kernel.invert_in_place(runs.reshape(-1), guide, pieces)
 
     return fill

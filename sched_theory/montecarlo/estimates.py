@@ -121,11 +121,12 @@ class MonteCarlo:
         threshold = np.median(usual.longest)
         seen = np.maximum(usual.longest - threshold, 0)
         expected = float(self._heavy_longest.excess(threshold))
+        in_known_place = job.policy in ("unordered", "longest-first") and not job.is_mispredicted
         for column, rank in enumerate(job.ranks(p)):
             if rank == job.tasks:
                 makespan[:, column] += expected - seen
                 idle[:, column] += (job.workers - 1) * (expected - seen)
-            elif job.workers == 1 and job.policy != "shortest-first" and not job.is_mispredicted:
+            elif job.workers == 1 and in_known_place:
                 # A lone worker waits for the longest task wherever it stands in the queue.
                 chance = rank / job.tasks if job.policy == "unordered" else 1
                 makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
@@ -135,6 +136,8 @@ class MonteCarlo:
         """The law of the longest task, if its spread is as large as its mean."""
         job = self.job
         if job.durations is not None or self.replications.runs == 1:
+            return None
+        if job.is_staged and job.overheads.failure:  # stages fail apart, which `ideal` ignores
             return None
         longest = order_statistic(job.ideal.law, job.tasks, job.tasks)
         return longest if longest.std() > 1.05 * longest.mean() else None

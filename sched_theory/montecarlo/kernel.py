@@ -32,12 +32,12 @@ def select(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _as_key(_: Any, time: Any) -> Any:
+def as_key(_: Any, time: Any) -> Any:
     return types.int64(time), lambda c, builder, s, args: builder.bitcast(args[0], ir.IntType(64))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _as_time(_: Any, key: Any) -> Any:
+def as_time(_: Any, key: Any) -> Any:
     return types.float64(key), lambda c, builder, s, args: builder.bitcast(args[0], ir.DoubleType())
 
 
@@ -49,7 +49,7 @@ def empty_tree(workers: int) -> Tree:
 
 
 @compiled
-def _play_all(keys: Any, owners: Any) -> tuple[Any, Any]:
+def play_all(keys: Any, owners: Any) -> tuple[Any, Any]:
     """Fill the nodes from the leaves. Return the root's key and worker."""
     for node in range(len(keys) // 2 - 1, 0, -1):
         winner = 2 * node + (keys[2 * node + 1] < keys[2 * node])
@@ -58,10 +58,10 @@ def _play_all(keys: Any, owners: Any) -> tuple[Any, Any]:
 
 
 @compiled
-def _replay(keys: Any, owners: Any, worker: Any, free_at: float) -> tuple[Any, Any]:
+def replay(keys: Any, owners: Any, worker: Any, free_at: float) -> tuple[Any, Any]:
     """Change one worker's leaf. Return the root's new key and worker."""
     one = uint64(1)
-    key, node = _as_key(free_at), (uint64(len(keys)) >> one) + worker
+    key, node = as_key(free_at), (uint64(len(keys)) >> one) + worker
     while node > one:
         keys[node], owners[node] = key, worker
         sibling = node ^ one
@@ -85,9 +85,9 @@ def _take_turns(
     leaves, worker, latest = keys[len(keys) // 2 :], 0, 0.0
     for task in range(len(durations)):
         if task >= workers:
-            start[task], who[task] = _as_time(leaves[worker]), worker
+            start[task], who[task] = as_time(leaves[worker]), worker
             end[task] = start[task] + durations[task]
-            leaves[worker] = _as_key(end[task])
+            leaves[worker] = as_key(end[task])
         if end[task] < latest or (end[task] == latest and worker == 0):
             return max(task + 1, workers)
         latest, worker = end[task], worker + 1 if worker + 1 < workers else 0
@@ -102,17 +102,17 @@ def assign(
     first = filled = 0
     while filled < workers and first < len(durations):
         start[first], end[first], who[first] = 0.0, durations[first] + 0.0, filled
-        keys[len(keys) // 2 + filled] = _as_key(end[first])
+        keys[len(keys) // 2 + filled] = as_key(end[first])
         filled += durations[first] > 0  # after a zero-length task the same worker is still first
         first += 1
     if first == workers:
         first = _take_turns(durations, workers, keys, start, end, who)
-    key, worker = _play_all(keys, owners)
+    key, worker = play_all(keys, owners)
     for task in range(uint64(first), uint64(len(durations))):
-        now = _as_time(key)
+        now = as_time(key)
         finish = now + durations[task]
         start[task], end[task], who[task] = now, finish, worker
-        key, worker = _replay(keys, owners, worker, finish)
+        key, worker = replay(keys, owners, worker, finish)
 
 
 @compiled
@@ -125,16 +125,16 @@ def finish_in_place(runs: Floats, workers: int, keys: Any, owners: Any, gap: flo
     for run in range(len(runs)):
         row = runs[run]
         for leaf in range(workers):
-            keys[leaves + leaf] = _as_key(row[leaf] + leaf * gap)  # a sum is never -0.0
-        key, worker = _play_all(keys, owners)
+            keys[leaves + leaf] = as_key(row[leaf] + leaf * gap)  # a sum is never -0.0
+        key, worker = play_all(keys, owners)
         launched = (workers - 1) * gap
         for done in range(uint64(bulk)):
-            row[done] = _as_time(key)
-            earliest = _as_key(launched + gap)
-            launched = _as_time(select(key < earliest, earliest, key))
-            key, worker = _replay(keys, owners, worker, launched + row[done + uint64(workers)])
+            row[done] = as_time(key)
+            earliest = as_key(launched + gap)
+            launched = as_time(select(key < earliest, earliest, key))
+            key, worker = replay(keys, owners, worker, launched + row[done + uint64(workers)])
         for leaf in range(workers):
-            row[bulk + leaf] = _as_time(keys[leaves + leaf])
+            row[bulk + leaf] = as_time(keys[leaves + leaf])
 
 
 @compiled

@@ -16,7 +16,7 @@ from numba import config
 
 from ..checks import Floats, Ints
 from ..jobs import Job
-from . import draws, kernel
+from .blocks import Block, Run, runner
 
 Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
@@ -63,10 +63,8 @@ class Replications:
         job = self.job
         drained = np.maximum(ranks - job.bulk, 0)
 
-        def measure(runs: Floats) -> tuple[Floats, Floats, Floats, Ints]:
-            place = runs.argmax(axis=1)
-            longest = runs[np.arange(len(runs)), place]
-            self._finish(runs)
+        def measure(block: Block) -> tuple[Floats, Floats, Floats, Ints]:
+            runs = block.ends
             makespan = runs[:, ranks - 1]
             # Between the j-th finish of the drain and the next, j workers wait.
             waits = np.zeros((len(runs), job.active + 1))
@@ -74,46 +72,38 @@ class Replications:
             waits[:, 2:] *= np.arange(1.0, job.active)
             idle = waits.cumsum(axis=1, out=waits)[:, drained]
             if job.overheads.gap:
-                free, start = self._launches(runs)
+                free, start = self._launches(block)
                 for column, until in enumerate(makespan.T[..., None]):
                     idle[:, column] += np.sum(np.minimum(start, until) - np.minimum(free, until), 1)
-            return makespan, idle + (job.workers - job.active) * makespan, longest, place + 1
+            idle += (job.workers - job.active) * makespan
+            return makespan, idle, block.longest, block.longest_rank
 
         return Outcomes(*map(np.concatenate, zip(*self._map(measure), strict=True)))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""
 
-        def measure(runs: Floats) -> Ints:
-            self._finish(runs)
-            events = self._launches(runs)[1], runs
+        def measure(block: Block) -> Ints:
+            events = *self._launches(block), block.ends, block.ends[:, self.job.bulk :]
             return np.array(
                 [np.sort(times, axis=None).searchsorted(t, "right") for times in events]
             )
 
-        started, done = sum(self._map(measure), np.zeros((2, len(t)))) / self.runs
-        return done, started - done
+        freed, started, done, drained = sum(self._map(measure), np.zeros((4, len(t)))) / self.runs
+        return done, self.job.active - drained - (freed - started)
 
-    def _launches(self, ends: Floats) -> tuple[Floats, Floats]:
+    def _launches(self, block: Block) -> tuple[Floats, Floats]:
         """When each task's worker was free, and when the launcher started it."""
-        job = self.job
-        free = np.c_[np.zeros((len(ends), job.active)), ends[:, : job.bulk]]
-        turn = job.overheads.gap * np.arange(job.tasks)
+        free = block.free()
+        turn = self.job.overheads.gap * np.arange(free.shape[1])
         return free, turn + np.maximum.accumulate(free - turn, axis=1)
 
-    def _finish(self, runs: Floats) -> None:
-        """Turn each row of durations into its sorted finish times."""
-        workers, gap = self.job.active, self.job.overheads.gap
-        kernel.finish_in_place(runs, workers, *kernel.empty_tree(workers), gap)
-        runs[:, self.job.bulk :].sort(axis=1)
-
-    def _map(self, measure: Callable[[Floats], Measured]) -> Iterator[Measured]:
-        size, fill = max(_TASKS_PER_BLOCK // self.job.tasks, 1), self._fill
+    def _map(self, measure: Callable[[Block], Measured]) -> Iterator[Measured]:
+        size, run = max(_TASKS_PER_BLOCK // self.job.tasks, 1), self._run
 
         def run_block(first: int) -> Measured:
-            runs = np.empty((min(size, self.runs - first), self.job.tasks))
-            fill(np.random.Generator(np.random.SFC64([first, self.seed])), runs)
-            return measure(runs)
+            rng = np.random.Generator(np.random.SFC64([first, self.seed]))
+            return measure(run(rng, min(size, self.runs - first)))
 
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)
@@ -126,12 +116,14 @@ class Replications:
                     yield measured
 
     @cached_property
-    def _fill(self) -> draws.Fill:
-        return draws.filler(self.job)
+    def _run(self) -> Run:
+        return runner(self.job)
 
     @property
     def _bytes_per_thread(self) -> int:
-        return self.job.tasks * _BYTES_PER_TASK + self.job.active * _BYTES_PER_WORKER
+        job = self.job
+        each = 2 * job.stages * _BYTES_PER_TASK if job.is_paired else _BYTES_PER_TASK
+        return job.tasks * each + job.active * _BYTES_PER_WORKER
 
 
 def memory_allowed() -> int:

@@ -5,7 +5,7 @@ from numba import uint64
 
 from ..checks import Floats, Ints
 from ..compiled import compiled
-from .kernel import _as_key
+from .kernel import as_key
 
 
 def stable_order(values: Floats) -> Ints:
@@ -24,7 +24,7 @@ def _pack(values: Floats, index_bits: int) -> Ints:
     """Integers that sort as the values do, with each one's index in place of its lowest bits."""
     packed = np.empty(len(values), np.int64)
     for index in range(len(values)):
-        bits = _as_key(values[index] + 0.0)  # the sum turns -0.0 into 0.0
+        bits = as_key(values[index] + 0.0)  # the sum turns -0.0 into 0.0
         packed[index] = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~index_bits | index
     return packed
 

@@ -5,6 +5,7 @@ from .advising import advise
 from .arrays import ArrayAdvice, advise_array
 from .choosing import InfeasibleError
 from .machines import Machine, load_machine
+from .savings import SavingCurve, saving_curve
 from .search import Option
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "InfeasibleError",
     "Machine",
     "Option",
+    "SavingCurve",
     "advise",
     "advise_array",
     "load_machine",
+    "saving_curve",
 ]

@@ -4,8 +4,10 @@ import os
 from dataclasses import asdict, replace
 from typing import Unpack
 
+from numpy.typing import ArrayLike
+
 from .. import checks
-from ..jobs import Job, make_job
+from ..jobs import SORTED, Job, make_job
 from ..laws import Times
 from ..overheads import OverheadOptions, Overheads
 from .advice import Advice
@@ -29,6 +31,7 @@ def advise(
     queue: str | None = None,
     policy: str = "unordered",
     correlation: float | None = None,
+    predictions: ArrayLike | None = None,
     fraction: float | None = None,
     confidence: float = 0.95,
     max_walltime: float | str | None = None,
@@ -42,8 +45,8 @@ def advise(
 
     Parameters
     ----------
-    times, tasks, policy, correlation
-        As for `forecast`. An ordered policy needs a `correlation`.
+    times, tasks, policy, correlation, predictions
+        As for `forecast`. A sorted queue needs a `correlation` or `predictions`.
     workers_per_node
         By default the machine's cores, or 1.
     machine, queue
@@ -77,7 +80,7 @@ def advise(
     if workers_per_node is not None:
         rules = replace(rules, workers_per_node=checks.count(workers_per_node, "workers_per_node"))
     limits = make_limits(max_walltime, deadline, budget, max_idle)
-    whole = make_job(times, tasks, 1, policy, CAUTIOUS.updated(overheads), correlation)
+    whole = make_job(times, tasks, 1, policy, CAUTIOUS.updated(overheads), correlation, predictions)
     share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
     campaign = Campaign(whole, rules, share, checks.confidence(confidence))
     _require_support(whole, campaign.confidence)
@@ -91,10 +94,13 @@ def advise(
 
 
 def _require_support(whole: Job, confidence: float) -> None:
-    if whole.policy != "unordered" and whole.correlation is None:
+    if whole.is_staged and whole.knows_run_times:
+        raise ValueError(f"{whole.policy} is a bound, not a wall time: use policy 'two-stage'")
+    if whole.policy in SORTED and whole.correlation is None:
         raise ValueError(
             f"a wall time for {whole.policy} depends on how well run times are predicted: give "
-            "correlation= (--correlation), such as 0.8, or 1 if they are known exactly"
+            "correlation= (--correlation), such as 0.8, or 1 if they are known exactly, or give "
+            "the predictions themselves"
         )
     if whole.pilot:
         whole.pilot.require(confidence)

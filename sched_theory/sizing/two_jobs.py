@@ -92,7 +92,7 @@ def _cleanup(main: Campaign, nodes: int, limits: Limits) -> tuple[Campaign, int]
     forecast, whole, machine = main.forecast(nodes), main.whole, main.machine
     left = main.jobs * math.floor(main.tasks_per_job * (1 - main.fraction) + 1e-6)
     stopped = forecast.makespan(main.fraction)
-    law = forecast.at_walltime(stopped).rest if left else None
+    law = forecast.at_walltime(stopped).rest if left and not whole.is_staged else None
     if law is None:
         return None
     overheads = Overheads(whole.overheads.startup, launcher=whole.overheads.launcher)

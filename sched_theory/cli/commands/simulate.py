@@ -10,6 +10,7 @@ from ...laws import Law
 from ..forecasts import job_options, show
 from ..options import Count
 from ..output import progress_bar
+from ..workflows import OWN_OPTIONS, is_workflow, show_workflow, workflow_options
 
 
 @click.command()
@@ -17,6 +18,7 @@ from ..output import progress_bar
 @click.option("--runs", type=Count(), help="Default: 200, and more for a small job.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--threads", type=Count(), help="Default: all cores.")
+@workflow_options
 def simulate(
     tasks: int | None,
     workers: int,
@@ -27,8 +29,16 @@ def simulate(
 ) -> None:
     """Answer as predict does, by running the job many times.
 
-    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
+    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m. Given a WfFormat
+    file, it runs that workflow under each orderer, unless an option such as --tasks or --policy
+    asks for its run times as a sample.
     """
+    context = click.get_current_context()
+    if is_workflow(context):
+        show_workflow(context.params)
+        return
+    for name in OWN_OPTIONS:
+        del options[name]
 
     def answer(law: Law, policy: str, **model: Any) -> Forecast:
         with progress_bar(policy) as progress:

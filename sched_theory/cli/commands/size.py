@@ -4,11 +4,13 @@ from typing import Any
 
 import click
 
+from ... import checks
+from ...jobs import POLICIES
 from ...results import as_text
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
 from ...sizing.scripts import SYSTEMS
 from ..modelling import (
-    correlation_option,
+    order_options,
     overhead_options,
     read_law,
     tail_option,
@@ -22,7 +24,7 @@ _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle",
 
 
 @click.command()
-@click.argument("times")
+@click.argument("times", nargs=-1, required=True)
 @click.option("--tasks", "-m", type=Count(), help="Tasks in the campaign. Default: the log's.")
 @click.option("--machine", help="aurora, polaris, frontier, or a TOML file of queue rules.")
 @click.option("--queue", help="Keep to this queue. Default: any production queue.")
@@ -34,8 +36,8 @@ _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle",
 @click.option("--budget", help="Most expected node-hours.")
 @click.option("--max-idle", type=Fraction(), help="Largest idle share, as in 10%.")
 @click.option("--max-nodes", type=Count(), help="Most nodes.")
-@click.option("--policy", help="Default: unordered. A sorted queue needs --correlation.")
-@correlation_option
+@click.option("--policy", help="unordered (default), two-stage, or a sorted queue.")
+@order_options
 @overhead_options
 @click.option("--array", is_flag=True, help="Size a job array, with a limit for each task.")
 @click.option("--throttle", type=Count(), help="Array tasks that run at once. Default: all.")
@@ -45,7 +47,7 @@ _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle",
 @log_options
 @json_option
 def size(
-    times: str,
+    times: tuple[str, ...],
     array: bool,
     script: str | None,
     plot: str | None,
@@ -60,12 +62,13 @@ def size(
     """
     asked = {name: options.pop(name) for name in (*_FOR_BOTH, *_FOR_NODES, "throttle")}
     asked = {k: v for k, v in asked.items() if v is not None} | take_model_options(options)
-    misplaced = (*_FOR_NODES, "correlation", "plot") if array else ("throttle",)
+    misplaced = (*_FOR_NODES, "correlation", "predictions", "plot") if array else ("throttle",)
     for name in misplaced:
         if name in asked or (name == "plot" and plot):
             advice_for = "does not go with" if array else "needs"
             raise ValueError(f"--{name.replace('_', '-')} {advice_for} --array: leave it out")
-    law, log = read_law(times, tail, options)
+    policy = checks.choice(asked.get("policy", "unordered"), POLICIES, "policy")
+    law, log = read_law(times, tail, options, asked, [policy])
     advice: Advice | ArrayAdvice = advise_array(law, **asked) if array else advise(law, **asked)
     if as_json:
         print_json(advice.as_dict() | ({"script": advice.script(script)} if script else {}))

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from .. import wfcommons
 from ..errors import NotALog
 from ..records import Records
 from ..settings import Settings
@@ -25,11 +26,9 @@ def read(source: Source, settings: Settings) -> Records:
         raise NotALog("it has no 'workflow', so it is not WfFormat: save the tasks as CSV")
     try:
         workflow = json.loads(source.text)["workflow"]
-        # From 1.5 the execution is apart from the specification; before 1.3 tasks were 'jobs'.
-        execution = workflow.get("execution", workflow)
         planned = workflow.get("specification", {}).get("tasks", [])
         names = {task["id"]: task.get("name") for task in planned}
-        rows = [_row(task, names) for task in execution.get("tasks") or execution["jobs"]]
+        rows = [_row(task, names) for task in wfcommons.executed_tasks(workflow)]
     except json.JSONDecodeError as error:
         raise ValueError(f"the JSON is broken or cut off ({error}): export it again") from None
     except RecursionError:
@@ -51,10 +50,10 @@ def read(source: Source, settings: Settings) -> Records:
 def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
     name = task.get("name") or names.get(task.get("id", "")) or task.get("id")
     values = (
-        task.get("runtimeInSeconds", task.get("runtime")),
+        wfcommons.run_time(task),
         task.get("executedAt", task.get("startedAt")),
         name,
-        task.get("category") or re.sub(r"_(ID)?\d+$", "", str(name)),
+        wfcommons.category(task, str(name)),
         task.get("machine") or next(iter(task.get("machines") or []), None),
     )
     return [None if value is None else str(value) for value in values]

@@ -1,0 +1,73 @@
+"""One run for each policy, side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ..results import Result, Summary, Table
+from ..units import format_duration
+from .orderers import ORDERERS
+from .simulation import simulate
+from .sources import as_workflows
+from .systems import System
+
+
+@dataclass(frozen=True)
+class Row:
+    orderer: str
+    mapper: str
+    makespan: float
+    idle: float
+    idle_fraction: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Result):
+    """How the same workflows fare under several policies."""
+
+    tasks: int
+    system: System
+    lower_bound: float
+    """No policy is faster: the work over all the power, or the critical path on the best slot."""
+    rows: tuple[Row, ...]
+
+    def summary(self) -> Summary:
+        first = self.rows[0].makespan
+        cells = [
+            [
+                row.orderer,
+                row.mapper,
+                format_duration(row.makespan),
+                f"{row.idle_fraction:.1%}",
+                f"{1 - row.makespan / first if first else 0:.1%}",
+            ]
+            for row in self.rows
+        ]
+        return [
+            f"{self.tasks:,} tasks on {self.system}",
+            Table(["orderer", "mapper", "makespan", "idle", "saving"], cells),
+            f"No policy can beat {format_duration(self.lower_bound)}. "
+            "All orderers but fifo and two-stage assume that run times are known.",
+        ]
+
+
+def compare(
+    workflows: Any,
+    system: System | int,
+    *,
+    orderers: Sequence[str] = tuple(ORDERERS),
+    mappers: Sequence[str] = ("first-free",),
+) -> Comparison:
+    """Run `simulate` with each orderer and each mapper. Savings are against the first pair."""
+    if not (orderers and mappers):
+        raise ValueError("there is nothing to compare: give at least one orderer and one mapper")
+    workflows, rows = as_workflows(workflows), []
+    for orderer, mapper in product(orderers, mappers):
+        trace = simulate(workflows, system, orderer=orderer, mapper=mapper)
+        rows.append(Row(orderer, mapper, trace.makespan, trace.idle, trace.idle_fraction))
+    power = trace.system.power
+    work = sum(workflow.compute_cost.sum() for workflow in workflows)
+    path = max(workflow.critical_path for workflow in workflows)
+    bound = float(max(work / power.sum(), path / power.max()))
+    return Comparison(len(trace.end), trace.system, bound, tuple(rows))

@@ -1,0 +1,89 @@
+"""How stages go together: their normal scores form a chain, each correlated with the last."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtr, ndtri, softmax
+
+from ..checks import Floats
+from .law import Law, from_knots
+
+_POINTS = 2**17
+_LEVELS = ndtr(-np.linspace(-6, 7, 2601))
+
+
+def chained(noise: Floats, rank_correlation: float) -> Floats:
+    """Turn independent normal scores, one row a stage, into correlated ones, in place."""
+    pearson = round(2 * math.sin(math.pi * rank_correlation / 6), 15)
+    for before, scores in pairwise(noise):
+        scores *= math.sqrt(1 - pearson**2)
+        scores += pearson * before
+    return noise
+
+
+def survival(scores: Floats) -> Floats:
+    """The share of a normal law above each score."""
+    return ndtr(-scores)
+
+
+def total(laws: Sequence[Law], rank_correlation: float) -> Law:
+    """The law of the stages' sum, by quadrature, with its mean exact."""
+    noise, weight = widened_scores(len(laws), _POINTS)
+    levels = survival(chained(noise, rank_correlation))
+    sums = np.sum([law.isf(row) for law, row in zip(laws, levels, strict=True)], axis=0)
+    shapes = [law.tail_shape for law in laws if law.tail_shape is not None]
+    found = weighted_law(sums, weight, max(shapes, default=None))
+    return replace(found, times=found.times * (sum(law.mean() for law in laws) / found.mean()))
+
+
+def widened_scores(dimensions: int, points: int) -> tuple[Floats, Floats]:
+    """Even scores, spread out to reach far into the tail, and the weights that make up for it."""
+    widening = 1 + 1.5 / dimensions
+    noise = widening * even_scores(dimensions, points)
+    weight = softmax((noise**2).sum(axis=0) * (widening**-2 - 1) / 2)
+    return noise, weight
+
+
+def weighted_law(values: Floats, weight: Floats, tail_shape: float | None) -> Law:
+    """The law of quadrature points whose weights add up to 1, on a few thousand knots."""
+    falling = np.argsort(-values)
+    knots = falling.take(np.searchsorted(weight[falling].cumsum(), _LEVELS), mode="clip")
+    return from_knots(values[knots], _LEVELS, tail_shape=tail_shape)
+
+
+def paired_anew(table: Floats, rank_correlation: float) -> Floats:
+    """Each column's values, in an order that gives about this correlation."""
+    scores = chained(even_scores(table.shape[1], len(table)), rank_correlation)
+    return np.take_along_axis(np.sort(table, axis=0), scores.argsort().argsort().T, axis=0)
+
+
+def rank_correlations(table: Floats) -> tuple[float, ...]:
+    """Spearman's, of each column with the next."""
+    return tuple(_pearson(*ranks) for ranks in pairwise(map(_mid_levels, table.T)))
+
+
+def score_correlation(one: Floats, other: Floats) -> float:
+    """The correlation of two samples' normal scores."""
+    return _pearson(ndtri(_mid_levels(one)), ndtri(_mid_levels(other)))
+
+
+def _pearson(one: Floats, other: Floats) -> float:
+    """Equal values predict nothing, so they give 0."""
+    return round(float(np.corrcoef(one, other)[0, 1]), 12) if np.ptp(one) * np.ptp(other) else 0.0
+
+
+def _mid_levels(values: Floats) -> Floats:
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[which] / len(values)
+
+
+def even_scores(dimensions: int, points: int) -> Floats:
+    """Normal scores that fill space evenly, by steps that come from a generalised golden ratio."""
+    ratio = 2.0
+    for _ in range(60):
+        ratio = (1 + ratio) ** (1 / dimensions)
+    steps = np.r_[1 / points, ratio ** -np.arange(1.0, dimensions)]
+    return ndtri(np.outer(steps, np.arange(points) + 0.5) % 1)

@@ -1,0 +1,22 @@
+"""What differs between the schema versions of WfFormat, for its logs and its workflows alike."""
+
+import re
+from typing import Any
+
+Entry = dict[str, Any]
+
+
+def executed_tasks(workflow: Entry) -> list[Entry]:
+    """From 1.5 the execution is apart from the specification; before 1.3 tasks were 'jobs'."""
+    execution = workflow.get("execution", workflow)
+    return execution.get("jobs") or execution["tasks"]
+
+
+def run_time(task: Entry) -> Any:
+    """In seconds, or None."""
+    return task.get("runtimeInSeconds", task.get("runtime"))
+
+
+def category(task: Entry, name: str) -> str:
+    """From 1.5 there is only the name, which ends in a serial number."""
+    return task.get("category") or re.sub(r"_(ID)?\d+$", "", name)

@@ -1,0 +1,105 @@
+"""A paired job of any size, from one run of a small job with the same tasks for each worker.
+
+In a large job the head of the queue sweeps steadily down the priorities, and a task starts once it
+is ready and the sweep has reached it. The small run shows when that is. Probes, drawn well into
+the tail, then pass through the sweep without disturbing it, which gives the law of a pipeline's
+end. T_k is the k-th of M such ends, plus the spread of the total work.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checks import Floats
+from ..jobs import Job
+from ..laws import coupling, from_knots
+from ..theory.order_statistics import order_statistic
+from ..theory.ranked import Completion, RankedTheory
+from . import draws, staged
+from .pairs import Drawn, pairs_of
+
+_SMALL_JOB = 2**16
+_FEWEST_WORKERS = 64
+_PROBES = 2**16
+_LEVELS = 4096
+
+
+class ScaledDown(RankedTheory):
+    """The same answer at every call: the draws are evenly spread, from a fixed seed."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        pairs, rng = pairs_of(job), np.random.default_rng(0)
+        workers = min(max(round(job.active * _SMALL_JOB / job.tasks), _FEWEST_WORKERS), job.active)
+        size = min(round(workers * job.tasks / job.active), 2 * _SMALL_JOB)
+        small = pairs.at(rng.permutation(coupling.even_scores(pairs.dimensions, size), axis=1))
+        noise, weight = coupling.widened_scores(pairs.dimensions, _PROBES)
+        probes = pairs.at(noise)
+        for drawn in small, probes:
+            draws.add_overheads(rng, drawn.times, job.overheads)
+
+        totals = small.times.sum(axis=0)
+        self._work_spread = float(totals.std()) * math.sqrt(job.bulk) / job.active
+        # With few workers the small job has fewer waves, so its clock is stretched.
+        stretch = job.tasks / job.active / (size / workers)
+        if not job.is_launcher_bound and job.bulk:
+            stretch *= job.ideal.law.mean() / totals.mean()
+        self._scale = job.active / workers
+        self._sweep = _sweep(small, workers, job.overheads.gap * self._scale, stretch)
+        ends = _pass_through(probes, self._sweep, rng)
+        self._pipeline_end = coupling.weighted_law(ends, weight, job.law.tail_shape)
+
+    def completion(self, rank: int) -> Completion:
+        job, (own, shared) = self.job, coupling.even_scores(2, _LEVELS)
+        kth = order_statistic(self._pipeline_end, rank, job.tasks)
+        times = np.maximum(kth.isf(coupling.survival(own)) + self._work_spread * shared, 0)
+        law = from_knots(np.sort(times), 1 - (np.arange(_LEVELS) + 0.5) / _LEVELS)
+        return Completion(law, kth.mean(), self._idle_until(kth.mean()))
+
+    def makespan(self, p: Floats) -> Floats:
+        return np.array([done.mean for done in self._completions(p)])
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        """Every unfinished pipeline holds a worker if there is one, but may wait for its launch."""
+        job, sweep = self.job, self._sweep
+        unfinished = job.tasks * self._pipeline_end.sf(t)
+        held_up = sweep.free.searchsorted(t, "right") - sweep.launched.searchsorted(t, "right")
+        return job.tasks - unfinished, np.minimum(unfinished, job.active) - self._scale * held_up
+
+    def _idle_until(self, time: float) -> float:
+        """The integral of the workers that `progress` does not count as busy."""
+        job, sweep, end = self.job, self._sweep, self._pipeline_end
+        drain = min(float(end.isf(job.active / job.tasks)), time)
+        busy = job.active * drain + job.tasks * (end.capped_mean(time) - end.capped_mean(drain))
+        held_up = np.sum(np.minimum(sweep.launched, time) - np.minimum(sweep.free, time))
+        return float(job.workers * time - busy + self._scale * held_up)
+
+
+class _Sweep(NamedTuple):
+    line: Floats
+    """By stage and place: minus the priority."""
+    reached: Floats
+    """When the head of the queue gets there: the first start at or after that place."""
+    free: Floats
+    """By launch: when its worker was free."""
+    launched: Floats
+
+
+def _sweep(small: Drawn, workers: int, gap: float, stretch: float) -> _Sweep:
+    run = staged.run(small.times[:, None], small.priority[:, None], workers, gap)
+    start = stretch * run.start.reshape(small.times.shape)
+    reached = np.minimum.accumulate(start[:, ::-1], axis=1)[:, ::-1]
+    return _Sweep(np.sort(-small.priority), reached, stretch * run.free[0], np.sort(start, None))
+
+
+def _pass_through(probes: Drawn, sweep: _Sweep, rng: np.random.Generator) -> Floats:
+    """When each probe's last stage ends. Among equal priorities it takes a random place."""
+    ready = end = np.zeros(probes.times.shape[1])
+    for stage, (times, priority) in enumerate(zip(*probes, strict=True)):
+        first, last = (sweep.line[stage].searchsorted(-priority, at) for at in ("left", "right"))
+        place = first + (rng.random(len(times)) * (last - first)).astype(np.int64)
+        end = np.maximum(ready, sweep.reached[stage].take(place, mode="clip")) + times
+        # The next stage waits behind those that are already at the launcher.
+        ready = np.maximum(end, sweep.launched.take(sweep.free.searchsorted(end) - 1, mode="clip"))
+    return end

@@ -1,0 +1,89 @@
+"""What ordering the queue saves, against how well run times are predicted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..checks import Floats
+from ..forecasting import forecast
+from ..laws import Law, Pipeline, Times, pipeline, runtimes
+from ..results import Result, Summary, Table, percent
+from ..units import format_duration
+
+CORRELATIONS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavingCurve(Result):
+    """Expected T_p, in seconds, at each correlation."""
+
+    policy: str
+    fraction: float
+    correlation: Floats
+    unordered: Floats
+    makespan: Floats
+
+    @property
+    def saving(self) -> Floats:
+        """The share of the unordered time, and so of its cost, that the policy saves."""
+        return (self.unordered - self.makespan) / np.maximum(self.unordered, 1e-300)
+
+    def rows(self) -> list[dict[str, float]]:
+        """The curve, ready for JSON or a data frame."""
+        names = "correlation", "unordered", "makespan", "saving"
+        columns = [getattr(self, name).tolist() for name in names]
+        return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+    def summary(self) -> Summary:
+        cells = [
+            [
+                f"{row['correlation']:g}",
+                format_duration(row["unordered"]),
+                format_duration(row["makespan"]),
+                f"{row['saving']:.1%}",
+            ]
+            for row in self.rows()
+        ]
+        title = f"Time until {percent(self.fraction)} are done"
+        return [Table(["correlation", "unordered", self.policy, "saving"], cells, title)]
+
+
+def saving_curve(
+    times: Times, *, correlations: ArrayLike = CORRELATIONS, p: float = 1.0, **job: Any
+) -> SavingCurve:
+    """The saving over an unordered queue, at each correlation.
+
+    For a `pipeline` the policy is two-stage, and the correlation is that between its stages.
+    Otherwise it is longest-first, and the correlation is that of the predictions with the run
+    times. The other keywords, such as `tasks` and `workers`, are those of `forecast`.
+
+    Examples
+    --------
+    >>> curve = saving_curve("lognormal:median=10m,sigma=0.5", tasks=3000, workers=256)
+    >>> bool(curve.saving[0] < 0.01 < 0.1 < curve.saving[-1])
+    True
+    """
+    law, p = runtimes(times), checks.fraction(p, "p")
+    values = checks.numbers(correlations, "correlations").ravel()
+
+    def time(of: Law, **order: Any) -> float:
+        return forecast(of, **job, **order).makespan(p)
+
+    if isinstance(law, Pipeline):
+        policy, laws = "two-stage", [_coupled(law, value) for value in values]
+        unordered = [time(each) for each in laws]
+        ordered = [time(each, policy=policy) for each in laws]
+    else:
+        policy, unordered = "longest-first", [time(law)] * len(values)
+        ordered = [time(law, policy=policy, correlation=value) for value in values]
+    return SavingCurve(policy, p, values, np.array(unordered), np.array(ordered))
+
+
+def _coupled(given: Pipeline, correlation: float) -> Pipeline:
+    """The same stages, going together more or less closely."""
+    stages = given.stages if given.pairs is None else given.pairs.T
+    coupled = pipeline(*stages, correlation=correlation)
+    return coupled if given.pilot else coupled.as_sampled
