@@ -133,8 +133,8 @@ def make_job(
     if policy in STAGED:
         if correlation is not None or predictions is not None:
             raise ValueError(
-                f"{policy} predicts from the first stage: leave out predictions=, and give any "
-                "correlation= to pipeline(first, second)"
+                f"{policy} predicts from the first stage: leave out predictions, and give a "
+                "correlation only to pipeline(first, second), or with --then"
             )
         times = times if isinstance(times, Pipeline) else pipeline(times)
     law, durations, predicted = runtimes(times), None, None

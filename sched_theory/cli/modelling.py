@@ -60,12 +60,13 @@ def read_law(
 ) -> tuple[Law, Summary]:
     """The law that the arguments give, and what there is to say of their logs.
 
-    A pipeline takes its correlation out of `model`.
+    With --then the correlation is that of the stages, and is taken out of `model`.
     """
     later = reading.pop("then")
     sources = [read_times(stage, **reading) for stage in (times, *later)]
     if later or set(policies) & set(STAGED):
-        law: Law = pipeline(*sources, correlation=model.pop("correlation", None))
+        between = model.pop("correlation", None) if later else None
+        law: Law = pipeline(*sources, correlation=between)
         # A log of stages is meant to mix kinds of task.
         logs = [log.summary()[0] for log in sources if isinstance(log, TaskLog)]
     else:

@@ -31,7 +31,7 @@ class ScaledDown(RankedTheory):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         pairs, rng = pairs_of(job), np.random.default_rng(0)
-        workers = min(max(round(job.active * _SMALL_JOB / job.tasks), _FEWEST_WORKERS), job.active)
+        workers = max(round(job.active * _SMALL_JOB / job.tasks), min(_FEWEST_WORKERS, job.active))
         size = min(round(workers * job.tasks / job.active), 2 * _SMALL_JOB)
         small = pairs.at(rng.permutation(coupling.even_scores(pairs.dimensions, size), axis=1))
         noise, weight = coupling.widened_scores(pairs.dimensions, _PROBES)
