@@ -1,9 +1,10 @@
 """How often a 95% wall time from a pilot holds, and its margin over what the true law needs."""
 
 import argparse
+from functools import partial
 
 import numpy as np
-from workloads import REAL_LOGS, SHARED_LOGS, gamma, lognormal, mix, real_sample, uniform, weibull
+from workloads import LARGE_LOGS, SHARED_LOGS, gamma, lognormal, mix, uniform, weibull
 
 import sched_theory as st
 from sched_theory.logs import Outcome
@@ -58,17 +59,16 @@ def laws(pilots, rng):
 
 
 def logs(pilots, rng):
-    for name in REAL_LOGS if SHARED_LOGS.exists() else ():
-        if len(sample := real_sample(name)) > 2000:
-            held, margins = held_and_margin(
-                st.runtimes(sample, tail=None),
-                lambda rng, size, sample=sample: rng.choice(sample, size, replace=False),
-                1000,
-                pilots,
-                rng,
-            )
-            low, median, high = np.quantile(margins, [0.1, 0.5, 0.9])
-            print(f"{name}: held {held:.1%}, margin {median:.2f} ({low:.2f} to {high:.2f})")
+    for name in LARGE_LOGS if SHARED_LOGS.exists() else ():
+        sample = st.read_log(SHARED_LOGS / name).durations
+        cut = partial(cut_from, sample)
+        held, margins = held_and_margin(st.runtimes(sample, tail=None), cut, 1000, pilots, rng)
+        low, median, high = np.quantile(margins, [0.1, 0.5, 0.9])
+        print(f"{name}: held {held:.1%}, margin {median:.2f} (10% {low:.2f}, 90% {high:.2f})")
+
+
+def cut_from(sample, rng, size):
+    return rng.choice(sample, size, replace=False)
 
 
 def huge(pilots, rng):

@@ -11,8 +11,14 @@ SHARED_LOGS = Path(__file__).resolve().parents[2] / "shared" / "logs"
 REAL_LOGS = {
     "galaxy": ("galaxy-stringtie.csv", "runtime"),
     "parallel": ("parallel-lepton-zoo.tsv", "JobRuntime"),
-    "nextflow": ("nextflow-rangeland-raw-failures.txt", "realtime"),
+    "nextflow": ("nextflow-rangeland-raw-failures.txt", None),
 }
+LARGE_LOGS = [
+    "galaxy-stringtie.csv",
+    "nextflow-rangeland-raw-failures.txt",
+    "sacct-fixed-width-10k.txt",
+    "swf-hpc2n.swf",
+]
 
 
 def gamma(mean, cv):

@@ -29,7 +29,7 @@ def test_a_wall_time_from_a_pilot_holds(law, kill):
 
 def test_the_mean_is_as_uncertain_as_its_standard_error():
     sample = np.random.default_rng(1).uniform(50, 150, 2000)
-    f = st.forecast(sample, tasks=10**7, workers=100)
+    f = st.forecast(sample, tasks=200_000, workers=10)
     margin = 1.645 * sample.std() / np.sqrt(2000) / sample.mean()
     assert f.makespan(confidence=0.95) / f.makespan() - 1 == pytest.approx(margin, rel=0.15)
 

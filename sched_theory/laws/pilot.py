@@ -91,7 +91,7 @@ class Pilot:
                 growth * counts[counts > 0], drawn[:, counts > 0].shape
             )
         unseen = rng.standard_gamma(1 + _UNSEEN * (growth - 1), (DRAWS, 1))
-        shape, scale = self._fit.at((rng.permutation(DRAWS) + 0.5) / DRAWS, growth)
+        shape, scale = self._fit.draw(rng, DRAWS, growth)
         return TailedLaws(times, _survival(weights[0], weights[1], unseen), scale, shape)
 
     def share_beyond_longest(self, confidence: float) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..checks import Floats
 
 _DECAYS = np.arange(-1.01, 4, 0.04)[:, None]
-_USUAL_DECAY, _USUAL_DECAY_SD = 0.6, 0.3
+_USUAL_DECAY, _USUAL_DECAY_SD = 0.55, 0.3
 # How far the decay over the top half of a sample may be from the decay in its tail.
 _DECAY_DRIFT = 0.2
 _SCALES = np.exp(np.linspace(-5, 2, 141))
@@ -23,6 +23,8 @@ _SHAPES = np.arange(-1.0125, 0.6, 0.025)  # never 0, where the formulas change f
 # The Pareto tail is matched to the fit this far out: 1 in about 1,000 of the unseen tasks.
 _MATCHED_DEPTH = 7.0
 _MOST_SPACINGS = 500
+# Real logs hold stragglers well past a tight top. This share of the posterior allows for them.
+_STRAGGLER_CHANCE, _STRAGGLER_SCALE = 0.2, 0.125
 
 
 def excess_quantile(survival: Floats, shape: float) -> Floats:
@@ -46,9 +48,12 @@ class TailFit:
     """
 
     log_density: Floats
+    """Under each of `_decay_priors`."""
     shapes: Floats
     scales: Floats
     """Of the Pareto tail that stands for each point of the grid."""
+    straggler_scale: float = 0.0
+    """Of an exponential tail as wide as the top eighth of the sample, within a limit."""
 
     @classmethod
     def of(cls, times: Floats, ended: Floats, killed: Floats, survival: Floats) -> Self:
@@ -56,10 +61,10 @@ class TailFit:
         *half, top = _top_spacings(times, ended, killed, survival)
         spacings, events, depths = (values[top] for values in half)
         if not spacings.any():  # the top values tie: the law is capped there
-            return cls(np.zeros((1, 1)), np.full((1, 1), -1.0), np.zeros((1, 1)))
+            return cls(np.zeros((2, 1, 1)), np.full((1, 1), -1.0), np.zeros((1, 1)))
         centre = np.median(depths)
         scales = _SCALES * spacings.sum() / max(events.sum(), 1)
-        log_density = _decay_prior(*half) + 0 * scales
+        log_density = _decay_priors(*half) + 0 * scales
         for spacing, count, depth in zip(spacings, events, depths, strict=True):
             mean = scales * (depth / centre) ** -_DECAYS
             each = spacing / max(count, 1) / mean
@@ -70,31 +75,48 @@ class TailFit:
         reach = rate * last * ((1 + _MATCHED_DEPTH / last) ** (1 - _DECAYS) - 1) / (1 - _DECAYS)
         stretches = np.expm1(_SHAPES * _MATCHED_DEPTH) / _SHAPES
         matched = np.searchsorted(stretches, np.expm1(np.minimum(reach, 50)) / rate)
-        return cls(log_density, _SHAPES[np.minimum(matched, len(_SHAPES) - 1)], times[-1] * rate)
+        shapes = _SHAPES[np.minimum(matched, len(_SHAPES) - 1)]
+        eighth = times[min(np.searchsorted(-survival, -0.125), len(times) - 1)]
+        spread = (
+            np.average(times[times >= eighth], weights=(ended + killed)[times >= eighth]) - eighth
+        )
+        straggler_scale = min(float(spread), _STRAGGLER_SCALE * times[-1])
+        return cls(log_density, shapes, times[-1] * rate, straggler_scale)
 
     def typical(self, largest_shape: float) -> tuple[Floats, Floats]:
         """The median shape, capped, and the median scale."""
-        shape, scale = np.sort(self.at(np.linspace(0.001, 0.999, 501), 1.0))[:, 250:251]
+        drawn = self._at(np.linspace(0.001, 0.999, 501), self.log_density[1])
+        shape, scale = np.sort(drawn)[:, 250:251]
         return np.minimum(shape, largest_shape), scale
 
-    def at(self, levels: Floats, growth: float) -> Floats:
-        """Shapes and scales for uniform `levels`, from `growth` times the evidence."""
-        cumulative = np.cumsum(np.exp(growth * (self.log_density - self.log_density.max())))
+    def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:
+        """Shapes and scales, from `growth` times the evidence.
+
+        A real log's tail often owes nothing to its body, so the wider sample is only half trusted.
+        """
+        levels = (rng.permutation(draws) + 0.5) / draws
+        drawn = self._at(levels, growth * np.logaddexp(*self.log_density))
+        straggling = rng.permutation(draws) < draws * _STRAGGLER_CHANCE / growth
+        return np.where(straggling, np.maximum(drawn, [[-0.0125], [self.straggler_scale]]), drawn)
+
+    def _at(self, levels: Floats, log_density: Floats) -> Floats:
+        cumulative = np.cumsum(np.exp(log_density - log_density.max()))
         cells = np.searchsorted(cumulative, levels * cumulative[-1])
         return np.array([self.shapes.ravel()[cells], self.scales.ravel()[cells]])
 
 
-def _decay_prior(spacings: Floats, events: Floats, depths: Floats) -> Floats:
-    """The log density of the decay: the usual one, moved towards that of the wider sample."""
-    prior = -(((_DECAYS - _USUAL_DECAY) / _USUAL_DECAY_SD) ** 2) / 2
+def _decay_priors(spacings: Floats, events: Floats, depths: Floats) -> Floats:
+    """Two log densities for the decay: the usual one, and one that trusts the wider sample."""
+    usual = -(((_DECAYS - _USUAL_DECAY) / _USUAL_DECAY_SD) ** 2) / 2
     log_depths, count = np.log(depths), events.sum()
     if count < 20:
-        return prior
+        return np.array([usual, usual])
     likelihood = _DECAYS[:, 0] * (events @ log_depths) - count * np.log(depths**_DECAYS @ spacings)
     information = events @ (log_depths - events @ log_depths / count) ** 2
     # Overlapping modes can give any value, so keep to the range from Pareto to Weibull.
     wide = np.clip(_DECAYS[np.argmax(likelihood)], 0, 1.1)
-    return prior - (_DECAYS - wide) ** 2 / (2 / max(information, 1e-9) + 2 * _DECAY_DRIFT**2)
+    trusting = usual - (_DECAYS - wide) ** 2 / (2 / max(information, 1e-9) + 2 * _DECAY_DRIFT**2)
+    return np.array([prior - np.logaddexp.reduce(prior) for prior in (usual, trusting)])
 
 
 def _top_spacings(

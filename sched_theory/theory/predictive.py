@@ -17,6 +17,8 @@ from ..laws import Law
 from ..laws.pilot import DRAWS
 from ..laws.tails import TailedLaws
 
+TRUSTED_REACH = 100
+_MISSED_SLOWDOWN = 5
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 # The best guess is one law, so a few levels describe it.
 _ENDS = np.geomspace(1, DRAWS / 2, 24).astype(int)
@@ -38,8 +40,12 @@ def time_that_holds(
     left = _expected_left(job.tasks - rank, jobs)
     scale = max(time.mean(), 1e-3 * job.law.mean())
     guessed = _fluid_time(job, pilot.best, rank, left[_FEW], scale)
+    # A campaign far larger than its pilot is likely to meet a kind of task that the pilot missed.
+    is_huge = job.tasks * jobs > TRUSTED_REACH * pilot.size
+    missed = is_huge * min(1.6 / (growth * pilot.size), 0.01)
+    left = np.maximum(left - missed * job.tasks, left / (1 + (rank < job.tasks)))
     later = _fluid_time(job, laws, rank, left, scale) - np.interp(_LEVELS, _LEVELS[_FEW], guessed)
-    drawn = time.isf(1 - _LEVELS ** (1 / jobs)) + later
+    drawn = (time.isf(1 - _LEVELS ** (1 / jobs)) + later) * (1 + (_MISSED_SLOWDOWN - 1) * missed)
     return max(float(np.quantile(drawn, confidence)), known if confidence >= 0.5 else 0.0)
 
 
