@@ -118,7 +118,8 @@ def test_a_huge_campaign_gets_two_jobs_within_the_limits():
     assert a.cleanup.tasks == pytest.approx(10**6 * (1 - a.fraction))
     assert a.walltime + a.cleanup.jobs * a.cleanup.walltime <= 12 * 3600
     assert a.pilot.may_exceed == pytest.approx(3 * 10**6 / 300, rel=0.01)
-    assert 3 * 300 <= a.pilot.size_to_halve <= 5 * 300  # the mean's error falls as 1 / sqrt(n)
+    # The mean's error falls as 1 / sqrt(n), and the share of unseen tasks as 1 / n.
+    assert 2 * 300 <= a.pilot.size_to_halve <= 4 * 300
     assert st.advise(PILOT, tasks=10**6, max_nodes=9, fraction=1).cleanup is None
 
 

@@ -76,7 +76,7 @@ class TailFit:
         stretches = np.expm1(_SHAPES * _MATCHED_DEPTH) / _SHAPES
         matched = np.searchsorted(stretches, np.expm1(np.minimum(reach, 50)) / rate)
         shapes = _SHAPES[np.minimum(matched, len(_SHAPES) - 1)]
-        eighth = times[min(np.searchsorted(-survival, -0.125), len(times) - 1)]
+        eighth = times[min(int(np.sum(survival > 0.125)), len(times) - 1)]
         spread = (
             np.average(times[times >= eighth], weights=(ended + killed)[times >= eighth]) - eighth
         )
