@@ -30,7 +30,7 @@ def run(
     while True:
         pause, clock = advance(tasks, waiting, pool, queue, rule, clock, answer)
         if pause == FINISHED:
-            return
+            return _finish(tasks, pool)
         if pause == UNSORTED:
             queue, answer = agenda.sort_ahead(queue), NONE
         elif ask:
@@ -55,6 +55,14 @@ def advance(
     the task returned needs a slot. The next call goes on from there, with that slot as `answer`.
     """
     return _loop(tasks, waiting, pool, queue, rule, at, answer)
+
+
+@compiled
+def _finish(tasks: Tasks, pool: Pool) -> None:
+    """These cost less in one pass than scattered over the run."""
+    for task in range(len(tasks.cost)):
+        tasks.elapsed[task] = tasks.cost[task] / pool.power[uint64(tasks.slot[task])]
+        tasks.end[task] = tasks.start[task] + tasks.elapsed[task]
 
 
 @inlined
@@ -96,8 +104,6 @@ def _fetch_ahead(tasks: Tasks, waiting: Waiting, pool: Pool, queue: Agenda, plac
     starting = waiting.line[uint64(min(place + _AHEAD, len(waiting.line) - 1))]
     prefetch(tasks.cost, starting)
     prefetch(tasks.start, starting)
-    prefetch(tasks.end, starting)
-    prefetch(tasks.elapsed, starting)
     prefetch(tasks.slot, starting)
     ending = pool.running[agenda.upcoming(queue, _AHEAD)]
     prefetch(tasks.role, ending)
@@ -152,10 +158,8 @@ def _launch(
         for edge in range(tasks.first_parent[role], tasks.first_parent[role + 1]):
             source, size = task_input(tasks, pool, int64(task), edge)
             start += size / bandwidth_between(pool.above, pool.width, source, pool.node[slot])
-    elapsed = tasks.cost[task] / pool.power[slot]
-    tasks.start[task], tasks.end[task], tasks.elapsed[task] = start, start + elapsed, elapsed
-    tasks.slot[task], pool.running[slot] = slot, task
-    agenda.insert(queue, slot, start + elapsed)
+    tasks.start[task], tasks.slot[task], pool.running[slot] = start, slot, task
+    agenda.insert(queue, slot, start + tasks.cost[task] / pool.power[slot])
     return launch + pool.launch_gap
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..checks import Floats, Ints
 from ..jobs import Job
@@ -36,7 +37,10 @@ class Pairs(ABC):
 
     @abstractmethod
     def at(self, noise: Floats) -> Drawn:
-        """The pipelines that independent normal scores, one row a dimension, stand for."""
+        """The pipelines that independent normal scores, one row a dimension, stand for.
+
+        The scores are overwritten.
+        """
 
     def _staged(self, times: Floats, seen: Floats) -> Drawn:
         priority = np.zeros_like(times)
@@ -113,4 +117,6 @@ class _Observed(Pairs):
 
 
 def _levels(scores: Floats) -> Floats:
-    return np.minimum(coupling.survival(scores), draws.BELOW_ONE, order="C")
+    """Survival levels, in place where the scores are contiguous. The sign of a score is moot."""
+    levels = np.ascontiguousarray(scores)
+    return np.minimum(ndtr(levels, out=levels), draws.BELOW_ONE, out=levels)

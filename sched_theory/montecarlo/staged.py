@@ -36,7 +36,7 @@ def run(times: Floats, priority: Floats, workers: int, gap: float) -> Runs:
     stages, count, pipelines = times.shape
     order = np.empty(times.shape, np.int64)
     for stage, keys in enumerate(priority):
-        order[stage] = np.argsort(-keys) if keys.any() else np.arange(pipelines)
+        order[stage] = np.argsort(keys)[:, ::-1] if keys.any() else np.arange(pipelines)
     runs = Runs(np.empty((count, pipelines)), *np.empty((2, count, stages * pipelines)))
     waiting, tree = bitsets.empty_sets(1, stages * pipelines), kernel.empty_tree(workers)
     _run_all(times, order, workers, gap, waiting, *tree, runs)
