@@ -13,11 +13,19 @@ from timing import best_times
 import sched_theory as st
 
 ROWS = 10**6
-PEAK = """
-import polars, sched_theory as st, sys
+FIRST_READ = """
+import sched_theory as st, sched_theory.logs.formats, sys, time
 def peak(): return int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])
-before = peak(); st.read_log(sys.argv[1]); print(1024 * (peak() - before))
+before, began = peak(), time.perf_counter()
+st.read_log(sys.argv[1])
+print(time.perf_counter() - began, 1024 * (peak() - before))
 """
+
+
+def first_read(path):
+    """Seconds and bytes in a new process, as for a command: a warm heap favours small files."""
+    command = [sys.executable, "-c", FIRST_READ, path]
+    return min(tuple(map(float, subprocess.check_output(command).split())) for _ in range(2))
 
 
 def tasks(rows):
@@ -79,13 +87,12 @@ def main():
                 lambda options=options: pd.read_csv(path, **options),
                 repeats=2,
             )
-            memory = int(subprocess.check_output([sys.executable, "-c", PEAK, path]))
+            once, memory = first_read(path)
             line = f"{name:20} {ours:.2f} s, {ours / peer:.2f}x pandas, "
             line += f"memory {memory / path.stat().st_size:.1f}x the file"
             if large is not None:
                 write(large, big)
-                times = best_times(lambda: st.read_log(path), lambda: st.read_log(big), repeats=1)
-                line += f"; ten times the rows take {times[1] / times[0]:.1f}x"
+                line += f"; ten times the rows take {first_read(big)[0] / once:.1f}x"
             print(line, flush=True)
 
 

@@ -154,3 +154,10 @@ def test_the_pictures_show_the_run():
     for line, slack in (measured, 1e-4), (forecast, 0.01):
         minutes, left = line.get_data()
         assert left == pytest.approx([np.mean(log.end > 60 * t) for t in minutes], abs=slack)
+
+
+def test_a_simulated_trace_is_taken_with_its_own_number_of_workers():
+    run = st.dag.simulate(st.dag.chain([1, 1, 2], [2, 2, 6]), 5)
+    report = postmortem(run)
+    assert (report.workers, report.measured.makespan(), report.idle.unused) == (5, 8, 16)
+    assert "of 5" in plots.occupancy_timeline(run, ax=Figure().subplots()).get_ylabel()

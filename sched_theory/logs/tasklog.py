@@ -70,6 +70,11 @@ class TaskLog(Result):
         """How long each failed task ran."""
         return self._with(Outcome.FAILED)
 
+    @property
+    def workers(self) -> int | None:
+        """How many there were, if that is known: a simulated trace knows, and a file does not."""
+        return None
+
     @cached_property
     def is_mixed(self) -> bool:
         """Whether the completed tasks are of kinds with very different run times."""

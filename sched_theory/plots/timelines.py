@@ -32,7 +32,7 @@ def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | N
     """
     log, start, end = timed(log)
     if workers is None:
-        workers = len(arrivals(start, end, log.worker))
+        workers = log.workers or len(arrivals(start, end, log.worker))
     workers = checks.count(workers, "workers")
     kind, labels = shown_kinds(log)
     wave = _waves(start, kind, log.worker, workers)

@@ -107,7 +107,7 @@ def postmortem(
     if not isinstance(log, TaskLog):
         raise ValueError(f"the log is a {type(log).__name__}: give a TaskLog, as read_log returns")
     fractions = np.unique(checks.fractions(p))
-    given = None if workers is None else checks.count(workers, "workers")
+    given = log.workers if workers is None else checks.count(workers, "workers")
     if workers_per_node is not None:
         workers_per_node = checks.count(workers_per_node, "workers per node")
     if not log.elapsed.any():
