@@ -6,6 +6,7 @@ import polars as pl
 
 from ..errors import BadCell
 
+CELL = pl.col("cell")
 MISSING = (
     "",
     "-",
@@ -29,6 +30,11 @@ _NOT_PLAIN = rf"\d[,' \u00a0\u202f]\d|{_TWO_POINTS}"
 _GROUPING = r"[ '\u00a0\u202f](\d{3})\b"
 
 
+def mapped(text: pl.Series, value: pl.Expr) -> pl.Series:
+    """An expression of `CELL`, in batches, so that its steps take no memory of the log's size."""
+    return text.to_frame("cell").lazy().select(value).collect(engine="streaming").to_series()
+
+
 @dataclass(frozen=True)
 class Cells:
     """Text, null where it is missing, and the line that each cell is on."""
@@ -45,6 +51,10 @@ class Cells:
         if (missing := stacked.select(text.is_in(_SPELLINGS)).to_series()).any():
             cells = cells.set(missing.fill_null(False), None)
         return cls(cells, stacked["line"])
+
+    def has_unread(self, values: pl.Series) -> bool:
+        """Whether any cell has text and no value yet."""
+        return values.null_count() > self.text.null_count()
 
     def unread(self, values: pl.Series) -> pl.Series:
         """The positions of the cells that have text and no value yet."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from ..errors import BadCell
 from ..settings import DATE_ORDERS
-from .cells import Cells
+from .cells import CELL, Cells, mapped
 
 _MOST_SPELLINGS = 12
 # A zone's name does not fix its offset, but summer time is an hour ahead of the rest of the year.
@@ -55,21 +55,21 @@ def read_dates(cells: Cells, order: str | None, notes: list[str]) -> pl.Series:
 
 
 def _parse(cells: Cells, order: str | None) -> pl.Series:
-    values = pl.repeat(None, len(cells.text), dtype=pl.Float64, eager=True)
+    values, row = None, cells.text.is_not_null().arg_max() or 0
     for _ in range(_MOST_SPELLINGS):
-        if not len(unread := cells.unread(values)):
-            return values
-        text = cells.text.gather(unread)
-        spelling = _format_of(text[0])
+        spelling = _format_of(cells.text[row])
         if order is not None:
             first, second = ("%d", "%m") if order == "day-first" else ("%m", "%d")
             spelling = spelling.replace("%1st", first).replace("%2nd", second)
-        read = _strptime(text, spelling)
-        if read[0] is None:
+        if _strptime(cells.text.slice(row, 1), spelling)[0] is None:
             break
-        values.scatter(unread, read)
+        read = _strptime(cells.text, spelling)
+        values = read if values is None else values.fill_null(read)
+        if not cells.has_unread(values):
+            return values
+        row = cells.unread(values)[0]
     raise cells.fault(
-        unread[0], f"{text[0][:60]!r} is no date and time: write it like 2024-01-31 14:30:00"
+        row, f"{cells.text[row][:60]!r} is no date and time: write it like 2024-01-31 14:30:00"
     )
 
 
@@ -81,8 +81,9 @@ def _format_of(cell: str) -> str:
 
 
 def _strptime(text: pl.Series, spelling: str) -> pl.Series:
+    moment = CELL.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    ahead = 3600 if re.search(_SUMMER_TIME, spelling) else 0
     try:
-        moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        return mapped(text, moment.dt.epoch("us") / 1e6 - ahead)
     except pl.exceptions.PolarsError:  # the cell gave no usable format
         return pl.Series([None], dtype=pl.Float64)
-    return moments.dt.epoch("us") / 1e6 - (3600 if re.search(_SUMMER_TIME, spelling) else 0)

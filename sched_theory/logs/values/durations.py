@@ -7,7 +7,7 @@ import polars as pl
 from ...checks import LONGEST_TIME
 from ...units import seconds
 from ..settings import Settings
-from .cells import MISSING, Cells
+from .cells import CELL, MISSING, Cells, mapped
 
 _WHOLE_SECONDS = r"^(?:[0-9]{1,6}-)?[0-9]{2}:[0-5][0-9]:[0-5][0-9]$"
 _TWO_PARTS = re.compile(r"(\d+):([0-5]\d(?:\.\d+)?)")
@@ -16,31 +16,31 @@ _TWO_PARTS = re.compile(r"(\d+):([0-5]\d(?:\.\d+)?)")
 def read_durations(cells: Cells, settings: Settings) -> pl.Series:
     """Seconds. The usual spellings are read in bulk, and any other once for each value."""
     values = cells.text.cast(pl.Float64, strict=False)
-    if settings.decimal == "," or len(cells.unread(values)):
+    if settings.decimal == "," or cells.has_unread(values):
         cells = cells.with_decimal_points(settings.decimal)
         values = cells.text.cast(pl.Float64, strict=False)
     if (unfit := ~values.is_between(0, LONGEST_TIME)).any():
         values = values.set(unfit.fill_null(False), None)
     if settings.unit:
         values *= settings.unit
-    if len(unread := cells.unread(values)):
-        values.scatter(unread, _clock_times(cells.text.gather(unread)))
-    if len(unread := cells.unread(values)):
+    if cells.has_unread(values):
+        values = values.fill_null(_clock_times(cells.text))
+    if cells.has_unread(values):
+        unread = cells.unread(values)
         values.scatter(unread, _spelled_out(cells, unread, settings.clock))
     return values
 
 
 def _clock_times(text: pl.Series) -> pl.Series:
     """[D-]HH:MM:SS, as schedulers write it."""
-    cell = pl.col("cell")
 
     def number(part: pl.Expr) -> pl.Expr:
         return part.cast(pl.Int64, strict=False)
 
-    hours = number(cell.str.head(-9)).fill_null(0) * 24 + number(cell.str.slice(-8, 2))
-    total = (hours * 60 + number(cell.str.slice(-5, 2))) * 60 + number(cell.str.tail(2))
-    read = pl.when(cell.str.contains(_WHOLE_SECONDS)).then(total.cast(pl.Float64))
-    return text.to_frame("cell").select(read).to_series()
+    hours = number(CELL.str.head(-9)).fill_null(0) * 24 + number(CELL.str.slice(-8, 2))
+    total = (hours * 60 + number(CELL.str.slice(-5, 2))) * 60 + number(CELL.str.tail(2))
+    read = pl.when(CELL.str.contains(_WHOLE_SECONDS)).then(total.cast(pl.Float64))
+    return mapped(text, read)
 
 
 def _spelled_out(cells: Cells, positions: pl.Series, clock: str | None) -> pl.Series:
