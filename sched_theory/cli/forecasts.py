@@ -1,6 +1,7 @@
 """What `predict` and `simulate` share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,7 +19,7 @@ from .modelling import (
     take_model_options,
 )
 from .options import Count, Fraction, json_option, log_options, several
-from .output import print_json
+from .output import plot_option, print_json, save_plot
 
 job_options = several(
     click.argument("times", nargs=-1, required=True),
@@ -48,6 +49,7 @@ job_options = several(
     click.option("--workers-per-node", type=Count(), help="To count that waste in node-hours."),
     tail_option,
     log_options,
+    plot_option,
     json_option,
 )
 
@@ -61,6 +63,7 @@ def show(
     walltime: str | None,
     workers_per_node: int | None,
     tail: bool,
+    plot: Path | None,
     as_json: bool,
     curve: Callable[..., SavingCurve] | None = None,
     **options: Any,
@@ -86,6 +89,7 @@ def show(
     }
     overheads = {name: model[name] for name in model.keys() - {"correlation", "predictions"}}
     savings = curve(law, p=max(fractions), **overheads) if curve else None
+    save_plot(plot, lambda plots: plots.forecast_figure(forecasts))
     if not as_json:
         summary = [*log, *compare(forecasts, fractions, confidence)]
         if limits:

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -35,3 +36,31 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+class Output(click.Path):
+    """A file to write. Its ending is checked before any work, which also protects the input."""
+
+    def __init__(self, *endings: str) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+        self.endings = endings
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if Path(value).suffix.lower() not in self.endings:
+            self.fail(f"{str(value)!r} must end in {' or '.join(self.endings)}", param, ctx)
+        if not Path(value).parent.is_dir():
+            self.fail(f"there is no folder {str(Path(value).parent)!r}: make it first", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+plot_option = click.option(
+    "--plot", type=Output(".png", ".pdf", ".svg"), help="Draw to this .png, .pdf or .svg file."
+)
+
+
+def save_plot(path: Path | None, figure: Callable[[Any], Any]) -> None:
+    """Save `figure(plots)`. matplotlib is loaded only if there is a path."""
+    if path:
+        from .. import plots
+
+        figure(plots).savefig(path, dpi=150)

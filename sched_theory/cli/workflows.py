@@ -9,7 +9,7 @@ from .. import checks
 from ..overheads import Overheads
 from ..results import as_text
 from .options import Count, several
-from .output import print_json
+from .output import print_json, save_plot
 
 workflow_options = several(
     click.option("--orderer", "orderers", multiple=True, help="For a workflow. Default: all."),
@@ -18,7 +18,15 @@ workflow_options = several(
     click.option("--bandwidth", type=float, help="Bytes a second between a workflow's nodes."),
 )
 OWN_OPTIONS = ("orderers", "mappers", "copies", "bandwidth")
-_SHARED_OPTIONS = ("times", "workers", "workers_per_node", "overhead", "launcher", "as_json")
+_SHARED_OPTIONS = (
+    "times",
+    "workers",
+    "workers_per_node",
+    "overhead",
+    "launcher",
+    "plot",
+    "as_json",
+)
 
 
 def is_workflow(context: click.Context) -> bool:
@@ -56,6 +64,13 @@ def show_workflow(options: dict[str, Any]) -> None:
         orderers=options["orderers"] or tuple(dag.ORDERERS),
         mappers=options["mappers"] or mappers,
     )
+    best = min(comparison.rows, key=lambda row: row.makespan)
+
+    def figure(plots: Any) -> Any:
+        trace = dag.simulate(workflows, system, orderer=best.orderer, mapper=best.mapper)
+        return plots.trace_figure(trace, options["workers"])
+
+    save_plot(options["plot"], figure)
     if not options["as_json"]:
         click.echo(as_text([*map(repr, workflows), *comparison.summary()]))
         return

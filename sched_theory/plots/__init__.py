@@ -1,15 +1,23 @@
-"""Pictures. Each function takes `ax=` and returns the axes; `report_figure` makes a figure."""
+"""Pictures. Each function takes `ax=` and returns the axes; a `*_figure` makes a whole figure."""
 
+from .laws import residual_law, runtime_law, stage_correlation
 from .progress import occupancy, remaining_work
-from .scaling import sizing
-from .sheets import report_figure
+from .scaling import sizing, strong_scaling
+from .sheets import advice_figure, forecast_figure, report_figure, trace_figure
 from .timelines import occupancy_timeline, runtime_by_start
 
 __all__ = [
+    "advice_figure",
+    "forecast_figure",
     "occupancy",
     "occupancy_timeline",
     "remaining_work",
     "report_figure",
+    "residual_law",
     "runtime_by_start",
+    "runtime_law",
     "sizing",
+    "stage_correlation",
+    "strong_scaling",
+    "trace_figure",
 ]

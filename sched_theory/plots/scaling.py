@@ -1,22 +1,23 @@
 """Time, cost and idle time against the node count."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from ..forecasting import forecast
+from ..laws import Times, runtimes
+from ..results import percent
 from ..sizing import Advice
+from .style import LOOKS
 
 
 def sizing(advice: Advice, *, ax: Sequence[Axes] | Any = None) -> Sequence[Axes]:
     """Draw the trade-off on three axes, with the queue rules and the choice marked."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(3, sharex=True, figsize=(7, 8), layout="constrained")
-    time, cost, idle = ax
+    time, cost, idle = ax = _stacked(3, ax)
     curve = advice.curve()
     nodes = np.array([point.nodes for point in curve])
     time.plot(nodes, [p.walltime / 3600 for p in curve], "k", label="wall time needed")
@@ -27,9 +28,6 @@ def sizing(advice: Advice, *, ax: Sequence[Axes] | Any = None) -> Sequence[Axes]
     chosen = advice.walltime / 3600, advice.node_hours, 100 * advice.idle_fraction
     for axes, value in zip(ax, chosen, strict=True):
         axes.plot(advice.nodes, value, "o", color="C3", mec="k", label=f"{advice.nodes:,} nodes")
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-        axes.grid(alpha=0.3)
     each = f", each of {advice.jobs} jobs" * (advice.jobs > 1)
     time.set(ylabel=f"time (h){each}", yscale="log")
     time.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
@@ -53,8 +51,52 @@ def _mark_rules(advice: Advice, axes: Sequence[Axes], most: int) -> None:
         hours, last = queue.max_walltime / 3600, min(queue.max_nodes, most)
         axes[0].hlines(hours, queue.min_nodes, last, "C0", lw=3, label=labels.pop("limit", ""))
         if last > 1.5 * queue.min_nodes:
-            middle = np.sqrt(queue.min_nodes * last)
+            middle = queue.min_nodes**0.25 * last**0.75
             axes[0].annotate(
                 queue.name, (middle, hours), (0, 3), textcoords="offset points", ha="center"
             )
         allowed_to = max(allowed_to, queue.max_nodes)
+
+
+def strong_scaling(
+    times: Times,
+    *,
+    tasks: int | None = None,
+    nodes: Sequence[int],
+    workers_per_node: int = 1,
+    policies: Sequence[str] = ("unordered", "longest-first"),
+    p: float = 1.0,
+    ax: Sequence[Axes] | Any = None,
+    **options: Any,
+) -> Sequence[Axes]:
+    """Draw T_p and occupancy against nodes on two axes, for one job. `options` go to `forecast`."""
+    time, occupied = ax = _stacked(2, ax)
+    law = runtimes(times)
+    for policy, look in zip(policies, cycle(LOOKS), strict=False):
+        job = {"tasks": tasks, "policy": policy, **options}
+        forecasts = [forecast(law, workers=count * workers_per_node, **job) for count in nodes]
+        style: dict[str, Any] = {"c": look.colour, "ls": look.dashes, "marker": look.marker}
+        label = forecasts[0].job.describe_order()
+        time.plot(nodes, [f.makespan(p) / 3600 for f in forecasts], label=label, **style)
+        occupied.plot(nodes, [100 * f.occupancy(p) for f in forecasts], **style)
+    time.set(ylabel=f"time to {percent(p)} done (h)", ylim=(0, None))
+    occupied.set(ylabel="occupancy (%)", xlabel="nodes", ylim=(0, 102))
+    time.legend(fontsize="small")
+    return ax
+
+
+def _stacked(rows: int, ax: Sequence[Axes] | None) -> Sequence[Axes]:
+    """Axes over a logarithmic node count: those given, or those of a new figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(rows, sharex=True, figsize=(7, 2.7 * rows), layout="constrained")
+    if np.size(np.array(ax, dtype=object)) != rows:
+        raise ValueError(f"this picture has {rows} panels: give ax= a list of {rows} axes")
+    for axes in ax:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.grid(alpha=0.3)
+    return ax

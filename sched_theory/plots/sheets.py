@@ -1,13 +1,18 @@
-"""All the pictures of a post-mortem."""
+"""Whole figures, as the commands draw them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..answers import Forecast
+from ..logs import TaskLog
 from ..report import PostMortem
+from ..sizing import Advice
+from .laws import residual_law, runtime_law
 from .progress import occupancy, remaining_work
+from .scaling import sizing
 from .timelines import occupancy_timeline, runtime_by_start
 
 PANEL_INCHES = (6.4, 4.0)
@@ -29,7 +34,30 @@ def panels(report: PostMortem) -> dict[str, Callable[..., Axes]]:
 
 def report_figure(report: PostMortem) -> Figure:
     """One figure, with the run itself on the left and the comparison on the right."""
-    drawers = list(panels(report).values())
+    return _sheet(list(panels(report).values()))
+
+
+def forecast_figure(forecasts: Sequence[Forecast]) -> Figure:
+    """The run times on the left, and the forecasts of one job on the right."""
+    of_the_law = [partial(draw, forecasts[0].job.law) for draw in (runtime_law, residual_law)]
+    return _sheet(of_the_law + [partial(draw, forecasts) for draw in (remaining_work, occupancy)])
+
+
+def trace_figure(trace: TaskLog, workers: int | None = None) -> Figure:
+    """One run's occupancy, above its run times."""
+    timeline = partial(occupancy_timeline, trace, workers=workers)
+    return _sheet([timeline, partial(runtime_by_start, trace)])
+
+
+def advice_figure(advice: Advice) -> Figure:
+    """The three panels of `sizing`."""
+    figure = Figure((7, 8), layout="constrained")
+    sizing(advice, ax=figure.subplots(3, sharex=True))
+    return figure
+
+
+def _sheet(drawers: Sequence[Callable[..., Axes]]) -> Figure:
+    """Two rows, filled column by column."""
     columns, (width, height) = len(drawers) // 2, PANEL_INCHES
     figure = Figure((columns * width, 2 * height), layout="constrained")
     for draw, ax in zip(drawers, figure.subplots(2, columns, squeeze=False).T.flat, strict=True):

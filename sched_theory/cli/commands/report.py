@@ -10,9 +10,8 @@ from ...report import PostMortem, postmortem
 from ...report.mortem import FRACTIONS
 from ...results import as_text
 from ..options import Count, Fraction, json_option, log_options
-from ..output import print_json
+from ..output import Output, plot_option, print_json, save_plot
 
-_OUTPUT = click.Path(dir_okay=False, path_type=Path)
 _NO_STARTS = "The log has no start times. Give --workers for a forecast and a replay."
 
 
@@ -28,8 +27,10 @@ _NO_STARTS = "The log has no start times. Give --workers for a forecast and a re
     default=FRACTIONS,
     help="Share of the tasks done; may be repeated. Default: 90, 99, 99.9, 99.99 and 100%.",
 )
-@click.option("--html", type=_OUTPUT, help="Write one page, with its pictures in it.")
-@click.option("--plot", type=_OUTPUT, help="Write the pictures: .png, .pdf or .svg.")
+@click.option(
+    "--html", type=Output(".html", ".htm"), help="Write one page, with its pictures in it."
+)
+@plot_option
 @log_options
 @json_option
 def report(
@@ -46,9 +47,6 @@ def report(
 
     LOG is what a scheduler or workflow engine wrote. Several files, or a folder, make one log.
     """
-    for output in filter(None, (html, plot)):
-        if output.resolve() in (Path(each).resolve() for each in logs):
-            raise ValueError(f"{output} is the log itself: give another file to write")
     log = read_log(logs, **reading)
     if log.start is None and workers is None and not (html or plot):
         document, summary = {"log": log.account()}, [*log.summary(), _NO_STARTS]
@@ -63,10 +61,7 @@ def report(
 
 
 def _write(result: PostMortem, html: Path | None, plot: Path | None) -> None:
-    if plot:
-        from ...plots import report_figure  # loads matplotlib
-
-        report_figure(result).savefig(plot, dpi=150)
+    save_plot(plot, lambda plots: plots.report_figure(result))
     if html:
         from ...pages import report_page
 

@@ -1,5 +1,6 @@
 """`size`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,7 +18,7 @@ from ..modelling import (
     take_model_options,
 )
 from ..options import Count, Fraction, json_option, log_options
-from ..output import print_json
+from ..output import plot_option, print_json, save_plot
 
 _FOR_BOTH = ("tasks", "machine", "queue", "fraction", "confidence", "max_walltime")
 _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle", "policy")
@@ -42,7 +43,7 @@ _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle",
 @click.option("--array", is_flag=True, help="Size a job array, with a limit for each task.")
 @click.option("--throttle", type=Count(), help="Array tasks that run at once. Default: all.")
 @click.option("--script", type=click.Choice(SYSTEMS, False), help="Print only the job's header.")
-@click.option("--plot", type=click.Path(dir_okay=False), help="Draw the trade-off to this file.")
+@plot_option
 @tail_option
 @log_options
 @json_option
@@ -50,7 +51,7 @@ def size(
     times: tuple[str, ...],
     array: bool,
     script: str | None,
-    plot: str | None,
+    plot: Path | None,
     tail: bool,
     as_json: bool,
     **options: Any,
@@ -78,11 +79,4 @@ def size(
         click.echo(advice.script(script))
     else:
         click.echo(as_text([*log, *advice.summary()]))
-    if plot and isinstance(advice, Advice):
-        from matplotlib.figure import Figure
-
-        from ...plots.scaling import sizing
-
-        figure = Figure(figsize=(7, 8), layout="constrained")
-        sizing(advice, ax=figure.subplots(3, sharex=True))
-        figure.savefig(plot, dpi=150)
+    save_plot(plot, lambda plots: plots.advice_figure(advice))

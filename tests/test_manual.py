@@ -1,0 +1,47 @@
+"""The notebooks and the manual's commands must run. Its Python examples run as doctests."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = [
+    line
+    for page in PAGES
+    for line in re.findall(r"^(?:\./dev )?sched-theory (.*)", page.read_text(), re.MULTILINE)
+    # The runner has tests of its own, and its examples need a cluster or take minutes.
+    if not line.startswith("run ")
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_in_the_manual_runs(command, cli, tmp_path, monkeypatch):
+    for folder in tmp_path, tmp_path / "examples":
+        shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    arguments = shlex.split(command.partition(" > ")[0], comments=True)
+    status, out, err = cli(*arguments)
+    assert (status, bool(out)) == (0, True), err
+    for option in {"--plot", "--html"} & set(arguments):
+        assert Path(arguments[arguments.index(option) + 1]).stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_shows_something(path):
+    book = nbformat.read(path, as_version=4)
+    NotebookClient(book, timeout=300, resources={"metadata": {"path": path.parent}}).execute()
+    outputs = [output for cell in book.cells for output in cell.get("outputs", [])]
+    assert {"image/png", "text/latex"} & {kind for out in outputs for kind in out.get("data", {})}
+    assert not [out.text for out in outputs if out.get("name") == "stderr"]
