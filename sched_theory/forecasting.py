@@ -132,13 +132,13 @@ def simulate(
 
 def quick_forecast(job: Job) -> Forecast:
     """For a search over many jobs: theory, but for small jobs a brief simulation."""
-    if _scales_down(job, 3000):
+    if _scales_down(job, 500):
         return _scaled_down(job)
     closed_form = job.ideal.law.is_constant or job.bulk == 0
     large = job.tasks > (3000 if needs_mean_field(job) else 500)
     if not job.is_paired and (large or (closed_form and not job.overheads.gap)):
         return Forecast(job, "finite", finite_theory(job))
-    budget, least = (3e5, 100) if job.is_paired else (2e6, 1000)
+    budget, least = (3e5, RUNS) if job.is_paired else (2e6, 1000)
     runs = 1 if job.is_certain else int(np.clip(budget / job.tasks, least, 20_000))
     simulation = _simulation(job, runs, 0)
     simulation.model.most_quantile_runs = 16 * runs

@@ -252,3 +252,15 @@ SORTED = partial(st.forecast, workers=2, policy="longest-first")
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("tasks", [250_000, 10**9, 10**12])
+@pytest.mark.parametrize("policy", ["two-stage", "unordered"])
+def test_the_longest_of_very_many_pipelines_matches_an_integral(tasks, policy):
+    stages = st.pipeline(*["lognormal:median=1s,sigma=1"] * 2, correlation=0)
+    f = st.forecast(stages, tasks=tasks, workers=tasks, policy=policy)
+    scores = np.linspace(-10, 12, 20_001)
+    for level in 0.5, 0.95:
+        rest = np.maximum(f.makespan(confidence=level) - np.exp(scores), 1e-300)
+        longer = np.average(stats.norm.sf(np.log(rest)), weights=stats.norm.pdf(scores))
+        assert tasks * longer == pytest.approx(-np.log(level), rel=0.1)

@@ -12,7 +12,9 @@ from ..checks import Floats
 from .law import Law, from_knots
 
 _POINTS = 2**17
-_LEVELS = ndtr(-np.linspace(-6, 7, 2601))
+_LEVELS = ndtr(-np.linspace(-6, 9, 3001))
+# A fifth of the points are this much wider, to reach the longest of 10^12 tasks.
+_FAR_WIDENING = 3.2
 
 
 def chained(noise: Floats, rank_correlation: float) -> Floats:
@@ -41,10 +43,11 @@ def total(laws: Sequence[Law], rank_correlation: float) -> Law:
 
 def widened_scores(dimensions: int, points: int) -> tuple[Floats, Floats]:
     """Even scores, spread out to reach far into the tail, and the weights that make up for it."""
-    widening = 1 + 1.5 / dimensions
-    noise = widening * even_scores(dimensions, points)
-    weight = softmax((noise**2).sum(axis=0) * (widening**-2 - 1) / 2)
-    return noise, weight
+    parts = (1 + 1.5 / dimensions, points), (_FAR_WIDENING, points // 4)
+    noise = np.hstack([widening * even_scores(dimensions, count) for widening, count in parts])
+    square = (noise**2).sum(axis=0) / 2
+    near, far = (math.log(n) - dimensions * math.log(w) - square / w**2 for w, n in parts)
+    return noise, softmax(-square - np.logaddexp(near, far))
 
 
 def weighted_law(values: Floats, weight: Floats, tail_shape: float | None) -> Law:

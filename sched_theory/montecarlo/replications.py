@@ -73,8 +73,12 @@ class Replications:
             idle = waits.cumsum(axis=1, out=waits)[:, drained]
             if job.overheads.gap:
                 free, start = self._launches(block)
+                held_up = np.sum(start - free, 1)
                 for column, until in enumerate(makespan.T[..., None]):
-                    idle[:, column] += np.sum(np.minimum(start, until) - np.minimum(free, until), 1)
+                    if (start[:, -1:] <= until).all():
+                        idle[:, column] += held_up
+                    else:
+                        idle[:, column] += np.sum(np.clip(until, free, start) - free, 1)
             idle += (job.workers - job.active) * makespan
             return makespan, idle, block.longest, block.longest_rank
 
