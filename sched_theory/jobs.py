@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from . import checks
 from .checks import Floats, Ints
-from .laws import Law, Pilot, Pipeline, Times, coupling, pipeline, runtimes
+from .laws import Law, Pilot, Pipeline, Times, coupling, pipeline
+from .laws.sources import law_of
 from .overheads import Overheads
 
 SORTED = ("longest-first", "shortest-first")
@@ -137,7 +138,8 @@ def make_job(
                 "correlation only to pipeline(first, second), or with --then"
             )
         times = times if isinstance(times, Pipeline) else pipeline(times)
-    law, durations, predicted = runtimes(times), None, None
+    law = law_of(times, "job" if tasks is None else "pilot")
+    durations = predicted = None
     if predictions is not None:
         if correlation is not None:
             raise ValueError("predictions have a correlation of their own: leave correlation out")
@@ -151,7 +153,7 @@ def make_job(
     if tasks is not None:
         tasks = checks.count(tasks, "tasks")
     elif law.observed is not None:
-        tasks, durations, law = len(law.observed), law.observed, law.as_sampled
+        tasks, durations = len(law.observed), law.observed
     elif law.pilot:  # the killed tasks' run times are unknown, so all are drawn
         tasks = law.pilot.size
     else:

@@ -5,7 +5,7 @@ from hypothesis import strategies as hs
 from scipy import stats
 
 import sched_theory as st
-from sched_theory.logs import Outcome
+from sched_theory.logs import Outcome, TaskLog
 
 JOB = {"tasks": 8000, "workers": 1000}
 
@@ -77,3 +77,24 @@ def test_a_confidence_that_the_pilot_cannot_support_is_refused(pilot, confidence
         st.forecast(pilot, **JOB).makespan(confidence=confidence)
     with pytest.raises(ValueError, match=message):
         st.advise(pilot, tasks=8000, confidence=confidence)
+
+
+def test_a_sample_that_is_the_law_or_the_job_fits_no_tail(monkeypatch):
+    monkeypatch.setattr("sched_theory.laws.pilot.TailFit", None)
+    sample = np.arange(1.0, 1001)
+    assert st.runtimes(sample, tail=None).mean() == pytest.approx(500.5)
+    assert st.residual(sample).law.mean() == pytest.approx(500.5)
+    assert st.forecast(sample, workers=1).makespan() == pytest.approx(sample.sum())
+
+
+@pytest.mark.parametrize("killed", [0, 20_000])
+def test_a_huge_pilot_is_merged_without_moving_its_law(monkeypatch, killed):
+    rng = np.random.default_rng(0)
+    times = rng.lognormal(6, 1, 400_000)
+    log = TaskLog(times, outcome=(np.arange(len(times)) < killed).astype(np.int8))
+    merged = st.runtimes(log)
+    monkeypatch.setattr("sched_theory.laws.pilot._MOST_TIMES", len(times))
+    whole, levels = st.runtimes(log), np.geomspace(1e-9, 0.9, 50)
+    assert len(merged.times) < len(whole.times) / 5
+    assert merged.mean() == pytest.approx(whole.mean(), rel=1e-5)
+    assert merged.isf(levels) == pytest.approx(whole.isf(levels), rel=1e-3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,19 +13,23 @@ from ..results import percent
 from .law import Law, from_knots, from_steps
 from .pilot import Pilot
 
+Use = Literal["pilot", "law", "job"]
+"""A sample is a pilot of the tasks to come, the exact law, or the job's own tasks."""
 
-def from_pilot(completed: ArrayLike, censored: ArrayLike = ()) -> Law:
-    """The best guess at the law behind a sample."""
+
+def from_pilot(completed: ArrayLike, censored: ArrayLike = (), use: Use = "pilot") -> Law:
+    """The law of a sample. Only a pilot needs a tail, and so does a job with killed tasks."""
     durations, killed = checks.durations(completed).copy(), np.asarray(censored, dtype=float)
     # A task killed before it ran says nothing.
     killed = checks.durations(killed)[killed > 0] if killed.size else killed
     pilot = Pilot(durations, killed)
     more = f" and {len(killed):,} killed" if killed.size else ""
+    tail = use == "pilot" or (use == "job" and killed.size > 0)
     return replace(
-        pilot.law,
+        pilot.law if tail else pilot.plain if use == "law" else pilot.compact,
         description=f"{len(durations):,} run times{more}",
         observed=None if killed.size else durations,
-        pilot=pilot,
+        pilot=pilot if tail else None,
     )
 
 

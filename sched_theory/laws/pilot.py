@@ -22,6 +22,8 @@ _UNSEEN = math.exp(-np.euler_gamma)
 _LARGEST_EXPECTED_SHAPE = 0.45
 _MOST_UNFINISHED = 0.2
 _TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
+_MOST_TIMES, _FINE_STEPS = 2**18, 2**14
+Counts = tuple[Floats, Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +44,19 @@ class Pilot:
     @cached_property
     def plain(self) -> Law:
         """The sample as it is. Tasks killed after the last completion end when the last was."""
-        times, ended, killed = self._counts
-        survival = _survival(ended, killed, 0.0)
-        return from_steps(times, np.r_[survival[:-1], 0.0])
+        return _as_sampled(*self._every_count)
+
+    @cached_property
+    def compact(self) -> Law:
+        """`plain`, on a bounded number of knots."""
+        return _as_sampled(*self._counts)
 
     @cached_property
     def law(self) -> Law:
         """One law with a tail, for expected values. With none killed, it has the sample's mean."""
-        times, best = self._counts[0], self.best
+        times, best, plain = self._counts[0], self.best, self.compact
         if not best.scale[0]:
-            return self.plain
+            return plain
         survival = self._best_survival(*self._counts[1:])
         shape = float(best.shape[0])
         tail = self.longest + best.scale[0] * excess_quantile(_TAIL_LEVELS, shape)
@@ -64,8 +69,8 @@ class Pilot:
         if len(self.censored):
             return law
         # The sample's mean is unbiased, so the top values make room for the tail.
-        threshold = min(float(self.plain.isf(0.125)), float(times[-2]))
-        kept = 1 - (law.mean() - self.plain.mean()) / law.excess(threshold)
+        threshold = min(float(plain.isf(0.125)), float(times[-2]))
+        kept = 1 - (law.mean() - plain.mean()) / law.excess(threshold)
         past = np.arange(len(law.times)) >= np.searchsorted(law.times, threshold, "right") - 1
         return replace(law, survival=np.where(past, kept * law.survival, law.survival))
 
@@ -124,25 +129,24 @@ class Pilot:
         return float(_survival(*self._counts[1:], 0.0)[-1])
 
     @cached_property
-    def _counts(self) -> tuple[Floats, Floats, Floats]:
+    def _every_count(self) -> Counts:
         """Distinct times, and how many tasks ended and were killed at each."""
-        times, which = np.unique(np.r_[self.completed, self.censored], return_inverse=True)
-        ended, killed = np.split(which, [len(self.completed)])
-        counts = [np.bincount(x, minlength=len(times)).astype(float) for x in (ended, killed)]
-        return times, counts[0], counts[1]
+        times, tasks = np.unique(np.r_[self.completed, self.censored], return_counts=True)
+        cut, count = np.unique(self.censored, return_counts=True)
+        killed = np.zeros(len(times))
+        killed[times.searchsorted(cut)] = count
+        return times, tasks - killed, killed
 
     @cached_property
-    def _groups(self) -> tuple[Floats, Floats, Floats]:
-        """`_counts` in about a hundred groups: single values at the top, where they matter."""
-        times, ended, killed = self._counts
-        tasks = ended + killed
-        above = np.cumsum(tasks[::-1])[::-1]
-        label = np.floor(9 * np.log(above)) + np.floor(48 * above / self.size)
-        first = np.flatnonzero(np.diff(label, prepend=np.inf, append=label[-1])[:-1])
-        first = np.unique(np.r_[first, len(times) - 1])
-        weight = ended + 1e-9 * killed
-        centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
-        return centre, np.add.reduceat(ended, first), np.add.reduceat(killed, first)
+    def _counts(self) -> Counts:
+        """`_every_count`, with near neighbours below the top merged if the sample is huge."""
+        counts = self._every_count
+        return counts if len(counts[0]) <= _MOST_TIMES else _grouped(*counts, _FINE_STEPS, 0)
+
+    @cached_property
+    def _groups(self) -> Counts:
+        """`_counts` in about a hundred groups."""
+        return _grouped(*self._counts, 9, 48)
 
     @cached_property
     def _fit(self) -> TailFit:
@@ -152,6 +156,27 @@ class Pilot:
     def _best_survival(ended: Floats, killed: Floats) -> Floats:
         unseen = _UNSEEN if ended[-1] and not killed[-1] else 0.0
         return _survival(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)
+
+
+def _grouped(times: Floats, ended: Floats, killed: Floats, log_steps: int, steps: int) -> Counts:
+    """Merge neighbours at their mean, leaving single values at the top, where they matter.
+
+    There are `log_steps` groups for each factor of e in the survival, and `steps` of equal mass.
+    """
+    above = np.cumsum((ended + killed)[::-1])[::-1]
+    label = np.floor(log_steps * np.log(above))
+    if steps:
+        label += np.floor(steps * above / above[0])
+    first = np.unique(np.r_[0, np.flatnonzero(label[1:] != label[:-1]) + 1, len(times) - 1])
+    weight = ended + 1e-9 * killed
+    centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
+    return centre, np.add.reduceat(ended, first), np.add.reduceat(killed, first)
+
+
+def _as_sampled(times: Floats, ended: Floats, killed: Floats) -> Law:
+    survival = _survival(ended, killed, 0.0)
+    survival[-1] = 0
+    return from_steps(times, survival)
 
 
 def _survival(ended: Floats, killed: Floats, unseen: Floats | float) -> Floats:

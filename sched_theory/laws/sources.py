@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..checks import SHORTEST_MEAN
 from ..logs import TaskLog, read_log
-from .empirical import from_histogram, from_pilot, from_weighted, mixture
+from .empirical import Use, from_histogram, from_pilot, from_weighted, mixture
 from .law import Law
 from .named import parse_law
 from .scipy_laws import from_distribution, is_distribution
@@ -44,12 +44,23 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     """
     if tail not in (None, "auto"):
         raise ValueError(f"tail is {tail!r}: give 'auto' or None")
-    law = _law(times, weights) if tail else _law(times, weights).as_sampled
+    return law_of(times, "pilot" if tail else "law", weights)
+
+
+def law_of(times: Times, use: Use, weights: ArrayLike | None = None) -> Law:
+    """`runtimes`, with no more work than this use of a sample needs."""
+    law = _law(times, weights, use)
     if not law.mean() >= SHORTEST_MEAN:
         raise ValueError(
             f"the mean of {law.description} is {law.mean():g}: at least some tasks must take time"
         )
     return law
+
+
+def opened(times: Times) -> Times:
+    """The log that a path names; anything else as it is."""
+    names_log = isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times))
+    return read_log(times) if names_log else times
 
 
 def is_path(text: str) -> bool:
@@ -63,26 +74,26 @@ def is_sample(times: Times) -> bool:
     return not (described or _is_mixture(times))
 
 
-def _law(times: Times, weights: ArrayLike | None = None) -> Law:
-    if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
-        times = read_log(times)
+def _law(times: Times, weights: ArrayLike | None, use: Use) -> Law:
+    times = opened(times)
     if isinstance(times, TaskLog):
         if not len(times.durations):
             raise ValueError(f"{times.source} has no completed task: give a log with at least one")
         law = (
-            from_pilot(times.durations, times.censored)
+            from_pilot(times.durations, times.censored, use)
             if weights is None
             else from_weighted(times.durations, weights)
         )
         return replace(law, description=f"{law.description} from {times.source}")
     if _is_mixture(times):
-        return mixture([_law(part).as_sampled for part in times], weights)
+        return mixture([_law(part, None, "law") for part in times], weights)
     if is_sample(times):
-        return from_pilot(times) if weights is None else from_weighted(times, weights)
+        return from_pilot(times, (), use) if weights is None else from_weighted(times, weights)
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
     if isinstance(times, Law):
-        return times
+        is_exact = use == "law" or (use == "job" and times.observed is not None)
+        return times.as_sampled if is_exact else times
     if isinstance(times, str):
         return parse_law(times)
     return from_distribution(times) if is_distribution(times) else from_histogram(*times)

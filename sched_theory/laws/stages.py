@@ -1,6 +1,5 @@
 """Pipelines: the run times of stages that go together."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..checks import Floats
-from ..logs import TaskLog, read_log
+from ..logs import TaskLog
 from ..results import Summary
 from ..units import format_duration
 from . import coupling
 from .empirical import from_pilot
 from .law import Law
-from .sources import Times, is_path, is_sample, runtimes
+from .sources import Times, is_sample, opened, runtimes
 from .stage_logs import stages_in_log
 
 
@@ -106,9 +105,7 @@ def stage_table(stages: Sequence[ArrayLike]) -> Floats:
 
 
 def _as_log(given: Any) -> TaskLog:
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and is_path(given)):
-        return read_log(given)
-    if not isinstance(given, TaskLog):
+    if not isinstance(given := opened(given), TaskLog):
         raise ValueError(
             "these run times have no stages: give pipeline(first, second) (on the command line, "
             "FIRST --then SECOND), or a log with a pipeline id and a stage for each task"

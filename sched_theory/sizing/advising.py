@@ -10,6 +10,7 @@ from .. import checks
 from ..jobs import SORTED, Job, make_job
 from ..laws import Times
 from ..overheads import OverheadOptions, Overheads
+from ..theory.predictive import TRUSTED_REACH
 from .advice import Advice
 from .campaigns import Campaign
 from .choosing import Choice, InfeasibleError, choose
@@ -19,7 +20,6 @@ from .search import as_option
 from .two_jobs import TwoJobPlan, best_plan, plan, safe_stop
 
 CAUTIOUS = Overheads(startup=120.0, launcher=150.0)
-_TRUSTED_REACH = 100
 
 
 def advise(
@@ -84,7 +84,7 @@ def advise(
     share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
     campaign = Campaign(whole, rules, share, checks.confidence(confidence))
     _require_support(whole, campaign.confidence)
-    if fraction is None and whole.pilot and whole.tasks > _TRUSTED_REACH * whole.pilot.size:
+    if fraction is None and whole.pilot and whole.tasks > TRUSTED_REACH * whole.pilot.size:
         choice, cleanup = _in_two_jobs(campaign, limits)
     else:
         choice, cleanup = choose(campaign, limits), None
