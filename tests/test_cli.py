@@ -62,3 +62,10 @@ def test_heavy_libraries_load_only_when_used():
     heavy = {"scipy.stats", "matplotlib", "sympy", "numba", "polars", "networkx", "parsl"}
     code = f"import sys, sched_theory.cli; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_predict_says_what_the_overheads_come_to(cli):
+    options = "--tasks 1000 --workers 9 --launcher 2 --failure 10% --retries 1"
+    out = cli("predict", "constant:100", *options.split())[1]
+    assert "keep about 220 workers busy" in out
+    assert "add 10.0% to the work, and about 10.0 tasks" in out

@@ -9,7 +9,7 @@ import click
 from .. import checks
 from ..answers import FRACTIONS, Forecast, Simulation, compare
 from ..jobs import POLICIES
-from ..results import Table, as_text
+from ..results import Summary, Table, as_text
 from ..sizing import SavingCurve
 from .modelling import (
     order_options,
@@ -18,8 +18,9 @@ from .modelling import (
     tail_option,
     take_model_options,
 )
+from .notes import overhead_notes
 from .options import Count, Fraction, json_option, log_options, several
-from .output import plot_option, print_json, save_plot
+from .output import plot_option, print_result, progress_bar, save_plot
 
 job_options = several(
     click.argument("times", nargs=-1, required=True),
@@ -54,8 +55,16 @@ job_options = several(
 )
 
 
-def show(
+def show(answer: Callable[..., Forecast], as_json: bool, **options: Any) -> None:
+    """Print `answer(law, progress, policy=..., ...)` for each policy."""
+    with progress_bar("Forecasting") as progress:
+        output = _answers(lambda law, **job: answer(law, progress, **job), as_json, **options)
+    print_result(output)
+
+
+def _answers(
     answer: Callable[..., Forecast],
+    as_json: bool,
     times: tuple[str, ...],
     fractions: tuple[float, ...],
     confidence: float | None,
@@ -64,11 +73,9 @@ def show(
     workers_per_node: int | None,
     tail: bool,
     plot: Path | None,
-    as_json: bool,
     curve: Callable[..., SavingCurve] | None = None,
     **options: Any,
-) -> None:
-    """Print `answer(law, policy=..., ...)` for each policy, and any `curve(law, ...)`."""
+) -> Summary | dict[str, Any]:
     checks.fractions(fractions, "--fraction")
     if confidence is not None:
         checks.confidence(confidence)
@@ -91,30 +98,31 @@ def show(
     savings = curve(law, p=max(fractions), **overheads) if curve else None
     save_plot(plot, lambda plots: plots.forecast_figure(forecasts))
     if not as_json:
-        summary = [*log, *compare(forecasts, fractions, confidence)]
+        summary = [
+            *log,
+            *compare(forecasts, fractions, confidence),
+            overhead_notes(forecasts[0].job),
+        ]
         if limits:
             names = [name.replace("_", " ") for name in next(iter(limits.values()))]
             rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]
             summary.append(Table([f"at {walltime}", *names], rows))
-        click.echo(as_text(summary + (savings.summary() if savings else [])))
-        return
-    print_json(
-        {
-            "tasks": forecasts[0].tasks,
-            "workers": forecasts[0].workers,
-            "run_times": {"description": law.description, "mean": law.mean(), "sd": law.std()},
-            "log": as_text(log) or None,
-            "confidence": confidence,
-            "saving_curve": savings and savings.rows(),
-            "policies": {
-                each.policy: {
-                    "method": each.method,
-                    "runs": each.runs if isinstance(each, Simulation) else None,
-                    "assumes_known_run_times": each.job.knows_run_times,
-                    "at_walltime": limits.get(each.policy),
-                    "fractions": each.rows(fractions, confidence),
-                }
-                for each in forecasts
-            },
-        }
-    )
+        return summary + (savings.summary() if savings else [])
+    return {
+        "tasks": forecasts[0].tasks,
+        "workers": forecasts[0].workers,
+        "run_times": {"description": law.description, "mean": law.mean(), "sd": law.std()},
+        "log": as_text(log) or None,
+        "confidence": confidence,
+        "saving_curve": savings and savings.rows(),
+        "policies": {
+            each.policy: {
+                "method": each.method,
+                "runs": each.runs if isinstance(each, Simulation) else None,
+                "assumes_known_run_times": each.job.knows_run_times,
+                "at_walltime": limits.get(each.policy),
+                "fractions": each.rows(fractions, confidence),
+            }
+            for each in forecasts
+        },
+    }

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from ..results import Summary, as_text
+
 
 def print_json(document: dict[str, Any]) -> None:
     """JSON has no infinity, so that becomes null."""
@@ -24,6 +26,14 @@ def print_json(document: dict[str, Any]) -> None:
     click.echo(json.dumps(finite(document), indent=2, allow_nan=False))
 
 
+def print_result(result: Summary | dict[str, Any]) -> None:
+    """A summary as text, or a document as JSON."""
+    if isinstance(result, dict):
+        print_json(result)
+    else:
+        click.echo(as_text(result))
+
+
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     """A callback for (done, total), or None where standard error is no terminal."""
@@ -31,9 +41,10 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
         yield None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TimeElapsedColumn
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 

@@ -7,9 +7,9 @@ import click
 
 from .. import checks
 from ..overheads import Overheads
-from ..results import as_text
+from ..results import Summary
 from .options import Count, several
-from .output import print_json, save_plot
+from .output import save_plot
 
 workflow_options = several(
     click.option("--orderer", "orderers", multiple=True, help="For a workflow. Default: all."),
@@ -43,8 +43,8 @@ def is_workflow(context: click.Context) -> bool:
     return bool(own) or (is_json and not as_sample)
 
 
-def show_workflow(options: dict[str, Any]) -> None:
-    """Print one run for each policy."""
+def run_workflow(options: dict[str, Any]) -> Summary | dict[str, Any]:
+    """One run for each policy."""
     from .. import dag  # loads numba
 
     copies = 1 if options["copies"] is None else options["copies"]
@@ -72,16 +72,13 @@ def show_workflow(options: dict[str, Any]) -> None:
 
     save_plot(options["plot"], figure)
     if not options["as_json"]:
-        click.echo(as_text([*map(repr, workflows), *comparison.summary()]))
-        return
-    print_json(
-        {
-            "tasks": comparison.tasks,
-            "workers": options["workers"],
-            "lower_bound": comparison.lower_bound,
-            "policies": [asdict(row) for row in comparison.rows],
-        }
-    )
+        return [*map(repr, workflows), *comparison.summary()]
+    return {
+        "tasks": comparison.tasks,
+        "workers": options["workers"],
+        "lower_bound": comparison.lower_bound,
+        "policies": [asdict(row) for row in comparison.rows],
+    }
 
 
 def _nodes(workers: int, per_node: int | None, bandwidth: float | None) -> list[int]:

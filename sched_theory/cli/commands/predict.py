@@ -23,4 +23,4 @@ def predict(tasks: int | None, workers: int, method: str, with_curve: bool, **op
     """
     job: dict[str, Any] = {"tasks": tasks, "workers": workers, "method": method}
     curve = partial(saving_curve, **job) if with_curve else None
-    show(partial(forecasting.forecast, **job), curve=curve, **options)
+    show(lambda law, _, **model: forecasting.forecast(law, **job, **model), curve=curve, **options)

@@ -8,9 +8,8 @@ import click
 from ...logs import read_log
 from ...report import PostMortem, postmortem
 from ...report.mortem import FRACTIONS
-from ...results import as_text
 from ..options import Count, Fraction, json_option, log_options
-from ..output import Output, plot_option, print_json, save_plot
+from ..output import Output, plot_option, print_result, progress_bar, save_plot
 
 _NO_STARTS = "The log has no start times. Give --workers for a forecast and a replay."
 
@@ -47,17 +46,17 @@ def report(
 
     LOG is what a scheduler or workflow engine wrote. Several files, or a folder, make one log.
     """
-    log = read_log(logs, **reading)
-    if log.start is None and workers is None and not (html or plot):
-        document, summary = {"log": log.account()}, [*log.summary(), _NO_STARTS]
-    else:
-        result = postmortem(log, workers=workers, workers_per_node=workers_per_node, p=fractions)
-        _write(result, html, plot)
-        document, summary = result.as_dict(), result.summary()
-    if as_json:
-        print_json(document)
-    else:
-        click.echo(as_text(summary))
+    with progress_bar("Reading the run"):
+        log = read_log(logs, **reading)
+        if log.start is None and workers is None and not (html or plot):
+            document, summary = {"log": log.account()}, [*log.summary(), _NO_STARTS]
+        else:
+            result = postmortem(
+                log, workers=workers, workers_per_node=workers_per_node, p=fractions
+            )
+            _write(result, html, plot)
+            document, summary = result.as_dict(), result.summary()
+    print_result(document if as_json else summary)
 
 
 def _write(result: PostMortem, html: Path | None, plot: Path | None) -> None:

@@ -9,8 +9,8 @@ from ...answers import Forecast
 from ...laws import Law
 from ..forecasts import job_options, show
 from ..options import Count
-from ..output import progress_bar
-from ..workflows import OWN_OPTIONS, is_workflow, show_workflow, workflow_options
+from ..output import print_result, progress_bar
+from ..workflows import OWN_OPTIONS, is_workflow, run_workflow, workflow_options
 
 
 @click.command()
@@ -35,24 +35,24 @@ def simulate(
     """
     context = click.get_current_context()
     if is_workflow(context):
-        show_workflow(context.params)
+        with progress_bar("Simulating"):
+            output = run_workflow(context.params)
+        print_result(output)
         return
     for name in OWN_OPTIONS:
         del options[name]
 
-    def answer(law: Law, policy: str, **model: Any) -> Forecast:
-        with progress_bar(policy) as progress:
-            return forecasting.simulate(
-                law,
-                tasks=tasks,
-                workers=workers,
-                policy=policy,
-                runs=runs,
-                rng=seed,
-                threads=threads,
-                progress=progress,
-                p=options["fractions"],
-                **model,
-            )
+    def answer(law: Law, progress: Any, **model: Any) -> Forecast:
+        return forecasting.simulate(
+            law,
+            tasks=tasks,
+            workers=workers,
+            runs=runs,
+            rng=seed,
+            threads=threads,
+            progress=progress,
+            p=options["fractions"],
+            **model,
+        )
 
     show(answer, **options)

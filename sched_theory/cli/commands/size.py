@@ -18,7 +18,7 @@ from ..modelling import (
     take_model_options,
 )
 from ..options import Count, Fraction, json_option, log_options
-from ..output import plot_option, print_json, save_plot
+from ..output import plot_option, print_result, progress_bar, save_plot
 
 _FOR_BOTH = ("tasks", "machine", "queue", "fraction", "confidence", "max_walltime")
 _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle", "policy")
@@ -69,14 +69,15 @@ def size(
             advice_for = "does not go with" if array else "needs"
             raise ValueError(f"--{name.replace('_', '-')} {advice_for} --array: leave it out")
     policy = checks.choice(asked.get("policy", "unordered"), POLICIES, "policy")
-    law, log = read_law(times, tail, options, asked, [policy])
-    advice: Advice | ArrayAdvice = advise_array(law, **asked) if array else advise(law, **asked)
-    if as_json:
-        print_json(advice.as_dict() | ({"script": advice.script(script)} if script else {}))
-    elif script:
+    with progress_bar("Sizing"):
+        law, log = read_law(times, tail, options, asked, [policy])
+        advice: Advice | ArrayAdvice = (advise_array if array else advise)(law, **asked)
+        save_plot(plot, lambda plots: plots.advice_figure(advice))
+        header = {"script": advice.script(script)} if script else {}
+        output = advice.as_dict() | header if as_json else [*log, *advice.summary()]
+    if header and isinstance(output, list):
         # The header alone goes to standard output, so that it can be redirected to a file.
-        click.echo(as_text([*log, *advice.summary()]) + "\n", err=True)
-        click.echo(advice.script(script))
+        click.echo(as_text(output) + "\n", err=True)
+        click.echo(header["script"])
     else:
-        click.echo(as_text([*log, *advice.summary()]))
-    save_plot(plot, lambda plots: plots.advice_figure(advice))
+        print_result(output)
