@@ -8,6 +8,7 @@ from ..units import SECONDS_PER_UNIT
 # Modules of `formats`, in the order in which they are tried.
 FORMATS = (
     "parsl",
+    "runner",
     "wfformat",
     "htcondor",
     "pbs",

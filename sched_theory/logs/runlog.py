@@ -1,0 +1,31 @@
+"""The task log that the runner writes: a header, then one JSON object a line."""
+
+import json
+
+from .errors import NotALog
+from .tasklog import Outcome
+
+FORMAT = "sched-theory task log"
+VERSION = 1
+OUTCOMES = {
+    "completed": Outcome.COMPLETED,
+    "failed": Outcome.FAILED,
+    "lost": Outcome.FAILED,
+    "timeout": Outcome.CENSORED,
+    "stopped": Outcome.CENSORED,
+}
+
+
+def check_header(line: str | bytes) -> None:
+    """Refuse a first line that is not that of a task log of this version."""
+    try:
+        header = json.loads(line)
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise NotALog("this is no task log of 'sched-theory run': check the path")
+    if header.get("version") != VERSION:
+        raise ValueError(
+            f"this task log has version {header.get('version')}, and only version {VERSION} "
+            "is known: upgrade sched-theory"
+        )

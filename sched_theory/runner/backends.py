@@ -1,0 +1,134 @@
+"""Where tasks run: on this machine, or in the jobs of a batch system."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from .. import checks
+
+if TYPE_CHECKING:
+    from ..sizing import Advice
+
+SYSTEMS = ("slurm", "sge", "torque", "pbspro")
+PRIORITIES = range(-1023, 1025)
+_MOST_LOCAL_WORKERS = 4096
+_MOST_BATCH_JOBS = 10_000
+# These names go into a submit script and onto a command line.
+_PLAIN_NAME = re.compile(r"\w[\w.@,:+-]*", re.ASCII)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Local:
+    """Workers on this machine, by default one for each core. They listen on loopback only."""
+
+    workers: int = field(default_factory=usable_cores)
+
+    def __post_init__(self) -> None:
+        _set(self, workers=checks.count(self.workers, "workers", most=_MOST_LOCAL_WORKERS))
+
+    def at_most(self, tasks: int) -> Self:
+        """Without the workers that this many tasks would leave idle."""
+        return replace(self, workers=min(self.workers, tasks))
+
+    def __str__(self) -> str:
+        return "this machine"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Workers in the jobs of a batch system, which share this machine's files and Python."""
+
+    system: str
+    """One of `SYSTEMS`."""
+    nodes: int = 1
+    """For each of the `jobs`."""
+    workers_per_node: int = 1
+    jobs: int = 1
+    """How many such batch jobs are submitted. Each takes tasks as soon as it starts."""
+    walltime: float | str = "12h"
+    queue: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    hosts: tuple[str, ...] = ()
+    priority: int = 0
+    memory: int | None = None
+    """MiB for each worker."""
+    directives: tuple[str, ...] = ()
+    """More options for the submit script, such as '--constraint=cpu'."""
+    address: str | None = None
+    """Where the nodes reach this machine. By default, what its host name resolves to."""
+    folder: str = "runinfo"
+    """For Parsl's scripts, keys and logs. The nodes must see it."""
+
+    def __post_init__(self) -> None:
+        _set(
+            self,
+            system=checks.choice(self.system, SYSTEMS, "batch system"),
+            nodes=checks.count(self.nodes, "nodes"),
+            workers_per_node=checks.count(self.workers_per_node, "workers per node"),
+            jobs=checks.count(self.jobs, "the number of batch jobs", most=_MOST_BATCH_JOBS),
+            walltime=checks.walltime(self.walltime, "walltime"),
+            memory=self.memory and checks.count(self.memory, "memory"),
+            hosts=_several(self.hosts),
+            directives=_several(self.directives),
+        )
+        for name in (self.queue, self.account, self.qos, *self.hosts):
+            if name is not None and not _PLAIN_NAME.fullmatch(name):
+                raise ValueError(
+                    f"{name!r} is no name of a queue, account, QOS or host: "
+                    "use letters, digits and . @ , : + - _"
+                )
+        if any("\n" in directive for directive in self.directives):
+            raise ValueError("a directive has a line break: give each directive by itself")
+        if self.priority not in PRIORITIES:
+            raise ValueError(f"priority is {self.priority}: give a whole number from -1023 to 1024")
+        if self.qos and self.system in ("sge", "pbspro"):
+            raise ValueError(f"{self.system} has no QOS: leave out qos {self.qos!r}")
+        if self.hosts and self.system != "sge" and len(self.hosts) != self.nodes:
+            raise ValueError(
+                f"there are {len(self.hosts)} hosts for {self.nodes} nodes: name one for each"
+            )
+
+    @classmethod
+    def of_slots(cls, system: str, slots: int, **settings: Any) -> Self:
+        """This many workers: each in a batch job of its own, or else spread over the `hosts`."""
+        slots = checks.count(slots, "workers")
+        if system == "sge" or not settings.get("hosts"):
+            return cls(system, jobs=slots, **settings)
+        hosts = _several(settings.pop("hosts"))[:slots]
+        return cls(system, len(hosts), slots // len(hosts), hosts=hosts, **settings)
+
+    @classmethod
+    def from_advice(cls, system: str, advice: "Advice", **settings: Any) -> Self:
+        """The nodes, queue and wall time that `advise` chose."""
+        advised: dict[str, Any] = {"walltime": advice.walltime, "queue": advice.queue}
+        return cls(system, advice.nodes, advice.workers // advice.nodes, **advised | settings)
+
+    @property
+    def workers(self) -> int:
+        return self.jobs * self.nodes * self.workers_per_node
+
+    def at_most(self, tasks: int) -> Self:
+        """Without the batch jobs that this many tasks would leave idle."""
+        return replace(self, jobs=min(self.jobs, -(-tasks * self.jobs // self.workers)))
+
+    def __str__(self) -> str:
+        return self.system
+
+
+Backend = Local | Cluster
+
+
+def _set(frozen: Backend, **values: object) -> None:
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)
+
+
+def _several(given: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

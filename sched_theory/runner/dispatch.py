@@ -1,0 +1,185 @@
+"""The loop that hands tasks to the pools and logs what comes back."""
+
+import math
+import os
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+from .agenda import Agenda, State
+from .attempts import Attempt
+from .backends import Backend
+from .journal import Journal
+from .pools import Pool
+from .reports import Progress, RunReport, time_to_finish
+
+_CHECK_PERIOD = 0.5
+_RECENT = 1000
+"""Run times kept for each stage, for the forecast of the finish."""
+# Parsl gets one task for each worker, so that each choice is made as late as it can be. Only
+# while tasks are so brief that the round trip would show does it get a few more, by priority.
+_BRIEF, _BRIEF_TASKS_PER_WORKER, _SMOOTHING = 0.05, 8, 0.1
+
+Pending = Future[dict[str, Any]]
+
+
+class _Sent(NamedTuple):
+    task: int
+    at: float
+
+
+class Dispatcher:
+    """One run. `target` is the number of completed pipelines at which it stops."""
+
+    def __init__(
+        self, agenda: Agenda, journal: Journal, retries: int, limit: float | None, target: float
+    ) -> None:
+        self.signal: int | None = None
+        self._agenda, self._journal = agenda, journal
+        self._retries, self._limit, self._target = retries, limit, target
+        self._tasks = agenda.plan.tasks
+        self._folder = os.getcwd()
+        self._printed_to = os.path.abspath(f"{journal.path}.out")
+        self._pools: dict[Backend, Pool] = {}
+        self._sent: dict[Backend, dict[Pending, _Sent]] = defaultdict(dict)
+        self._returned: SimpleQueue[tuple[Backend, Pending] | None] = SimpleQueue()
+        self._retried: Counter[int] = Counter()
+        self._failures: dict[str, str] = {}
+        self._total = len(self._tasks) - agenda.states.count(State.OMITTED)
+        self._typical: float | None = None
+        self._first_start, self._last_end = math.inf, -math.inf
+        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
+        for index, elapsed in journal.done.items():
+            self._recent[self._tasks[index].stage].append(elapsed)
+
+    def interrupt(self, signal: int, frame: object) -> None:
+        """A signal handler, which has the run stop in good order."""
+        self.signal = signal
+        self._returned.put(None)
+
+    def run(self, progress: Callable[[Progress], None] | None) -> RunReport:
+        fault = None
+        with ExitStack() as self._closing:
+            try:
+                self._loop(progress)
+            except ChildProcessError as error:
+                fault = str(error)
+            while not self._returned.empty():
+                self._receive(timeout=0)
+            if fault is None:
+                self._log_unfinished()
+        counts = Counter(self._agenda.states)
+        return RunReport(
+            self._journal.path,
+            completed=counts[State.COMPLETED],
+            resumed=len(self._journal.done),
+            failures=self._failures,
+            skipped=counts[State.SKIPPED],
+            left=counts[State.OPEN] + counts[State.OMITTED],
+            makespan=max(self._last_end - self._first_start, 0.0),
+            fault=fault,
+        )
+
+    def _loop(self, progress: Callable[[Progress], None] | None) -> None:
+        agenda, next_check = self._agenda, 0.0
+        while (
+            self.signal is None
+            and agenda.open_on.total()
+            and agenda.completed_pipelines < self._target
+        ):
+            for backend, open_tasks in agenda.open_on.items():
+                if open_tasks:
+                    self._feed(backend)
+                elif backend in self._pools:
+                    self._pools.pop(backend).close()
+            self._receive(timeout=_CHECK_PERIOD)
+            if time.monotonic() >= next_check:
+                for pool in self._pools.values():
+                    pool.check()
+                if progress:
+                    progress(self._progress())
+                next_check = time.monotonic() + _CHECK_PERIOD
+
+    def _feed(self, backend: Backend) -> None:
+        agenda, sent = self._agenda, self._sent[backend]
+        are_brief = self._typical is not None and self._typical < _BRIEF
+        room = backend.workers * (_BRIEF_TASKS_PER_WORKER if are_brief else 1)
+        while len(sent) < room and agenda.has_ready(backend):
+            pool = self._pool(backend)
+            priority, index = agenda.take(backend)
+            task = self._tasks[index]
+            job = agenda.jobs[task.job]
+            script, printed_to = job.setup + task.command, job.printed_to or self._printed_to
+            future = pool.submit(
+                priority, task.name, script, self._folder, task.outputs, printed_to, self._limit
+            )
+            sent[future] = _Sent(index, time.time())
+            future.add_done_callback(lambda done: self._returned.put((backend, done)))
+
+    def _pool(self, backend: Backend) -> Pool:
+        if backend not in self._pools:
+            needed = backend.at_most(self._agenda.open_on[backend])
+            self._pools[backend] = Pool(needed, lock=self._journal.file.fileno())
+            self._closing.callback(self._pools[backend].close)
+        return self._pools[backend]
+
+    def _receive(self, timeout: float) -> None:
+        with suppress(Empty):
+            if returned := self._returned.get(timeout=timeout):
+                backend, future = returned
+                index, sent_at = self._sent[backend].pop(future)
+                if (error := future.exception()) is None:
+                    self._record(index, Attempt(**future.result()))
+                elif not self._pools[backend].has_failed:
+                    cause = str(error) or type(error).__name__
+                    self._record(
+                        index, Attempt("lost", sent_at, time.time() - sent_at, error=cause)
+                    )
+
+    def _record(self, index: int, attempt: Attempt) -> None:
+        task = self._tasks[index]
+        self._log(index, attempt)
+        if attempt.status == "completed":
+            self._agenda.settle(index, State.COMPLETED, attempt.elapsed)
+            self._recent[task.stage].append(attempt.elapsed)
+            typical = attempt.elapsed if self._typical is None else self._typical
+            self._typical = typical + _SMOOTHING * (attempt.elapsed - typical)
+        elif self._retried[index] < self._retries:
+            self._retried[index] += 1
+            self._agenda.enqueue(index)
+        else:
+            self._agenda.settle(index, State.FAILED, attempt.elapsed)
+            self._failures[task.name] = attempt.error or attempt.status
+
+    def _log(self, index: int, attempt: Attempt) -> None:
+        self._journal.add(self._tasks[index], attempt)
+        self._first_start = min(self._first_start, attempt.start)
+        self._last_end = max(self._last_end, attempt.start + attempt.elapsed)
+
+    def _log_unfinished(self) -> None:
+        """The tasks that are cut short tend to be the long ones, so a pilot must show them."""
+        now = time.time()
+        workers_came = self._first_start if self._first_start < now else 0.0
+        for backend, pool in self._pools.items():
+            for index, sent_at in islice(self._sent[backend].values(), pool.connected):
+                start = max(sent_at, pool.grew_at, workers_came)
+                self._log(index, Attempt("stopped", start, now - start))
+
+    def _progress(self) -> Progress:
+        running = Counter(
+            self._tasks[sent.task].stage for each in self._sent.values() for sent in each.values()
+        )
+        workers = sum(pool.connected for pool in self._pools.values())
+        queued = self._agenda.open_in_stage - running
+        return Progress(
+            settled=self._total - self._agenda.open_on.total(),
+            total=self._total,
+            failed=len(self._failures),
+            workers=workers,
+            remaining=time_to_finish(self._recent, queued, running.total(), workers),
+        )

@@ -1,0 +1,34 @@
+"""`read_plan`: a job file, or a list of pipelines."""
+
+import os
+import re
+from pathlib import Path
+
+from .jobfiles import read_jobs
+from .jobfiles.paths import lines_of
+from .plans import Plan, pipelines
+
+_STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<[?!a-zA-Z]")
+
+
+def read_plan(
+    path: str | os.PathLike[str], *, database: str | None = None, resume: bool = False
+) -> Plan:
+    """Read an MPD-Scheduler job file, or a list with one pipeline a line and tabs between stages.
+
+    Parameters
+    ----------
+    database
+        For a job file's database queries: a shell command that prints one path a line. It gets
+        the query as its argument.
+    resume
+        Whether the jobs have partly run, so that a pattern must pass over their own outputs.
+    """
+    file = Path(path).expanduser()
+    data = file.read_bytes()
+    try:
+        if file.suffix.lower() == ".xml" or _STARTS_AS_XML.match(data):
+            return read_jobs(data, database, resume)
+        return pipelines(re.split(r"\s*\t\s*", line) for line in lines_of(data))
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None

@@ -1,0 +1,104 @@
+"""From a job file to a `Plan`."""
+
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from ..plans import Plan, Task
+from .elements import Element, parse
+from .inputs import Catalogue, Database
+from .macros import Macro
+from .resources import make_job
+
+
+def read_jobs(data: bytes, database: str | None, resume: bool) -> Plan:
+    """Plan every task, or refuse the file with the line at fault."""
+    jobs, files = _ordered_jobs(parse(data)), Database(database)
+    catalogue = Catalogue(files)
+    plan = _plan(jobs, catalogue)
+    if resume:
+        catalogue = Catalogue(files, leftovers=catalogue.written)
+        plan = _plan(jobs, catalogue)
+    catalogue.check()
+    return plan
+
+
+def _ordered_jobs(top: Element) -> dict[str, Element]:
+    """By name, each after those that it waits for or reads from, and otherwise as written."""
+    named: dict[str, Element] = {}
+    for number, job in enumerate([top] if top.tag == "job" else top.children, 1):
+        name = job.attributes["name"] = job.get("name") or f"job{number}"
+        if named.setdefault(name, job) is not job:
+            job.fail(f"two jobs are named {name!r}: give each a name of its own")
+        _nest_files(job)
+    if not named:
+        top.fail("<jobs> is empty: give it a <job>")
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for name, job in named.items():
+        references = [(job, other) for other in job.several("dependency")]
+        files = (file for macro in job.all("macro") for file in macro.all("file"))
+        references += [(file, other) for file in files if (other := file.get("job_input"))]
+        for tag, other in references:
+            if other not in named:
+                tag.fail(f"there is no job {other!r}: use one of {', '.join(named)}")
+        sorter.add(name, *(other for _, other in references))
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        named[cycle[0]].fail(f"the jobs form a dependency cycle, {' -> '.join(cycle)}: break it")
+    places = {name: place for place, name in enumerate(named)}
+    order: list[str] = []
+    ready: set[str] = set()
+    while ready := ready.union(sorter.get_ready()):
+        order.append(min(ready, key=places.__getitem__))
+        ready.remove(order[-1])
+        sorter.done(order[-1])
+    return {name: named[name] for name in order}
+
+
+def _nest_files(job: Element) -> None:
+    """In the oldest files, <file> stands beside the job's one <macro>."""
+    macros, files = job.all("macro"), job.all("file")
+    if files and len(macros) != 1:
+        files[0].fail("this <file> belongs to no single <macro>: put it inside one")
+    if not macros and not job.all("command"):
+        job.fail("the job has nothing to run: give it a <macro> or a <command>")
+    if files:
+        macros[0].children += files
+
+
+def _plan(tags: dict[str, Element], catalogue: Catalogue) -> Plan:
+    jobs = []
+    tasks: list[Task] = []
+    # What a command writes is unknown, so an input of the jobs behind it need not exist yet.
+    at_or_behind_a_command: set[str] = set()
+    for name, tag in tags.items():
+        after, before = tag.several("dependency"), len(tasks)
+        may_appear = not at_or_behind_a_command.isdisjoint(after)
+        for stage, step in _stages(tag).items():
+            like = Task(stage, step.get("line") or "", name, stage, stage, needs_jobs=after)
+            if step.tag == "macro":
+                Macro(step, tag, like, tasks, catalogue).add_tasks(may_appear)
+            elif step.require("line"):
+                tasks.append(like)
+        if may_appear or tag.all("command"):
+            at_or_behind_a_command.add(name)
+        jobs.append(make_job(tag, after, len(tasks) - before))
+    name, uses = Counter(task.name for task in tasks).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(f"two tasks would be named {name!r}: take the / out of the jobs' names")
+    return Plan(tuple(jobs), tuple(tasks))
+
+
+def _stages(job: Element) -> dict[str, Element]:
+    """The job's macros and commands, by their names in the log."""
+    steps = [child for child in job.children if child.tag in ("macro", "command")]
+    if len(steps) == 1:
+        return {job.require("name"): steps[0]}
+    stages: dict[str, Element] = {}
+    for number, step in enumerate(steps, 1):
+        own = Path(step.get("name") or f"{step.tag}{number}").name
+        if stages.setdefault(f"{job.require('name')}/{own}", step) is not step:
+            step.fail(f"two macros of this job are named {own!r}: give each a name of its own")
+    return stages

@@ -1,0 +1,172 @@
+"""From a <macro> and its <file> tags to tasks."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+
+from ..plans import Task
+from . import commands
+from .elements import Element
+from .inputs import Catalogue
+from .paths import absolute, expand, is_url, locate, part_of
+
+_MOST_PARTS = 500
+"""The command that merges them must fit in one argument of bash."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One run of a macro: what it reads and writes, and how those files are staged."""
+
+    source: str | None
+    output: str | None
+    put: str | None
+    get: str | None
+    clean: tuple[str, ...]
+    start: int | None
+    events: int | None
+
+    @property
+    def result(self) -> str | None:
+        return self.get or self.output
+
+    def split(self, parts: int) -> list["_Call"]:
+        """Calls over as equal ranges as can be, each with files of its own."""
+        if not self.events or not self.result:
+            raise ValueError("parallel_mode needs an output and an event_count above 0: give them")
+        parts = min(parts, self.events)
+        edges = [(self.start or 0) + self.events * k // parts for k in range(parts + 1)]
+        return [self._part(k, edges[k - 1], edges[k]) for k in range(1, parts + 1)]
+
+    def _part(self, number: int, start: int, end: int) -> "_Call":
+        own = {p: part_of(p, number) for p in (self.output, self.put, self.get) if p}
+        output, put, get = (p and own[p] for p in (self.output, self.put, self.get))
+        clean = tuple(own.get(path, path) for path in self.clean)
+        return _Call(self.source, output, put, get, clean, start, end - start)
+
+
+class Macro:
+    """Adds one macro's tasks to `tasks`. `like` has their job, stage and `needs_jobs`."""
+
+    def __init__(
+        self, tag: Element, job: Element, like: Task, tasks: list[Task], catalogue: Catalogue
+    ) -> None:
+        self._tag, self._job, self._like = tag, job, like
+        self._tasks, self._catalogue = tasks, catalogue
+        self._counter = count(1)
+
+    def add_tasks(self, may_appear: bool) -> None:
+        """With `may_appear`, a command that runs earlier may write the macro and its inputs."""
+        with self._tag.blamed():
+            self._path = _macro_path(self._tag, may_appear)
+        for file in self._tag.all("file") or [Element("file", self._tag.line)]:
+            with file.blamed():
+                sources = self._catalogue.inputs(file, self._job, may_appear)
+                for source in sources or (None,):
+                    self._add_file(file, source, next(self._counter))
+
+    def _add_file(self, file: Element, source: str | None, counter: int) -> None:
+        whole = self._call(file, source, lambda path: absolute(expand(path, source, counter)))
+        task = self._reading(source, f"{self._like.stage}/{counter}")
+        parts, mode = file.number("parallel_mode") or 1, file.choice("merge", commands.MERGES)
+        if parts > _MOST_PARTS:
+            raise ValueError(f"parallel_mode is {parts}: give at most {_MOST_PARTS}")
+        if parts == 1:
+            self._publish(whole.result, self._add_call(file, task, whole))
+            return
+        calls = whole.split(parts)
+        indices = tuple(
+            self._add_call(file, replace(task, name=f"{task.name}/part{number}"), call)
+            for number, call in enumerate(calls, 1)
+        )
+        if mode == "false":
+            for call, index in zip(calls, indices, strict=True):
+                self._publish(call.result, index)
+        else:
+            self._add_merge(file, replace(task, needs=indices), mode, str(whole.result), calls)
+
+    def _call(self, file: Element, source: str | None, fill: Callable[[str], str]) -> _Call:
+        output, put, get = file.get("output"), file.only("put"), file.only("get")
+        if put and not source:
+            put.fail("<put> has no input to copy: give the <file> one")
+        if get and not output:
+            get.fail("<get> has no output to copy: give the <file> one")
+        start, events = (
+            (file if file.get(name) else self._tag).number(name)
+            for name in ("start_event", "event_count")
+        )
+        return _Call(
+            source,
+            fill(output) if output else None,
+            fill(put.require("path")) if put else None,
+            fill(get.require("path")) if get else None,
+            tuple(fill(clean.require("path")) for clean in file.all("clean")),
+            0 if start is None and events is not None else start,
+            events,
+        )
+
+    def _reading(self, source: str | None, name: str) -> Task:
+        """A task that follows its input's writer. Of that job it needs no more than this file."""
+        task = replace(self._like, name=name, pipeline=name)
+        if (index := self._catalogue.writers.get(source or "")) is None:
+            return task
+        writer = self._tasks[index]
+        if writer.job == task.job:
+            needs_jobs = writer.needs_jobs
+        else:
+            needs_jobs = tuple(job for job in task.needs_jobs if job != writer.job)
+        return replace(task, pipeline=writer.pipeline, needs=(index,), needs_jobs=needs_jobs)
+
+    def _add_call(self, file: Element, task: Task, call: _Call) -> int:
+        given = call.put or call.source, call.output, call.start, call.events
+        arguments = [each for each in (*given, self._tag.get("add_args")) if each is not None]
+        staged = [path for path in (call.put, call.get and call.output) if path]
+        steps = [commands.make_folder(path) for path in staged if not is_url(path)]
+        if call.put and call.source:
+            steps.append(commands.copy(_copier(file, "put"), call.source, call.put))
+        steps.append(commands.call_macro(self._path, *arguments))
+        if call.get and call.output:
+            steps.append(commands.copy(_copier(file, "get"), call.output, call.get))
+        if call.clean:
+            steps.append(commands.remove(call.clean))
+        for path in filter(None, (call.put, call.output, call.get)):
+            self._catalogue.claim(path, file)
+        outputs = (call.result,) if call.result and not is_url(call.result) else ()
+        self._tasks.append(replace(task, command=" && ".join(steps), outputs=outputs))
+        return len(self._tasks) - 1
+
+    def _add_merge(
+        self, file: Element, task: Task, mode: str, output: str, calls: list[_Call]
+    ) -> None:
+        if is_url(output):
+            raise ValueError(f'the parts of {output!r} are remote: set merge="false"')
+        self._catalogue.claim(output, file)
+        command = commands.merge(mode, [str(call.result) for call in calls], output)
+        name, stage = f"{task.name}/merge", f"{task.stage}/merge"
+        self._tasks.append(
+            replace(task, name=name, stage=stage, command=command, outputs=(output,))
+        )
+        self._publish(output, len(self._tasks) - 1)
+
+    def _publish(self, path: str | None, writer: int) -> None:
+        """Offer a file to later macros and jobs."""
+        if path:
+            self._catalogue.writers[path] = writer
+            self._catalogue.of_job[self._like.job].append(path)
+            self._catalogue.of_macro[self._like.job, self._tag.get("name") or ""].append(path)
+
+
+def _copier(file: Element, tag: str) -> str:
+    return file.all(tag)[0].get("command") or "cp"
+
+
+def _macro_path(tag: Element, may_appear: bool) -> str:
+    """In the oldest files, `name` holds the path. A final + has ROOT compile the macro."""
+    path = locate(tag.get("path") or tag.get("name") or tag.require("path"))
+    if not may_appear and not os.path.isfile(path.rstrip("+")):
+        raise ValueError(f"the macro {path!r} does not exist: check the path")
+    if re.search(r"[($;>]|^-", path):
+        raise ValueError(f"ROOT cannot run a macro at {path!r}: give a path without ( $ ; or >")
+    return path

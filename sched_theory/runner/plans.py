@@ -1,0 +1,168 @@
+"""What is to be run: tasks, the jobs that hold them, and what each waits for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..forecasting import Seed
+from ..results import Result, Summary, Table
+from .backends import Backend, Local
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One shell command."""
+
+    name: str
+    command: str
+    job: str
+    stage: str
+    pipeline: str
+    """Shared by the tasks that work on one item, from its first stage to its last."""
+    needs: tuple[int, ...] = ()
+    """The earlier tasks of the plan that must have completed."""
+    needs_jobs: tuple[str, ...] = ()
+    """Those of its job's `after` of which every task must have completed."""
+    outputs: tuple[str, ...] = ()
+    """Files that must exist when it has ended."""
+    estimate: float | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """Tasks that share their workers and their surroundings."""
+
+    name: str
+    backend: Backend = field(default_factory=Local)
+    after: tuple[str, ...] = ()
+    """The jobs that must have ended before this one starts."""
+    setup: str = ""
+    """Shell code that runs before each task."""
+    printed_to: str | None = None
+    """The file to which the tasks' standard output and error are added."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Result):
+    """Made by `pipelines` or `read_plan`. Each job and task comes after those that it needs."""
+
+    jobs: tuple[Job, ...]
+    tasks: tuple[Task, ...]
+
+    @cached_property
+    def pipeline_sizes(self) -> Counter[str]:
+        """The number of tasks in each pipeline."""
+        return Counter(task.pipeline for task in self.tasks)
+
+    @cached_property
+    def job_sizes(self) -> Counter[str]:
+        """The number of tasks in each job."""
+        return Counter(task.job for task in self.tasks)
+
+    def on(self, backend: Backend | Callable[[Backend], Backend]) -> "Plan":
+        """The same with every job on this back end, or on what a function makes of its own."""
+        choose = backend if callable(backend) else lambda _: backend
+        jobs = tuple(replace(job, backend=choose(job.backend)) for job in self.jobs)
+        return replace(self, jobs=jobs)
+
+    def with_estimates(self, estimates: ArrayLike) -> "Plan":
+        """The same with a number for each pipeline, which rises with its run time."""
+        values = checks.numbers(estimates, "estimates")
+        if values.shape != (len(self.pipeline_sizes),):
+            raise ValueError(
+                f"there are {values.size:,} estimates for {len(self.pipeline_sizes):,} pipelines: "
+                "give one for each"
+            )
+        of = dict(zip(self.pipeline_sizes, values.tolist(), strict=True))
+        return replace(self, tasks=tuple(replace(t, estimate=of[t.pipeline]) for t in self.tasks))
+
+    def pilot(self, size: int, rng: Seed) -> set[str]:
+        """Random pipelines, and the jobs of a single task that they wait for.
+
+        A pipeline that needs the whole of a larger job cannot be tried by itself.
+        """
+        size = checks.count(size, "pilot")
+        awaited = {name for job in self.jobs for name in job.after}
+        preparing: set[str] = set()
+        blocked: set[str] = set()
+        preparations: set[str] = set()
+        for task in self.tasks:
+            if not preparing.issuperset(task.needs_jobs):
+                blocked.add(task.pipeline)
+            elif task.job in awaited and self.job_sizes[task.job] == 1:
+                preparing.add(task.job)
+                preparations.add(task.pipeline)
+        passed_over = blocked | preparations
+        candidates = [name for name in self.pipeline_sizes if name not in passed_over]
+        drawn = np.random.default_rng(rng).permutation(len(candidates))[:size]
+        return preparations | {candidates[index] for index in drawn}
+
+    def summary(self) -> Summary:
+        rows = [
+            [
+                job.name,
+                f"{self.job_sizes[job.name]:,}",
+                f"{job.backend.workers:,}",
+                str(job.backend),
+                ", ".join(job.after) or "-",
+            ]
+            for job in self.jobs
+        ]
+        return [Table(["job", "tasks", "workers", "on", "after"], rows)]
+
+
+def pipelines(
+    commands: Iterable[str | Sequence[str]],
+    *,
+    stages: Sequence[str] | None = None,
+    estimates: ArrayLike | None = None,
+) -> Plan:
+    """Plan independent pipelines of shell commands.
+
+    Parameters
+    ----------
+    commands
+        For each pipeline its commands, first to last, or its one command. Bash runs them, so
+        pass file names through `shlex.quote`.
+    stages
+        The stages' names in the log. By default they are stage1, stage2 and so on.
+    estimates
+        For the policy 'longest-first': a number for each pipeline that rises with its run time.
+
+    Examples
+    --------
+    >>> plan = pipelines([f"simulate {n}", f"reconstruct {n}"] for n in range(3))
+    >>> plan.tasks[3].name, plan.tasks[3].command
+    ('2/stage2', 'reconstruct 1')
+    """
+    if isinstance(commands, str):
+        raise ValueError(f"the pipelines are the text {commands[:40]!r}: give a list of commands")
+    if stages is not None and len(set(stages)) < len(stages):
+        raise ValueError(f"the stages are {list(stages)}: give each a name of its own")
+    job = Job("pipelines")
+    tasks: list[Task] = []
+    for number, given in enumerate(commands, 1):
+        steps = [given] if isinstance(given, str) else list(given)
+        _check_steps(steps, number, stages)
+        for depth, command in enumerate(steps):
+            stage = stages[depth] if stages else f"stage{depth + 1}"
+            needs = (len(tasks) - 1,) if depth else ()
+            tasks.append(Task(f"{number}/{stage}", command, job.name, stage, str(number), needs))
+    if not tasks:
+        raise ValueError("there are no pipelines: give at least one command")
+    plan = Plan((job,), tuple(tasks))
+    return plan if estimates is None else plan.with_estimates(estimates)
+
+
+def _check_steps(steps: list[str], number: int, stages: Sequence[str] | None) -> None:
+    if not steps or not all(isinstance(s, str) and s.strip() and "\0" not in s for s in steps):
+        raise ValueError(f"pipeline {number} is {steps!r:.80}: give a command for each stage")
+    if stages is not None and len(steps) > len(stages):
+        raise ValueError(
+            f"pipeline {number} has {len(steps)} stages, and {len(stages)} are named: name them all"
+        )

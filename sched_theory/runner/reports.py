@@ -1,0 +1,104 @@
+"""What a run says while it goes on, and when it has ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..results import Result, Summary
+from ..theory.residuals import residual
+from ..units import format_duration
+
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A run so far, in tasks."""
+
+    settled: int
+    total: int
+    failed: int
+    workers: int
+    """Those that are connected."""
+    remaining: float | None
+    """The forecast of the seconds to the finish, once there are workers and run times."""
+
+    def __str__(self) -> str:
+        parts = [f"{self.settled:,} of {self.total:,} tasks"]
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if not self.workers:
+            parts.append("waiting for workers")
+        if self.remaining is not None:
+            parts.append(f"about {format_duration(self.remaining)} to go")
+        return ", ".join(parts)
+
+
+def time_to_finish(
+    seen: Mapping[str, Sequence[float]], queued: Mapping[str, int], running: int, workers: int
+) -> float | None:
+    """The time until the queue is empty, and then until the last running task has ended.
+
+    `seen` has run times and `queued` a number of tasks, by stage. A stage that has not been seen
+    is taken to be like the others.
+    """
+    pooled = [time for times in seen.values() for time in times]
+    if not workers or not any(pooled):
+        return None
+    samples = {stage: seen.get(stage) or pooled for stage in queued}
+    work = sum(queued[stage] * sum(times) / len(times) for stage, times in samples.items())
+    last_wave = min(running + sum(queued.values()), workers)
+    return work / workers + float(residual(pooled).ppf(last_wave / (last_wave + 1)))
+
+
+@dataclass(frozen=True, repr=False)
+class RunReport(Result):
+    """How a run ended, in tasks."""
+
+    log: Path
+    completed: int
+    """With the `resumed`."""
+    resumed: int
+    """Completed by earlier runs."""
+    failures: dict[str, str]
+    """The cause for each task that failed its last attempt."""
+    skipped: int
+    """They depend on a task that failed."""
+    left: int
+    """Not run, or not to their end."""
+    makespan: float
+    """From this run's first start to its last end."""
+    fault: str | None = None
+    """Why the workers could not go on."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing went wrong. A pilot or `stop_at` still has tasks `left`."""
+        return not self.failures and self.fault is None
+
+    def summary(self) -> Summary:
+        counts = {
+            "of them earlier": self.resumed,
+            "failed": len(self.failures),
+            "skipped after a failure": self.skipped,
+            "left": self.left,
+        }
+        account = [f"{self.completed:,} task{'s' * (self.completed != 1)} completed"]
+        account += [f"{count:,} {what}" for what, count in counts.items() if count]
+        named = [f"{name}: {cause}" for name, cause in list(self.failures.items())[:_MOST_NAMED]]
+        advice = " --resume runs the rest." if self.left or self.failures else ""
+        return [
+            f"{', '.join(account)}. Makespan {format_duration(self.makespan)}.",
+            "\n".join(named),
+            self.fault or "",
+            f"The task log is {self.log}.{advice}",
+        ]
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run. Its processes have ended, and its log is whole."""
+
+    def __init__(self, signal: int, report: RunReport) -> None:
+        super().__init__(f"stopped by signal {signal}")
+        self.signal = signal
+        self.report = report

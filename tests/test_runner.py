@@ -1,0 +1,202 @@
+"""Real runs on Parsl, with tasks that write down when they run."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+
+import sched_theory as st
+from sched_theory import runner
+from sched_theory.runner.journal import open_journal
+
+FAKE_ROOT = r"""#!/bin/bash
+# Stands in for ROOT: the "macro" copies its input to its output, and fails on an input "bad".
+IFS='"' read -r _ input _ output _ <<< "$3"
+printf -v input "${input//%/%%}"; printf -v output "${output//%/%%}"
+[[ $(< "$input") != bad ]] && cat "$input" >> "$output" && echo "made $output with $FROM_CONFIG"
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def records(path="log.jsonl"):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()[1:]]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def processes_in(folder):
+    found = psutil.process_iter(["cwd", "status"])
+    return [p for p in found if p.info["cwd"] == str(folder) and p.pid != os.getpid()]
+
+
+def test_two_stage_follows_the_measured_times_and_its_log_is_read(cli):
+    plan = runner.pipelines([f"sleep {first}", "true"] for first in (0.3, 0.1, 0.5))
+    seen = []
+    report = runner.run(
+        plan.on(runner.Local(1)), "log.jsonl", policy="two-stage", progress=seen.append
+    )
+    assert report.ok and report.completed == 6
+    order = ["1/stage1", "2/stage1", "3/stage1", "3/stage2", "1/stage2", "2/stage2"]
+    assert [record["task"] for record in records()] == order
+    assert any(progress.remaining for progress in seen)
+    assert st.pipeline("log.jsonl").pairs[:, 0] == pytest.approx([0.3, 0.1, 0.5], abs=0.1)
+    assert cli("report", "log.jsonl")[0] == 0
+
+
+def test_failures_retries_and_the_time_limit(cli, folder):
+    lines = [
+        "echo broken >&2; exit 3\ttouch never",
+        "[ -e tried ] || { touch tried; false; }\ttouch retried",
+        "trap '' TERM; [ -e slow ] && exit; touch slow; sleep 60 & sleep 60",
+    ]
+    Path("plan.txt").write_text("\ufeff# a comment\r\n" + "\r\n".join(lines))
+    options = "-n", 2, "--retries", 1, "--time-limit", "0.5s", "--log", "log.jsonl"
+    status, output, _ = cli("run", "plan.txt", *options)
+    assert status == 1 and "1/stage1: exit status 3: broken" in output and "1 skipped" in output
+    assert Path("retried").exists() and not Path("never").exists()
+    log = st.read_log("log.jsonl")
+    assert (len(log.durations), len(log.failed), len(log.censored)) == (3, 3, 1)
+    assert "broken" in Path("log.jsonl.out").read_text()
+    assert not processes_in(folder)
+
+
+def test_stop_at_logs_the_task_that_it_cuts_short(folder):
+    plan = runner.pipelines(["sleep 60", *["sleep 0.1"] * 9]).on(runner.Local(2))
+    report = runner.run(plan, "log.jsonl", stop_at=0.9)
+    assert (report.ok, report.completed, report.left) == (True, 9, 1)
+    assert st.read_log("log.jsonl").censored == pytest.approx([0.9], abs=0.6)
+    assert not processes_in(folder)
+
+
+def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder):
+    held = "[ -e go ] || { echo >> held; env -i sleep 60; }"
+    Path("plan.txt").write_text(
+        "\n".join([held, *(f"sleep 0.1; echo {n} >> ran" for n in range(30))])
+    )
+    command = [sys.executable, "-m", "sched_theory", "run", "plan.txt", "-n", "2", "--resume"]
+    log, ran = Path("plan.tasks.jsonl"), Path("ran")
+    ran.touch()
+    logged_early = {}
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGKILL:
+        before = len(ran.read_text().split())
+        process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
+        wait_until(lambda before=before: len(ran.read_text().split()) > before + 2)
+        listening = [
+            connection.laddr.ip
+            for each in processes_in(folder)
+            if "python" in each.name()
+            for connection in each.net_connections()
+        ]
+        assert set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1"} and listening
+        os.killpg(process.pid, number)
+        assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
+        wait_until(lambda: not processes_in(folder), 5 if number == signal.SIGKILL else 0)
+        assert len(st.read_log(log).durations) >= 2
+        runs = Counter(ran.read_text().split())
+        for record in records(log):
+            if record["status"] == "completed":
+                item = str(int(record["pipeline"]) - 2)
+                logged_early.setdefault(item, runs[item])
+    with log.open("a") as file:
+        file.write('{"task": "31/sta')
+    assert st.read_log(log).skipped == {"last line cut off": 1}
+    Path("go").touch()
+    assert subprocess.run(command).returncode == 0
+    runs = Counter(ran.read_text().split())
+    assert len(runs) == 30 and all(runs[item] == count for item, count in logged_early.items())
+    completed = [record["task"] for record in records(log) if record["status"] == "completed"]
+    assert len(completed) == len(set(completed)) == 31
+
+
+def test_a_chain_of_three_jobs_gives_every_output_once(cli, folder, monkeypatch):
+    Path("bin").mkdir()
+    Path("bin/root").write_text(FAKE_ROOT)
+    Path("bin/root").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+    names = [f"run{n}" for n in range(91)] + ["a b", "it's", 'say "x"', "$(touch hacked)"]
+    Path("gen").mkdir()
+    for name in [*names, "bad"]:
+        Path(f"gen/{name}.dat").write_text(name)
+    Path("m.C").touch()
+    Path("env.sh").write_text("export FROM_CONFIG=config")
+    job = """<job name="{}" dependency="{}"><macro path="m.C">
+        <file {} output="{}/${{file_name}}.root">{}</file></macro>
+        <run count="2" config="env.sh" logs="jobs.log"/></job>"""
+    staging = """<put command="cp" path="tmp/in${counter}"/><clean path="tmp/in${counter}"/>
+        <get command="mv" path="final/${file_name}.root"/>"""
+    jobs = [
+        job.format("ana", "reco", 'input="reco/*.root"', "tmp", staging),
+        job.format("sim", "", 'input="gen/*.dat"', "sim", ""),
+        job.format("reco", "sim", 'job_input="sim"', "reco", ""),
+        '<job dependency="ana"><command line="touch summary"/><run count="0"/></job>',
+    ]
+    Path("jobs.xml").write_text(f"<jobs>{''.join(jobs)}</jobs>")
+    status, output, _ = cli("run", "jobs.xml", "--json")
+    report = json.loads(output)
+    assert (status, report["completed"], report["skipped"]) == (1, 285, 3)
+    assert {path.stem: path.read_text() for path in Path("final").iterdir()} == {
+        n: n for n in names
+    }
+    assert not [*Path("tmp").iterdir(), *folder.rglob("hacked"), *folder.glob("summary")]
+    assert Path("jobs.log").read_text().count("with config") == 285
+    log = st.read_log("jobs.tasks.jsonl")
+    assert log.select("sim").end.max() <= log.select("reco").start.min()
+
+
+def test_a_refused_batch_job_ends_the_run_with_its_cause(cli, folder, monkeypatch):
+    for name, script in ("sbatch", "echo 'invalid partition' >&2; exit 1"), ("sacct", "exit 1"):
+        Path(name).write_text(f"#!/bin/sh\n{script}\n")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    Path("plan.txt").write_text("true")
+    status, output, _ = cli("run", "plan.txt", "--batch", "slurm", "--address", "127.0.0.1")
+    assert status == 1 and "invalid partition" in output and "1 left" in output
+
+
+def test_a_log_is_never_overwritten(cli):
+    Path("plan.txt").write_text("touch ran")
+    Path("log.jsonl").write_text("precious")
+    for options, message in ((), "exists"), (("--resume",), "no task log"):
+        status, _, errors = cli("run", "plan.txt", "--log", "log.jsonl", *options)
+        assert status == 2 and message in errors
+    assert Path("log.jsonl").read_text() == "precious" and not Path("ran").exists()
+
+
+def test_resume_refuses_other_commands_and_the_reader_other_versions():
+    plan = runner.pipelines(["echo 1"])
+    with open_journal(Path("log.jsonl"), plan, resume=False) as journal:
+        journal.add(plan.tasks[0], runner.attempts.Attempt("completed", 1.0, 2.0))
+    assert runner.run(plan, "log.jsonl", resume=True).resumed == 1
+    with pytest.raises(ValueError, match="another command"):
+        runner.run(runner.pipelines(["echo 2"]), "log.jsonl", resume=True)
+    text = Path("log.jsonl").read_text()
+    for changed, message in (text.replace('n": 1', 'n": 2'), "version 2"), (text + "{\n", "line 3"):
+        Path("log.jsonl").write_text(changed)
+        with pytest.raises(ValueError, match=message):
+            st.read_log("log.jsonl")
+
+
+def test_without_parsl_a_dry_run_works_and_a_run_says_what_to_install():
+    Path("plan.txt").write_text("true")
+    script = "import sys; sys.modules['parsl'] = None; from sched_theory.cli import main; main()"
+    command = [sys.executable, "-c", script, "run", "plan.txt"]
+    assert subprocess.run([*command, "--dry-run"]).returncode == 0
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 2 and "[run]" in refused.stderr
