@@ -9,6 +9,7 @@ from ..checks import Ints
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .tasklog import Outcome, TaskLog
+from .values.cells import CELL, mapped
 
 _ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
 _FEW_KINDS = 30
@@ -79,8 +80,7 @@ def _label_kinds(records: Records) -> None:
             sample = kind.gather_every(len(kind) // 1000 + 1)
             if sample.n_unique() <= max(len(sample) / 4, min(len(sample) / 2, _FEW_KINDS)):
                 break
-            shorter = kind.str.replace(own_part, "")
-            kind = shorter.zip_with(shorter != "", kind)
+            kind = mapped(kind, CELL.str.replace(own_part, "").replace("", None).fill_null(CELL))
         records.set(kind=kind)
 
 

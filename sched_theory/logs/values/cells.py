@@ -45,10 +45,9 @@ class Cells:
     @classmethod
     def of(cls, rows: pl.DataFrame, *columns: str) -> "Cells":
         """These columns, one after another."""
-        text = pl.col("text")
         stacked = pl.concat(rows.select("line", text=pl.col(name)) for name in columns)
         cells = stacked["text"]
-        if (missing := stacked.select(text.is_in(_SPELLINGS)).to_series()).any():
+        if (missing := mapped(cells, CELL.is_in(_SPELLINGS))).any():
             cells = cells.set(missing.fill_null(False), None)
         return cls(cells, stacked["line"])
 

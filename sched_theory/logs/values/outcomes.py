@@ -7,6 +7,7 @@ import polars as pl
 
 from ..records import NEVER_STARTED, Records
 from ..tasklog import Outcome
+from .cells import CELL, mapped
 
 _WAITING = -1
 _UNKNOWN = -2
@@ -71,8 +72,8 @@ def read_statuses(records: Records, success: tuple[str, ...]) -> None:
     status = pl.col("status")
     for unknown in [each for each in statuses if each not in known][:_MOST_NAMED]:
         records.skip(status == unknown, f"unknown status {unknown[:40]!r} (see --success)")
-    read = status.replace_strict(known, default=_UNKNOWN, return_dtype=pl.Int8)
-    records.set(outcome=pl.when(status.is_not_null()).then(read))
+    read = CELL.replace_strict(known, default=_UNKNOWN, return_dtype=pl.Int8)
+    records.set(outcome=mapped(records.rows["status"], pl.when(CELL.is_not_null()).then(read)))
     records.skip(pl.col("outcome") == _UNKNOWN, "other unknown statuses")
     records.skip(pl.col("outcome") == _WAITING, NEVER_STARTED)
 
