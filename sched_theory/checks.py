@@ -1,19 +1,19 @@
 """Checks on the numbers that users pass. Each error names the value and the remedy."""
 
+import os
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .units import seconds
+from .units import LONGEST_TIME, seconds
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 MAX_COUNT = 10**12
-# Run times outside this range would overflow or underflow when squared and summed.
-LONGEST_TIME = 1e100
+# Shorter run times would underflow when squared.
 SHORTEST_MEAN = 1e-100
 
 
@@ -33,7 +33,7 @@ def numbers(values: ArrayLike, what: str) -> Floats:
     """Return an array of floats with no NaN."""
     try:
         array = np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{what} is {_show(values)}: give a number or an array of them") from None
     if np.isnan(array).any():
         raise ValueError(f"{what} holds nan: give numbers")
@@ -51,9 +51,9 @@ def fractions(values: ArrayLike, what: str = "p") -> Floats:
 
 def fraction(value: float, what: str) -> float:
     """Return one fraction in (0, 1]."""
-    if np.ndim(value):
+    if (share := fractions(value, what)).ndim:
         raise ValueError(f"{what} is {value}: give one fraction")
-    return float(fractions(value, what))
+    return float(share)
 
 
 def levels(values: ArrayLike) -> Floats:
@@ -73,9 +73,18 @@ def confidence(value: float) -> float:
     return float(level)
 
 
+def as_array(values: ArrayLike, what: str) -> NDArray[Any]:
+    """Return an array of any type."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the {what} values are lists of unequal length: give one list") from None
+
+
 def times(values: ArrayLike, what: str = "time") -> Floats:
-    """Return seconds, from numbers, timedeltas or strings with units."""
-    array = np.asarray(values)
+    """Return seconds, import os
+    from numbers, timedeltas or strings with units."""
+    array = as_array(values, what)
     if array.dtype.kind == "m":
         return array / np.timedelta64(1, "s")
     if array.dtype.kind in "OUT":
@@ -122,6 +131,26 @@ def choice(value: str, options: tuple[str, ...], what: str) -> str:
     if name not in options:
         raise ValueError(f"unknown {what} {value!r}: use one of {', '.join(options)}")
     return name
+
+
+def require_memory(needed: float, what: str, remedy: str) -> None:
+    """Refuse work that needs this many bytes, if the machine cannot spare them."""
+    if needed > (allowed := memory_allowed()):
+        raise ValueError(
+            f"{what} needs {needed / 2**30:,.1f} GiB of memory, and {allowed / 2**30:,.1f} GiB is "
+            f"allowed: {remedy}"
+        )
+
+
+def memory_allowed() -> int:
+    """Half of the memory that this process may use, in bytes."""
+    if not hasattr(os, "sysconf"):  # Windows
+        return 2**32
+    import resource
+
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return (total if limit == resource.RLIM_INFINITY else min(total, limit)) // 2
 
 
 def _show(value: object) -> str:

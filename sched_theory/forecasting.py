@@ -130,16 +130,20 @@ def simulate(
     return _simulation(job, runs, rng, threads, progress, p)
 
 
-def quick_forecast(job: Job) -> Forecast:
-    """For a search over many jobs: theory, but for small jobs a brief simulation."""
-    if _scales_down(job, 500):
-        return _scaled_down(job)
-    closed_form = job.ideal.law.is_constant or job.bulk == 0
-    large = job.tasks > (3000 if needs_mean_field(job) else 500)
-    if not job.is_paired and (large or (closed_form and not job.overheads.gap)):
-        return Forecast(job, "finite", finite_theory(job))
+def quick_forecast(job: Job, confidence: float = 0.5) -> Forecast:
+    """For a search over many jobs: theory, but for small jobs a brief simulation.
+
+    A `confidence` that is beyond the reach of a brief simulation is left to theory too.
+    """
     budget, least = (3e5, RUNS) if job.is_paired else (2e6, 1000)
     runs = 1 if job.is_certain else int(np.clip(budget / job.tasks, least, 20_000))
+    out_of_reach = not job.is_certain and (1 - confidence) * runs < 0.5
+    if _scales_down(job, 0 if out_of_reach else 500):
+        return _scaled_down(job)
+    closed_form = job.ideal.law.is_constant or job.bulk == 0
+    large = out_of_reach or job.tasks > (3000 if needs_mean_field(job) else 500)
+    if not job.is_paired and (large or (closed_form and not job.overheads.gap)):
+        return Forecast(job, "finite", finite_theory(job))
     simulation = _simulation(job, runs, 0)
     simulation.model.most_quantile_runs = 16 * runs
     return simulation

@@ -163,7 +163,7 @@ def make_job(
 
 def checked_predictions(values: ArrayLike, tasks: int) -> Floats:
     """Return one number a task. Only their order matters, so any unit will do."""
-    array = np.asarray(values)
+    array = checks.as_array(values, "prediction")
     read = checks.times(array, "prediction") if array.dtype.kind in "mOUT" else array
     predicted = checks.numbers(read, "predictions").flatten()
     if len(predicted) != tasks:

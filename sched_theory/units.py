@@ -3,6 +3,8 @@
 import math
 import re
 
+# Longer times would overflow when squared and summed.
+LONGEST_TIME = 1e100
 SECONDS_PER_UNIT = {
     name: seconds
     for seconds, names in {
@@ -37,6 +39,8 @@ def seconds(duration: float | str, what: str = "duration") -> float:
         value = _parse(str(duration), what)
     if not (math.isfinite(value) and value >= 0):
         raise ValueError(f"{what} is {duration}: give a finite time of zero or more")
+    if value > LONGEST_TIME:
+        raise ValueError(f"{what} is {duration}: give at most {LONGEST_TIME:g} s")
     return value
 
 

@@ -84,8 +84,6 @@ class System(Result):
         self.kinds = Labels(kinds.values, np.repeat(kinds.index, counts))
         self.routes = _routes(self.nodes, topology, bandwidth)
         self.launch_latency = seconds(launch_latency, "launch_latency")
-        if self.launch_latency > checks.LONGEST_TIME:
-            raise ValueError(f"launch_latency is {launch_latency}: give a shorter time")
         self.launch_rate = speed(launch_rate, "launch_rate")
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from .. import checks
 from ..checks import Floats, Ints
 from ..results import Result, Summary
-from ..units import format_duration
+from ..units import LONGEST_TIME, format_duration
 from .graphs import Graph, critical_paths
 
 MOST_TASKS = 2 * 10**8
@@ -109,8 +109,8 @@ def amounts(values: Any, shape: tuple[int, ...], names: Sequence[Hashable], what
     if array.shape not in (shape, ()):
         whose = f" of task {names[0]!r}" * (len(names) == 1)
         raise ValueError(f"{what}{whose} has shape {array.shape}: give one value, or shape {shape}")
-    if array.size and not (array.min() >= 0 and array.max() <= checks.LONGEST_TIME):
-        index = int(np.argmin((array >= 0) & (array <= checks.LONGEST_TIME)))
+    if array.size and not (array.min() >= 0 and array.max() <= LONGEST_TIME):
+        index = int(np.argmin((array >= 0) & (array <= LONGEST_TIME)))
         raise ValueError(
             f"{what} of task {names[index % len(names)]!r} is {array.flat[index]:g}: "
             "give a finite number of zero or more"

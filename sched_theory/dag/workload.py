@@ -24,6 +24,7 @@ class Workload:
         self.workflows = workflows
         tasks = sum(workflow.compute_cost.size for workflow in workflows)
         self.size = checks.count(tasks, "the number of tasks", most=MOST_TASKS)
+        checks.require_memory(100 * tasks, f"a run of {tasks:,} tasks", "simulate fewer copies")
         self._shapes = np.array([workflow.compute_cost.shape for workflow in workflows])
         self.role = self.spread(np.arange(self._shapes[:, 1].sum(), dtype=np.uint32))
         self.parents = graphs.join([workflow.graph.parents for workflow in workflows])

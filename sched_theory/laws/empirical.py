@@ -58,16 +58,21 @@ def mixture(laws: Sequence[Law], weights: ArrayLike | None = None) -> Law:
     """The law that picks one of `laws` by weight, then draws from it."""
     shares = _weights(np.ones(len(laws)) if weights is None else weights, len(laws), "laws")
     parts = [(s, law) for s, law in zip(shares / shares.sum(), laws, strict=True) if s > 0]
+    description = " + ".join(f"{percent(round(s, 6))} {law.description}" for s, law in parts)
+    return replace(_mixed(parts), description=description)
+
+
+def _mixed(parts: Sequence[tuple[float, Law]]) -> Law:
+    if len(parts) > 4:  # by halves, as each part is read at the knots of all the others
+        halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        parts = [(sum(share for share, _ in half), _mixed(half)) for half in halves]
     knots = np.unique(np.concatenate([law.times for _, law in parts]))
     atoms = np.unique(np.concatenate([law.times[1:][np.diff(law.times) == 0] for _, law in parts]))
     # An atom needs a second knot, which holds the survival just before it.
     at = np.sort(np.r_[knots, np.nextafter(atoms, -np.inf)])
     survival = sum(share * law.sf(at) for share, law in parts) / sum(s for s, _ in parts)
     shapes = [law.tail_shape for _, law in parts if law.tail_shape is not None]
-    description = " + ".join(f"{percent(round(s, 6))} {law.description}" for s, law in parts)
-    return from_knots(
-        np.sort(np.r_[knots, atoms]), survival, description, max(shapes, default=None)
-    )
+    return from_knots(np.sort(np.r_[knots, atoms]), survival, tail_shape=max(shapes, default=None))
 
 
 def _survival(mass: Floats) -> Floats:

@@ -123,7 +123,9 @@ class Law(Result):
 
     def sample(self, size: int, *, rng: np.random.Generator | int | None = None) -> Floats:
         """Draw run times."""
-        return self.isf(1 - np.random.default_rng(rng).random(checks.count(size, "size")))
+        size = checks.count(size, "size")
+        checks.require_memory(48 * size, f"a sample of {size:,}", "draw it in parts")
+        return self.isf(1 - np.random.default_rng(rng).random(size))
 
     def summary(self) -> Summary:
         law = self.as_sampled

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..checks import LONGEST_TIME, Floats
-from ..units import seconds
+from ..checks import Floats
+from ..units import LONGEST_TIME, seconds
 from .empirical import mixture
 from .law import Law, from_knots
 from .tabulation import tabulate

@@ -18,6 +18,8 @@ from .law import Law
 from .sources import Times, is_sample, opened, runtimes
 from .stage_logs import stages_in_log
 
+_MOST_LAWS = 20
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Pipeline(Law):
@@ -79,6 +81,7 @@ def pipeline(
             "laws do not say how stages go together: give their rank correlation= (--correlation), "
             "such as 0.9, or give arrays of paired run times"
         )
+    checks.count(len(stages), "the number of stages given as laws", most=_MOST_LAWS)
     laws = tuple(map(runtimes, stages))
     if any(law.pilot for law in laws):
         return _from_pilots(laws, correlation)

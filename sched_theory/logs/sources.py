@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 import polars as pl
 
+from ..checks import require_memory
 from .errors import BadCell, NotALog
 
+_LARGEST_FILE = 4 * 2**30
+_BYTES_PER_LINE = 64
+_STRIDE = 1009  # lines are counted in a sample of the bytes; a prime, for lines of equal length
 _END_BYTES = 200_000
 _END_LINES = 200
 _BINARY_BYTES = 12
@@ -97,11 +101,12 @@ def find_files(paths: Iterable[str]) -> list[tuple[Path, Path | None]]:
 
 def open_source(path: Path, label: str) -> Source:
     """Read a file. A database is left to its reader."""
-    data, whole = path.read_bytes(), True
+    data, whole = _read(path), True
     if data.startswith(_SQLITE_MARK):
         return Source(path, label, b"", is_database=True)
     if data.startswith(_GZIP_MARK):
-        data, whole = _unzip(data)
+        with gzip.open(BytesIO(data)) as stream:
+            data, whole = _drain(stream)
     if data.startswith(_SQLITE_MARK):
         raise NotALog("this is a compressed database: unpack it with gunzip")
     if b"\0" in data[:_BINARY_BYTES]:
@@ -110,16 +115,35 @@ def open_source(path: Path, label: str) -> Source:
         data = data.decode("utf-8-sig", "replace").encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    _require_room(len(data), data[::_STRIDE].count(b"\n") * _STRIDE)
     # A crash can leave zeros where the end of a file was to be written.
     source = Source(path, label, data.rstrip(b"\0"))
     return source if whole else source.cut()
 
 
-def _unzip(packed: bytes) -> tuple[bytes, bool]:
-    """All that can be unpacked, and whether the stream came to its proper end."""
-    pieces = []
-    with suppress(EOFError), gzip.open(BytesIO(packed)) as stream:
+def _read(path: Path) -> bytes:
+    """A pipe does not say how long it is, so it is read in pieces."""
+    if path.is_file():
+        _require_room(path.stat().st_size, 0)
+        return path.read_bytes()
+    with path.open("rb") as stream:
+        return _drain(stream)[0]
+
+
+def _drain(stream: BufferedIOBase) -> tuple[bytes, bool]:
+    """All that can be read, and whether the stream came to its proper end."""
+    pieces, size, lines = [], 0, 0
+    with suppress(EOFError):
         while piece := stream.read1(1 << 20):
             pieces.append(piece)
+            size, lines = size + len(piece), lines + piece.count(b"\n")
+            _require_room(size, lines)
         return b"".join(pieces), True
     return b"".join(pieces), False
+
+
+def _require_room(size: int, lines: int) -> None:
+    remedy = "give a part of it, as a million tasks are ample for a forecast"
+    if size > _LARGEST_FILE:
+        raise ValueError(f"it holds over {_LARGEST_FILE // 2**30} GiB: {remedy}")
+    require_memory(2 * size + _BYTES_PER_LINE * lines, "reading it, at the least,", remedy)

@@ -4,7 +4,6 @@ Runs come in blocks whose size and seed depend on the job alone, so the thread c
 change an answer. Only a few numbers a run are kept: a new question replays the same runs.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from numba import config
 
-from ..checks import Floats, Ints
+from ..checks import MAX_COUNT, Floats, Ints, memory_allowed, require_memory
 from ..jobs import Job
 from .blocks import Block, Run, runner
 
@@ -50,12 +49,15 @@ class Replications:
     on_progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        needed = self._bytes_per_thread + self.runs * _BYTES_PER_RUN
-        if needed > memory_allowed():
+        require_memory(
+            self._bytes_per_thread + self.runs * _BYTES_PER_RUN,
+            f"simulating {self.job.tasks:,} tasks {self.runs:,} times",
+            "use forecast (the predict command), whose cost does not grow with size",
+        )
+        if self.runs * self.job.tasks > MAX_COUNT:  # hours on every core
             raise ValueError(
-                f"simulating {self.job.tasks:,} tasks {self.runs:,} times needs "
-                f"{needed / 2**30:,.1f} GiB of memory, and {memory_allowed() / 2**30:,.1f} GiB is "
-                "allowed: use forecast (the predict command), whose cost does not grow with size"
+                f"{self.runs:,} runs of {self.job.tasks:,} tasks are over {MAX_COUNT:,} tasks in "
+                "all: give fewer runs, or use forecast (the predict command)"
             )
 
     def outcomes(self, ranks: Ints) -> Outcomes:
@@ -128,14 +130,3 @@ class Replications:
         job = self.job
         each = 2 * job.stages * _BYTES_PER_TASK if job.is_paired else _BYTES_PER_TASK
         return job.tasks * each + job.active * _BYTES_PER_WORKER
-
-
-def memory_allowed() -> int:
-    """Half of the memory that this process may use, in bytes."""
-    if not hasattr(os, "sysconf"):  # Windows
-        return 2**32
-    import resource
-
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return (total if limit == resource.RLIM_INFINITY else min(total, limit)) // 2

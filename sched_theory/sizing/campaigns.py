@@ -35,6 +35,11 @@ class Campaign:
     def tasks_per_job(self) -> int:
         return -(-self.whole.tasks // self.jobs)
 
+    @property
+    def _each_holds(self) -> float:
+        """The confidence that one job needs."""
+        return float(self.confidence ** (1 / self.jobs))
+
     def of(self, whole: Job) -> "Campaign":
         """Other tasks, on the same terms."""
         return replace(self, whole=whole, _forecasts={})
@@ -45,14 +50,14 @@ class Campaign:
             job = replace(self.whole, workers=nodes * self.machine.workers_per_node)
             if self.jobs > 1:
                 job = replace(job, tasks=self.tasks_per_job, durations=None)
-            self._forecasts[nodes, self.jobs] = quick_forecast(job)
+            self._forecasts[nodes, self.jobs] = quick_forecast(job, self._each_holds)
         return self._forecasts[nodes, self.jobs]
 
     def walltime(self, nodes: int, *, pilot_growth: float | None = 1.0) -> float:
         """The time within which every job finishes. With no `pilot_growth`, the law is as known."""
         forecast, p = self.forecast(nodes), np.array([self.fraction])
         job = forecast.job
-        (time,) = forecast.model.distributions(p, self.confidence ** (1 / self.jobs))
+        (time,) = forecast.model.distributions(p, self._each_holds)
         if pilot_growth is None:
             job = replace(job, law=replace(job.law, pilot=None))
         rank = int(job.ranks(p)[0])

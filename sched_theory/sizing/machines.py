@@ -42,6 +42,7 @@ class Machine:
 
     def restricted(self, queue: str | None, max_nodes: int | None) -> "Machine":
         """Keep the named queue, or else the production ones, up to the node cap."""
+        queue = None if queue is None else str(queue)
         kept = [q for q in self.queues if (q.name == queue if queue else q.production)]
         if not kept:
             names = ", ".join(dict.fromkeys(q.name for q in self.queues if q.name))
@@ -78,7 +79,7 @@ def load_machine(machine: Machine | str | os.PathLike[str] | None) -> Machine:
     if machine is None or isinstance(machine, Machine):
         return machine or Machine()
     presets = {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
-    path = presets.get(str(machine).strip().lower()) or Path(machine).expanduser()
+    path = presets.get(str(machine).strip().lower()) or Path(str(machine)).expanduser()
     if not os.path.isfile(path):
         raise ValueError(
             f"unknown machine {str(machine)!r}: use {', '.join(presets)}, or a TOML file's path"
@@ -87,7 +88,9 @@ def load_machine(machine: Machine | str | os.PathLike[str] | None) -> Machine:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError("the file is over 1 MiB, too large for queue rules")
         return _machine(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.stem)
-    except (ValueError, OSError, RecursionError) as error:
+    except RecursionError:
+        raise ValueError(f"{path}: its values nest too deeply: give plain queue rules") from None
+    except (ValueError, OSError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 

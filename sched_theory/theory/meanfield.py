@@ -28,6 +28,7 @@ class MeanField(RankedTheory):
         law = job.ideal.law
         emptied = job.tasks * (law.mean() / job.workers * (job.bulk > 0) + job.overheads.gap)
         longest, typical = law.isf([1e-3 / job.tasks, 0.25])
+        longest, typical = longest or law.mean(), typical or law.mean()  # most may take no time
         for steps in (_SEARCH_STEPS, _SEARCH_STEPS, _STEPS):
             self._step = (1.1 * emptied + min(longest, 3 * max(emptied, typical))) / steps
             starts, curves, self._waited = self._march(steps)

@@ -31,4 +31,6 @@ def shortest_work(law: Law, rank: int, tasks: int) -> float:
     last = order_statistic(law, rank, tasks)
     others = betainc(tasks - rank, rank, law.sf((last.times[1:] + last.times[:-1]) / 2))
     capped = law.capped_mean(last.times)
-    return float(tasks * (capped[0] + np.diff(capped) @ others) - (tasks - rank) * last.mean())
+    work = tasks * (capped[0] + np.diff(capped) @ others) - (tasks - rank) * last.mean()
+    # For a few of very many tasks the two terms nearly cancel, but the sum lies within these.
+    return float(np.clip(work, last.mean(), rank * last.mean()))

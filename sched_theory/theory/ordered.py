@@ -23,6 +23,7 @@ from .order_statistics import order_statistic
 from .ranked import Completion, RankedTheory
 
 _MOST_SCENARIOS = 2048
+_MOST_EVENTS = 10**7
 _QUANTILE_SCENARIOS = (256, 8192)
 _TARGET_ERROR = 8e-4
 _QUANTILE_POINTS = 4096
@@ -58,9 +59,8 @@ class Ordered(RankedTheory):
             return self._values * (job.tasks * chances @ capped / ((counts @ capped).mean() or 1))
 
         self._schedule(counts, work_matched())
-        wanted = min(
-            math.ceil((self._spread(np.dot(counts, capped)) / _TARGET_ERROR) ** 2), _MOST_SCENARIOS
-        )
+        most = min(_MOST_SCENARIOS, _MOST_EVENTS // len(self._scenarios[0].at))
+        wanted = min(math.ceil((self._spread(np.dot(counts, capped)) / _TARGET_ERROR) ** 2), most)
         if wanted > 1.5 * len(counts) and not scenarios:
             counts = np.r_[counts, rng.multinomial(job.tasks, chances, wanted - len(counts))]
             self._schedule(counts, work_matched())

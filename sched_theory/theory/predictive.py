@@ -60,7 +60,10 @@ def _expected_left(left: int, jobs: int) -> Floats:
 def _fluid_time(job: Job, laws: TailedLaws, rank: int, left: Floats, scale: float) -> Floats:
     """T_k if the first wave starts at 0 and the other tasks at a steady rate."""
     tasks, workers, overheads = job.tasks, job.active, job.overheads
-    counts, chances = (x[:4] for x in overheads.attempts)
+    counts, chances = overheads.attempts
+    if len(counts) > 4:  # the later attempts are pooled
+        counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
+        chances = np.r_[chances[:3], chances[3:].sum()]
 
     def curves(t: Floats) -> Floats:
         """The survival and the capped mean, with a task's overheads."""

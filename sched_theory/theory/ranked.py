@@ -53,9 +53,10 @@ class RankedTheory(ABC):
         job = self.job
         idle = np.array([done.idle for done in self._completions(p)])
         # Once every task is done, all the time that was not work was idle.
-        conserved = job.workers * self.makespan(p) - job.tasks * job.ideal.law.mean()
+        total = job.workers * self.makespan(p)
+        conserved = total - job.tasks * job.ideal.law.mean()
         idle = np.where(job.ranks(p) == job.tasks, conserved, idle)
-        return np.maximum(idle, 0) * (job.workers > 1 or job.overheads.gap > 0)
+        return np.clip(idle, 0, total) * (job.workers > 1 or job.overheads.gap > 0)
 
     def _completions(self, p: Floats) -> list[Completion]:
         ranks = self.job.ranks(p).tolist()

@@ -4,8 +4,7 @@ import re
 
 import polars as pl
 
-from ...checks import LONGEST_TIME
-from ...units import seconds
+from ...units import LONGEST_TIME, seconds
 from ..settings import Settings
 from .cells import CELL, MISSING, Cells, mapped
 

@@ -1,0 +1,212 @@
+"""Whatever is typed or asked, only an answer or our own ValueError comes out."""
+
+import gzip
+import math
+import os
+import subprocess
+import sys
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+import extremes
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as some
+from scipy import stats
+
+import sched_theory as st
+from sched_theory.sizing.machines import load_machine
+from sched_theory.units import format_duration, seconds
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+PACKAGE = Path(st.__file__).parent
+LOGS = sorted(Path(__file__).with_name("logs").iterdir())
+TABLES = [
+    b"task,start,end,status\na_1,2024-01-31 14:30:00,2024-01-31 14:35:00,ok\na_2,2024-01-31 "
+    b"14:31:00,2024-01-31 14:39:00,killed\n",
+    b'name;runtime (min);worker;cores\n"a";1,5;1;2\nb;2,25;2;2\n',
+    b"start\tend\texit_code\n10:00:00\t10:05:00\t0\n23:59:00\t00:01:00\t1\n",
+    b"start end pipeline stage\n1700000000 1700000060 1 a\n1700000060 1700000090 1 b\n",
+    b"12\n3m 5s\n00:01:02\n",
+    b'{"schemaVersion":"1.3","workflow":{"tasks":[{"name":"a","runtime":1.5,"cores":1}]}}',
+    b'{"s": 1.5, "h:m:s": "0:00:01", "rule_name": "a"}\n',
+]
+NUMBERS = ["0", "1", "2", "0.5", "37", "1e-9", "1e9", "1e-320", "1e99", "1e308", "1e999", "-1"]
+NUMBERS += ["nan", "inf", "", "9" * 400, "1.0000001", "\u0663", "1_0"]
+MARKS = [*",;|\t\n \"'#:-+.=*[]{}\0\u00b5\ufeff", "m", "h", "d", "PT", "%", "null", "true", "[]"]
+FORMS = """constant,mean exponential,median gamma,mean,sd gamma,shape,scale gamma,cv,median
+    lognormal,median,sigma lognormal,mean,sd normal,mean,sd pareto,shape,min pareto,mean,sd
+    uniform,min,max uniform,mean,sd weibull,mean,cv weibull,shape,median"""
+number = some.sampled_from(NUMBERS)
+piece = some.sampled_from(NUMBERS + MARKS)
+
+
+@contextmanager
+def only_our_errors():
+    """A library's own ValueError names no remedy, so it counts as a fault."""
+    try:
+        yield
+    except ValueError as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        if not (Path(where.filename).is_relative_to(PACKAGE) and where.line.startswith("raise")):
+            raise
+
+
+@some.composite
+def damaged(draw, originals):
+    data = draw(some.sampled_from(originals))
+    for _ in range(draw(some.integers(1, 3))):
+        at, lost = draw(some.integers(0, len(data))), draw(some.sampled_from([0, 1, 2, 8, 10**6]))
+        data = data[:at] + draw(piece).encode() + data[at + lost :]
+    return data
+
+
+@some.composite
+def law_strings(draw):
+    name, *keys = draw(some.sampled_from(FORMS.split())).split(",")
+    return f"{name}:" + ",".join(f"{key}={draw(number)}" for key in keys)
+
+
+@given(some.lists(piece, max_size=6).map("".join))
+def test_any_duration(text):
+    with only_our_errors():
+        value = seconds(text)
+        assert seconds(format_duration(value)) == pytest.approx(value, rel=0.01)
+
+
+@given(
+    law_strings()
+    | some.builds("{}*{} + {}*{}".format, number, law_strings(), number, law_strings())
+)
+def test_any_law_string(text):
+    with only_our_errors():
+        law = st.runtimes(text)
+        assert 0 < law.mean() < math.inf and np.isfinite(law.times).all()
+        assert "nan" not in repr(law).replace(law.description, "")
+        assert 0 < st.forecast(law, tasks=10**6, workers=1000).makespan() < math.inf
+
+
+@given(data=damaged(TABLES + [path.read_bytes() for path in LOGS]))
+def test_any_log(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "damaged.log"
+    path.write_bytes(data)
+    with only_our_errors():
+        log = st.read_log(path)
+        assert np.isfinite(log.elapsed).all() and (log.elapsed >= 0).all()
+        assert repr(log)
+
+
+@given(data=damaged([path.read_bytes() for path in sorted(PACKAGE.glob("sizing/presets/*.toml"))]))
+def test_any_machine_file(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "damaged.toml"
+    path.write_bytes(data)
+    with only_our_errors():
+        assert all(0 < queue.max_walltime < math.inf for queue in load_machine(path).queues)
+
+
+ODD = [None, "x", [], [0.9, 0.95], np.array([0.9, 0.95]), [[1], [1, 2]], {}, 1j, True]
+ODD += [-1, 0, math.nan, math.inf, 10**400, 1e300, 1e-300]
+CALLS = {
+    st.forecast: "times tasks workers policy method runs rng correlation predictions startup "
+    "overhead launcher failure retries",
+    st.advise: "times workers_per_node machine queue fraction confidence max_walltime max_nodes "
+    "deadline budget max_idle",
+}
+
+
+@pytest.mark.parametrize(
+    ("function", "name"), [(f, name) for f, names in CALLS.items() for name in names.split()]
+)
+def test_any_argument(function, name):
+    usual = {"times": "constant:1m", "tasks": 4} | (
+        {"workers": 2} if "workers " in CALLS[function] else {}
+    )
+    for value in ODD:
+        with only_our_errors():
+            assert 0 < np.max(_time(function(**usual | {name: value}))) < 1e120, value
+
+
+def _time(answer):
+    return answer.walltime if isinstance(answer, st.Advice) else answer.makespan()
+
+
+@pytest.mark.parametrize("question", ["makespan", "idle", "completed", "at_walltime", "confidence"])
+def test_any_question(question):
+    f = st.forecast("exponential:1m", tasks=4000, workers=100)
+    for value in ODD:
+        with only_our_errors():
+            ask = getattr(f, question, lambda level: f.makespan(confidence=level))
+            assert "nan" not in repr(ask(value)), value
+
+
+@pytest.mark.parametrize("route", ["forecast", "simulate", "advise"])
+@settings(max_examples=max(settings().max_examples // 8, 1))
+@given(seed=some.integers(0, 10**6))
+def test_extreme_jobs(route, seed):
+    with only_our_errors():
+        extremes.ask(route, seed)
+
+
+def test_mostly_zeros_under_a_launcher():
+    f = st.forecast("0.9*constant:0 + 0.1*constant:1s", tasks=10**6, workers=10**6, launcher=100)
+    assert f.makespan() == pytest.approx(10**4, rel=0.01)
+
+
+def test_the_first_of_very_many_tasks_on_one_worker():
+    f = st.forecast("exponential:1e9", tasks=10**9, workers=1, policy="shortest-first")
+    assert f.makespan(1e-9) == pytest.approx(f.job.law.isf(1 - 1e-9), rel=0.05)
+
+
+def test_advice_at_a_confidence_that_no_brief_simulation_shows():
+    job = {"tasks": 100, "max_nodes": 1, "startup": 0, "launcher": None}
+    advice = st.advise("exponential:10m", confidence=1 - 1e-6, **job)
+    assert advice.walltime == pytest.approx(stats.gamma(100, scale=600).isf(1e-6), rel=0.04)
+
+
+PAST_THE_LIMITS = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
+import sched_theory as st
+for call in sys.argv[1:]:
+    try:
+        eval(call)
+    except ValueError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_refusals_past_each_limit_under_a_cap(tmp_path):
+    (tmp_path / "packed.gz").write_bytes(gzip.compress(b"1\n" * 2**20) * 2**11)
+    (tmp_path / "deep.json").write_text('{"workflow":' + "[" * 10**6)
+    (tmp_path / "deep.toml").write_text("a = " + "[" * 10**5)
+    for name in "huge.csv", "huge.toml":
+        with (tmp_path / name).open("wb") as sparse:
+            sparse.truncate(5 * 2**30)
+    law = "'exponential:1m'"
+    causes = {
+        f"st.forecast({law}, tasks=10**12 + 1, workers=1)": "at most 1,000,000,000,000",
+        f"st.forecast({law}, tasks=1, workers=10**13)": "at most 1,000,000,000,000",
+        f"st.forecast({law}, tasks=1, workers=1, retries=101)": "at most 100",
+        f"st.forecast({law}, tasks=1, workers=1, startup=1e101)": "at most 1e+100",
+        f"st.simulate({law}, tasks=10**9, workers=1)": "GiB of memory",
+        f"st.simulate({law}, tasks=10, workers=1, runs=10**9)": "GiB of memory",
+        f"st.simulate({law}, tasks=10**6, workers=1, runs=10**6 + 1)": "tasks in all",
+        f"st.runtimes({law}).sample(10**10)": "GiB of memory",
+        f"st.runtimes('+'.join([{law}] * 101))": "at most 100",
+        f"st.pipeline(*[{law}] * 21, correlation=0)": "at most 20",
+        "st.read_log('huge.csv')": "over 4 GiB",
+        "st.read_log('packed.gz')": "GiB of memory",
+        "st.read_log('deep.json')": "nest",
+        f"st.advise({law}, tasks=1, machine='huge.toml')": "over 1 MiB",
+        f"st.advise({law}, tasks=1, machine='deep.toml')": "nest",
+        "st.dag.System([2**24 + 1])": "at most 16,777,216",
+        "st.dag.chain([1]).copies(10**9)": "at most 200,000,000",
+    }
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+    command = [sys.executable, "-c", PAST_THE_LIMITS, *causes]
+    said = subprocess.check_output(command, cwd=tmp_path, env=one_thread, text=True, timeout=60)
+    for cause, line in zip(causes.values(), said.splitlines(), strict=True):
+        assert cause in line
