@@ -145,7 +145,7 @@ def quick_forecast(job: Job, confidence: float = 0.5) -> Forecast:
     if not job.is_paired and (large or (closed_form and not job.overheads.gap)):
         return Forecast(job, "finite", finite_theory(job))
     simulation = _simulation(job, runs, 0)
-    simulation.model.most_quantile_runs = 16 * runs
+    simulation.model.most_quantile_runs = max(4 * runs, 16 * RUNS) if job.is_paired else 16 * runs
     return simulation
 
 
@@ -193,6 +193,17 @@ def _theory_suffices(job: Job) -> bool:
         if giant:  # its place in the queue decides the run, and no sum over workers smooths that
             return False
     largest_atom = np.max(-np.diff(job.law.survival) * (np.diff(job.law.times) == 0))
+    # Ties blur in a rough order, and giants stretch the theory's lattice past the usual tasks.
+    if (needs_mean_field(job) and largest_atom >= 0.05) or _has_rare_giants(job):
+        return job.tasks * RUNS > _TASK_BUDGET
     awkward = job.workers < 4 or job.durations is not None or largest_atom >= 0.05
     awkward = awkward or launched or needs_mean_field(job)
     return job.tasks > (20_000 if awkward else 500)
+
+
+def _has_rare_giants(job: Job) -> bool:
+    """Whether tasks that 99 runs in 100 never meet make up much of the expected makespan."""
+    law = job.ideal.law
+    met = float(law.isf(0.01 / job.tasks))
+    usual = met + job.tasks * float(law.capped_mean(met)) / job.workers
+    return job.tasks * float(law.excess(met)) > 0.1 * usual

@@ -210,3 +210,20 @@ def test_refusals_past_each_limit_under_a_cap(tmp_path):
     said = subprocess.check_output(command, cwd=tmp_path, env=one_thread, text=True, timeout=60)
     for cause, line in zip(causes.values(), said.splitlines(), strict=True):
         assert cause in line
+
+
+@pytest.mark.parametrize("usual", ["constant:10m", "gamma:mean=10m,sd=3s", "gamma:mean=10m,sd=30s"])
+def test_a_rare_hang_among_nearly_equal_tasks(usual):
+    f = st.forecast(f"1*{usual} + 3e-5*constant:1d", tasks=21_000, workers=500, method="finite")
+    # Hung tasks start as a Poisson process over the 42 waves, and the last of them ends the job.
+    hung, waves = 21_000 * 3e-5, 42 * 600
+    last_start = waves * (1 + np.expm1(-hung) / hung)
+    expected = np.exp(-hung) * waves - np.expm1(-hung) * 86_400 + last_start
+    assert f.makespan() == pytest.approx(expected, rel=0.02)
+
+
+def test_giants_too_rare_to_turn_up_leave_the_usual_times_alone():
+    law = "1*constant:1e-6 + 1e-9*constant:1e9"
+    f = st.forecast(law, tasks=21_000, workers=10, runs=50)
+    assert f.makespan([0.5, 1]) == pytest.approx([1.05e-3, 21_000], rel=0.01)
+    assert st.forecast(law, tasks=21_000, workers=10, method="finite").makespan() < 21_001

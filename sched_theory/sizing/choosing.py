@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..results import percent
+from ..theory.order_statistics import order_statistic
 from ..units import format_duration
 from .campaigns import Campaign
 from .goals import DEFAULT_IDLE, LEAST_IDLE, MOST_NODES, Goal, Limits, goal_of
@@ -94,6 +95,9 @@ def _fewest_jobs(campaign: Campaign, limits: Limits, rule: int) -> int:
         split = replace(campaign, jobs=jobs)
         return split.walltime(split.ranges()[rule][1]) <= longest
 
+    slowest = order_statistic(whole.ideal.law, whole.tasks, whole.tasks)
+    if campaign.fraction == 1 and slowest.ppf(campaign.confidence) > longest:
+        return 0
     most = min(whole.tasks, MOST_JOBS)
     too_few, enough = 0, 1
     while not fits(enough):

@@ -50,6 +50,9 @@ class Drain:
         early = t < self.starts[0] + quickest(self._job.law, workers)
         rank, position = self._bulk + workers - left, self._renewals.position(t[early])
         survival[early] = 1 - self._renewals.reached(rank, workers, position, self._spread)
+        # A dip as the last wave ends must not hide the stragglers that outlast it.
+        late = survival * (t > self.starts[-1] + self._job.law.isf(0.01))
+        survival = np.maximum(survival, np.maximum.accumulate(late[::-1])[::-1])
         waiting = self.weights @ (np.clip(workers * unfinished - busy, 0, None) * draining)
         before = self.times[: first + 1]
         idle = np.trapezoid(workers - self.busy(before), before) + np.trapezoid(waiting, t)
@@ -158,6 +161,10 @@ class Drain:
         chance = _binomial_chance(free, square, cube) + (share - free) * unexplained
         running, spread = others * share, others * share * (1 - share) * unexplained
         fresh = job.law.sf(self.times - self.starts[:, None])
+        # Among equal tasks the counts would give away a rare straggler, but D is too coarse to.
+        straggling = (1 - unexplained > 25 * free) & (free < 0.003) & (fresh < 0.01)
+        alone = others * free, others * free * (1 - free), free
+        running, spread, chance = np.where(straggling, alone, (running, spread, chance))
         if job.durations is not None:
             # Each given task is there exactly once, so a few long ones vary less than draws do.
             running, spread, fresh = running + fresh, spread + fresh * (1 - fresh), 0 * fresh

@@ -10,6 +10,7 @@ from ..checks import Floats
 from ..jobs import Job
 from ..laws import Law, from_knots
 from .drain import Drain
+from .order_statistics import order_statistic
 from .ranked import Completion, RankedTheory
 from .renewal import Renewals, renewals_until
 
@@ -45,6 +46,10 @@ class Unordered(RankedTheory):
             own = 0 if job.durations is None else np.partition(job.durations, rank - 1)[rank - 1]
             time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else own)
         mean = time.mean() + skipped * job.law.mean()
+        if rank == job.tasks and job.durations is None:
+            # Graham's bound, which the lattice can overshoot where the tail holds most of the mean.
+            longest = order_statistic(job.law, rank, rank).mean()
+            mean = min(mean, longest + (rank * job.law.mean() - longest) / job.workers)
         if skipped:
             time = blurred(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
         return Completion(time, mean, idle)
