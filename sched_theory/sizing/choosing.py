@@ -95,8 +95,9 @@ def _fewest_jobs(campaign: Campaign, limits: Limits, rule: int) -> int:
         split = replace(campaign, jobs=jobs)
         return split.walltime(split.ranges()[rule][1]) <= longest
 
-    slowest = order_statistic(whole.ideal.law, whole.tasks, whole.tasks)
-    if campaign.fraction == 1 and slowest.ppf(campaign.confidence) > longest:
+    # No split helps a task that is itself too long.
+    needed = max(math.floor(campaign.fraction * whole.tasks), 1)
+    if order_statistic(whole.ideal.law, needed, whole.tasks).ppf(campaign.confidence) > longest:
         return 0
     most = min(whole.tasks, MOST_JOBS)
     too_few, enough = 0, 1
