@@ -98,12 +98,8 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder):
         before = len(ran.read_text().split())
         process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
         wait_until(lambda before=before: len(ran.read_text().split()) > before + 2)
-        listening = [
-            connection.laddr.ip
-            for each in processes_in(folder)
-            if "python" in each.name()
-            for connection in each.net_connections()
-        ]
+        ours = {each.pid for each in processes_in(folder)}
+        listening = [each.laddr.ip for each in psutil.net_connections() if each.pid in ours]
         assert set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1"} and listening
         os.killpg(process.pid, number)
         assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)

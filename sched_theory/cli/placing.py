@@ -1,5 +1,6 @@
 """The options of `run` that say where its tasks go."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from .. import sizing
 from ..laws import Times
 from ..runner import Cluster, Local, Plan
 from ..runner.backends import SYSTEMS, Backend
+from ..runner.plans import Task
 from ..runner.previews import workload
 from .options import Count, several
 
@@ -33,6 +35,7 @@ placing_options = several(
 
 def placed(
     plan: Plan,
+    to_run: Callable[[], Sequence[Task]],
     times: Times | None,
     policy: str,
     *,
@@ -42,7 +45,7 @@ def placed(
     machine: str | None,
     **options: Any,
 ) -> Plan:
-    """The plan, with these options in the place of what its file says."""
+    """The plan, with these options in the place of what its file says. Advice covers `to_run()`."""
     given = {name: value for name, value in options.items() if value not in (None, ())}
     shape: dict[str, Any] = {
         name: given.pop(name) for name in ("nodes", "workers_per_node") if name in given
@@ -51,14 +54,16 @@ def placed(
         raise ValueError("--workers does not go with --nodes, --workers-per-node or --advise")
     if machine and not advise:
         raise ValueError("--machine goes with --advise: add it")
-    if advise:
-        advice = _advice(plan, times, policy, machine, shape, given)
+    if advise and (tasks := to_run()):
+        advice = _advice(plan, tasks, times, policy, machine, shape, given)
         shape = {"nodes": advice.nodes, "workers_per_node": advice.workers // advice.nodes}
         given |= {"walltime": advice.walltime} | ({"queue": advice.queue} if advice.queue else {})
 
     def choose(own: Backend) -> Backend:
         system = batch or (own.system if isinstance(own, Cluster) else "local")
         slots = own.workers if workers is None else workers
+        if system == "local" and workers is None and isinstance(own, Cluster):
+            return Local().at_most(slots)  # a cluster's count would swamp this machine
         if system == "local":
             return Local(slots)
         settings = _settings(own) | given
@@ -83,6 +88,7 @@ def _settings(backend: Backend) -> dict[str, Any]:
 
 def _advice(
     plan: Plan,
+    tasks: Sequence[Task],
     times: Times | None,
     policy: str,
     machine: str | None,
@@ -95,7 +101,7 @@ def _advice(
         raise ValueError(
             f"--advise sizes one job, and there are {len(plan.jobs)}: size them by hand"
         )
-    law, count = workload(list(plan.tasks), times)
+    law, count = workload(plan, tasks, times)
     advice = sizing.advise(
         law,
         tasks=count,

@@ -1,4 +1,4 @@
-"""One attempt at a task, and the function that makes it on a worker."""
+"""One attempt at a task, and the functions that run on a worker."""
 
 import builtins
 from dataclasses import dataclass
@@ -108,6 +108,18 @@ def _attempt(
     }
 
 
-# Cut loose from this module, the function is sent by value. So no worker imports the package
-# with numpy and scipy, which would delay its first task and multiply its memory.
+def _await_others(folder: str, workers: int) -> None:
+    """Hold this worker until all have started, or for a minute."""
+    import os
+    import time
+
+    os.makedirs(os.path.join(folder, os.environ["PARSL_WORKER_RANK"]), exist_ok=True)
+    deadline = time.monotonic() + 60
+    while len(os.listdir(folder)) < workers and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+# Cut loose from this module, these are sent by value. So no worker imports the package with
+# numpy and scipy, which would delay its first task and multiply its memory.
 attempt = FunctionType(_attempt.__code__, {"__builtins__": builtins})
+await_others = FunctionType(_await_others.__code__, {"__builtins__": builtins})

@@ -164,11 +164,10 @@ class Dispatcher:
     def _log_unfinished(self) -> None:
         """The tasks that are cut short tend to be the long ones, so a pilot must show them."""
         now = time.time()
-        workers_came = self._first_start if self._first_start < now else 0.0
         for backend, pool in self._pools.items():
             for index, sent_at in islice(self._sent[backend].values(), pool.connected):
-                start = max(sent_at, pool.grew_at, workers_came)
-                self._log(index, Attempt("stopped", start, now - start))
+                start = max(sent_at, pool.grew_at)
+                self._log(index, Attempt("stopped", start, max(now - start, 0.0)))
 
     def _progress(self) -> Progress:
         running = Counter(

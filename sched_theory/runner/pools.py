@@ -1,5 +1,6 @@
 """The workers of one back end: Parsl's HighThroughputExecutor, from its start to its end."""
 
+import math
 import os
 import shlex
 import shutil
@@ -21,8 +22,8 @@ from parsl.launchers import SimpleLauncher
 from parsl.providers import LocalProvider
 
 from . import guardian
-from .attempts import attempt
-from .backends import Backend, Local
+from .attempts import attempt, await_others
+from .backends import Backend, Cluster, Local
 from .providers import provider_for
 
 _LOOPBACK = "127.0.0.1"
@@ -43,7 +44,7 @@ class Pool:
     def __init__(self, backend: Backend, lock: int) -> None:
         self.backend = backend
         self.connected = 0
-        """The workers that had reported at the last `check`."""
+        """The workers that are known to take tasks."""
         self.grew_at = time.time()
         """When that number last rose."""
         with ExitStack() as stack:
@@ -60,6 +61,8 @@ class Pool:
             )
             self._kernel = DataFlowKernel(config)
             stack.callback(self._stop)
+            if isinstance(backend, Local):
+                self._muster()
             self.close = stack.pop_all().close
 
     def submit(self, priority: float, *arguments: Any) -> Future[dict[str, Any]]:
@@ -80,14 +83,26 @@ class Pool:
         elif self._has_lost_interchange():
             cause = "are cut off, as Parsl's interchange has ended"
         elif jobs and all(job.terminal for job in jobs):
-            cause = f"have ended ({jobs[0].status_name.lower()})"
+            cause = f"have ended: {jobs[0].message or jobs[0].status_name.lower()}"
         else:
-            connected = sum(pool["worker_count"] for pool in executor.connected_managers())
-            if connected > self.connected:
-                self.grew_at = time.time()
-            self.connected = connected
+            if isinstance(self.backend, Cluster):
+                self._count(sum(pool["worker_count"] for pool in executor.connected_managers()))
             return
+        if isinstance(self.backend, Cluster):
+            cause += f"\nThe nodes must reach {executor.address}. See {self._kernel.run_dir}."
         raise ChildProcessError(f"The workers on {self.backend} {cause}")
+
+    def _muster(self) -> None:
+        """Have the workers begin together: those still starting would slow the first tasks."""
+        arguments = str(self._rolls / "started"), self.backend.workers
+        for _ in range(self.backend.workers):
+            future = self._executor.submit(await_others, {"priority": -math.inf}, *arguments)
+            future.add_done_callback(lambda _: self._count(self.connected + 1))
+
+    def _count(self, connected: int) -> None:
+        if connected > self.connected:
+            self.grew_at = time.time()
+        self.connected = connected
 
     def _has_lost_interchange(self) -> bool:
         interchange = self._executor.interchange_proc
@@ -100,7 +115,7 @@ class Pool:
             # Parsl's clean-up would wait for it for ever.
             executor.set_bad_state_and_fail_all(ChildProcessError("the interchange has ended"))
             self._kernel.job_status_poller.close(timeout=1)
-            if executor.provider and not isinstance(self.backend, Local):
+            if executor.provider and isinstance(self.backend, Cluster):
                 executor.provider.cancel(list(executor.job_ids_to_block))
         else:
             self._kernel.cleanup()

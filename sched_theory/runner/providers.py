@@ -41,7 +41,7 @@ def _slurm(cluster: Cluster, common: dict[str, Any]) -> ExecutionProvider:
         cores_per_node=cluster.workers_per_node,
         exclusive=False,
         scheduler_options=_directives("#SBATCH", options, cluster),
-        # In Slurm 22.05 and 23.02, srun does not inherit this from sbatch.
+        # In Slurm 22.05, srun does not inherit this from sbatch.
         launcher=SrunLauncher(overrides=f"--cpus-per-task={cluster.workers_per_node}"),
         **common,
     )
@@ -82,9 +82,9 @@ def _torque(cluster: Cluster, common: dict[str, Any]) -> ExecutionProvider:
     nodes = "+".join(
         f"{n}:ppn={cluster.workers_per_node}" for n in cluster.hosts or [cluster.nodes]
     )
-    provider.template_string = provider.template_string.replace(
-        "${nodes_per_block}:ppn=${tasks_per_node}", nodes
-    )
+    script = provider.template_string.replace("${nodes_per_block}:ppn=${tasks_per_node}", nodes)
+    # Its job names are longer than the 15 characters that Torque's manual allows.
+    provider.template_string = script.replace("-N ${jobname}", "-N sched-theory")
     return provider
 
 

@@ -16,6 +16,8 @@ from .journal import open_journal
 from .plans import Plan
 from .reports import Interrupted, Progress, RunReport
 
+_LONGEST_LIMIT = 1000 * 86400
+
 
 def run(
     plan: Plan,
@@ -61,6 +63,8 @@ def run(
     policy = checked_policy(policy, plan)
     retries = checks.count(retries, "retries", least=0)
     limit = None if time_limit is None else checks.walltime(time_limit, "time limit")
+    if limit and limit > _LONGEST_LIMIT:
+        raise ValueError(f"time limit is {time_limit}: give at most 1000d, or none")
     chosen = None if pilot is None else plan.pilot(pilot, rng)
     share = checks.fraction(stop_at, "stop at")
     # Rounded, so that 0.07 x 100 is 7 pipelines and not 8.
@@ -70,9 +74,12 @@ def run(
     from .dispatch import Dispatcher
     from .pools import check_backend
 
+    path = Path(log).expanduser()
     for job in plan.jobs:
         check_backend(job.backend)
-    with open_journal(Path(log).expanduser(), plan, resume) as journal:
+        if job.printed_to and Path(job.printed_to).resolve() == path.resolve():
+            raise ValueError(f"job {job.name!r} prints to the task log {path}: name another log")
+    with open_journal(path, plan, resume) as journal:
         agenda = Agenda(plan, policy, journal.done, chosen)
         dispatcher = Dispatcher(agenda, journal, retries, limit, target)
         with _signals_to(dispatcher.interrupt):

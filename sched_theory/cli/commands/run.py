@@ -71,12 +71,11 @@ def run(
     plan = runner.read_plan(file, database=database, resume=resume)
     if estimates:
         plan = plan.with_estimates(_numbers_in(estimates))
-    plan = placed(plan, law, policy, **options)
     order: dict[str, Any] = {"policy": policy, "pilot": pilot, "rng": seed}
+    previewed: dict[str, Any] = order | {"resume_from": log if resume else None}
+    plan = placed(plan, lambda: runner.preview(plan, **previewed).tasks, law, policy, **options)
     if dry_run:
-        _print_preview(
-            runner.preview(plan, law, resume_from=log if resume else None, **order), as_json
-        )
+        _print_preview(runner.preview(plan, law, **previewed), as_json)
         return
     try:
         with status_line() as show:

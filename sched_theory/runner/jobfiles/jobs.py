@@ -35,13 +35,11 @@ def _ordered_jobs(top: Element) -> dict[str, Element]:
         top.fail("<jobs> is empty: give it a <job>")
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for name, job in named.items():
-        references = [(job, other) for other in job.several("dependency")]
-        files = (file for macro in job.all("macro") for file in macro.all("file"))
-        references += [(file, other) for file in files if (other := file.get("job_input"))]
-        for tag, other in references:
+        references = dict.fromkeys(job.several("dependency"), job) | _jobs_read_by(job)
+        for other, tag in references.items():
             if other not in named:
                 tag.fail(f"there is no job {other!r}: use one of {', '.join(named)}")
-        sorter.add(name, *(other for _, other in references))
+        sorter.add(name, *references)
     try:
         sorter.prepare()
     except CycleError as error:
@@ -55,6 +53,12 @@ def _ordered_jobs(top: Element) -> dict[str, Element]:
         ready.remove(order[-1])
         sorter.done(order[-1])
     return {name: named[name] for name in order}
+
+
+def _jobs_read_by(job: Element) -> dict[str, Element]:
+    """The jobs whose outputs are its inputs, each with a tag that says so."""
+    files = (file for macro in job.all("macro") for file in macro.all("file"))
+    return {other: file for file in files if (other := file.get("job_input"))}
 
 
 def _nest_files(job: Element) -> None:
@@ -74,10 +78,12 @@ def _plan(tags: dict[str, Element], catalogue: Catalogue) -> Plan:
     # What a command writes is unknown, so an input of the jobs behind it need not exist yet.
     at_or_behind_a_command: set[str] = set()
     for name, tag in tags.items():
-        after, before = tag.several("dependency"), len(tasks)
+        read, before = _jobs_read_by(tag), len(tasks)
+        needed_whole = tuple(other for other in tag.several("dependency") if other not in read)
+        after = (*read, *needed_whole)
         may_appear = not at_or_behind_a_command.isdisjoint(after)
         for stage, step in _stages(tag).items():
-            like = Task(stage, step.get("line") or "", name, stage, stage, needs_jobs=after)
+            like = Task(stage, step.get("line") or "", name, stage, stage, needs_jobs=needed_whole)
             if step.tag == "macro":
                 Macro(step, tag, like, tasks, catalogue).add_tasks(may_appear)
             elif step.require("line"):
