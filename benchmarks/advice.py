@@ -14,16 +14,16 @@ OVERHEADS = {"startup": 120, "launcher": 150}
 MOST_NODES = 40
 
 
+def figures(law, tasks, per_node, nodes, runs, seed):
+    """The 95% time, the expected time, node-hours and the idle share."""
+    mc = st.simulate(law, tasks=tasks, workers=nodes * per_node, runs=runs, rng=seed, **OVERHEADS)
+    time = mc.makespan()
+    return mc.makespan(confidence=0.95), time, nodes * time / 3600, mc.idle_fraction()
+
+
 def exhaustive(law, tasks, per_node, rng):
-    """For every node count: the 95% time, the expected time, node-hours and the idle share."""
-    rows, seed = [], rng.integers(2**32)
-    for nodes in range(1, MOST_NODES + 1):
-        mc = st.simulate(
-            law, tasks=tasks, workers=nodes * per_node, runs=1500, rng=seed, **OVERHEADS
-        )
-        time = mc.makespan()
-        rows.append((mc.makespan(confidence=0.95), time, nodes * time / 3600, mc.idle_fraction()))
-    return np.array(rows).T
+    seed, every = rng.integers(2**32), range(1, MOST_NODES + 1)
+    return np.array([figures(law, tasks, per_node, nodes, 1500, seed) for nodes in every]).T
 
 
 def quality(cases, rng):
@@ -45,7 +45,11 @@ def quality(cases, rng):
             chosen = st.advise(law, **job, **{name: limit}).nodes - 1
             # Brute force's own noise decides a count that is within 0.5% of the limit.
             regrets.append(aim[chosen] / aim[limited <= 0.995 * limit].min(initial=math.inf) - 1)
-            overruns.append((limited[chosen] / limit - 1, name, limit, law.description))
+            figure = limited[chosen]
+            if figure > limit:  # look again, with less noise
+                again = figures(law, tasks, per_node, chosen + 1, 40_000, 1)
+                figure = again[{"deadline": 0, "budget": 2, "max_idle": 3}[name]]
+            overruns.append((figure / limit - 1, name, limit, law.description))
     print(
         f"{len(regrets)} requests: worst cost or time above the best {max(regrets):.2%}, ", end=""
     )

@@ -70,7 +70,7 @@ def kernel():
             job = make(tasks), workers
             run = st.schedule(*job)
             assert np.array_equal(cpp(*job), [run.start, run.end, run.worker])
-            repeats = 1 if tasks > 10**6 else 7
+            repeats = 3 if tasks > 10**6 else 7
             peer, ours = best_times(partial(cpp, *job), partial(st.schedule, *job), repeats=repeats)
             table[-1].append(peer / ours)
         print(f"{tasks:>11,}{workers:>9,}" + "".join(f"{x:9.1f}" for x in table[-1]))

@@ -98,3 +98,9 @@ def test_a_huge_pilot_is_merged_without_moving_its_law(monkeypatch, killed):
     assert len(merged.times) < len(whole.times) / 5
     assert merged.mean() == pytest.approx(whole.mean(), rel=1e-5)
     assert merged.isf(levels) == pytest.approx(whole.isf(levels), rel=1e-3)
+
+
+def test_a_mostly_killed_pilot_says_how_much_of_its_mean_is_a_guess():
+    law = st.runtimes(killed_at(np.geomspace(1, 1e9, 40), 1e5))
+    assert law.mean() < 1e5 / (1 - 0.45) + 1e5
+    assert "% of that mean" in repr(law)

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -20,6 +21,7 @@ def test_a_new_question_replays_the_same_runs():
     mc = st.simulate("exponential:1", runs=30, **JOB)
     assert mc.makespan([0.321, 1])[1] == mc.makespan()
     assert len(set(mc.makespans())) == 30
+    assert pickle.loads(pickle.dumps(mc)).makespan(0.456) == mc.makespan(0.456)
 
 
 def test_standard_errors_match_the_exact_variance():

@@ -131,6 +131,8 @@ class Law(Result):
         law = self.as_sampled
         mean, sd, median = map(format_duration, (self.mean(), law.std(), float(law.isf(0.5))))
         tail = ", with a fitted tail" if self.pilot else ""
+        if self.pilot and (guessed := self.excess(self.pilot.longest) / self.mean()) > 0.1:
+            tail += f" that holds {guessed:.0%} of that mean"
         return [f"{self.description} (mean {mean}, sd {sd}, median {median}){tail}"]
 
     def _locate(self, t: ArrayLike) -> tuple[checks.Ints, Floats]:

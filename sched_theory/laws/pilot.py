@@ -78,7 +78,8 @@ class Pilot:
     def best(self) -> TailedLaws:
         """The single best guess, in the form that the draws have."""
         times, ended, killed = self._groups
-        shape, scale = self._fit.typical(_LARGEST_EXPECTED_SHAPE)
+        # A scale above the time itself is the start of a power tail with no mean.
+        shape, scale = self._fit.typical(_LARGEST_EXPECTED_SHAPE, self.longest)
         return TailedLaws(times, self._best_survival(ended, killed)[None], scale, shape)
 
     @cached_property

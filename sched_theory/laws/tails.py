@@ -83,11 +83,11 @@ class TailFit:
         straggler_scale = min(float(spread), _STRAGGLER_SCALE * times[-1])
         return cls(log_density, shapes, times[-1] * rate, straggler_scale)
 
-    def typical(self, largest_shape: float) -> tuple[Floats, Floats]:
-        """The median shape, capped, and the median scale."""
+    def typical(self, largest_shape: float, largest_scale: float) -> tuple[Floats, Floats]:
+        """The median shape and the median scale, each capped."""
         drawn = self._at(np.linspace(0.001, 0.999, 501), self.log_density[1])
         shape, scale = np.sort(drawn)[:, 250:251]
-        return np.minimum(shape, largest_shape), scale
+        return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
 
     def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:
         """Shapes and scales, from `growth` times the evidence.

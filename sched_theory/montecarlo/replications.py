@@ -121,6 +121,12 @@ class Replications:
                         self.on_progress(min(first + size, self.runs), self.runs)
                     yield measured
 
+    def __getstate__(self) -> dict[str, object]:
+        """For pickle: the kernel's closures are made again, and a progress bar is not wanted."""
+        return {name: value for name, value in vars(self).items() if name != "_run"} | {
+            "on_progress": None
+        }
+
     @cached_property
     def _run(self) -> Run:
         return runner(self.job)

@@ -102,7 +102,8 @@ class Advice(Result):
     @cached_property
     def two_jobs(self) -> TwoJobPlan | None:
         """The best two-job plan on these nodes; None for too few tasks."""
-        return self.cleanup or best_plan(self._campaign, self.nodes, self._choice.limits)
+        limits = self._choice.limits
+        return self.cleanup or best_plan(self._campaign, self.nodes, limits, self.fraction)
 
     @cached_property
     def longest_first(self) -> LongestFirst:

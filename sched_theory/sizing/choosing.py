@@ -76,7 +76,7 @@ def binding(choice: Choice, max_nodes: int | None) -> tuple[str, str]:
     if not campaign.machine.queue_for(further, figures.walltime):
         allowed = format_duration(float(campaign.machine.longest_walltime(further)))
         return "queue", f"the queue's limit of {allowed} on {further:,} nodes"
-    return "waves", f"none; {further:,} nodes would do no better, as tasks finish in waves"
+    return "waves", f"none; {further:,} nodes would do no better"
 
 
 def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
@@ -112,7 +112,7 @@ def _fewest_jobs(campaign: Campaign, limits: Limits, rule: int) -> int:
 
 
 def _conflict(considered: list[Campaign], limits: Limits) -> InfeasibleError:
-    nearest = Goal("", lambda choice: limits.worst(choice) * choice.node_hours**0.01, True)
+    nearest = Goal("", lambda choice: limits.worst(choice) * choice.node_hours**0.03, True)
     found = [(split, best_nodes(split, Limits(), nearest, tries=16)) for split in considered]
     legal = [(split, split.figures(nodes)) for split, nodes in found if nodes]
     if not legal:
