@@ -3,21 +3,26 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import sched_theory as st
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = [
+ALL_COMMANDS = [
     line
     for page in PAGES
     for line in re.findall(r"^(?:\./dev )?sched-theory (.*)", page.read_text(), re.MULTILINE)
-    # The runner has tests of its own, and its examples need a cluster or take minutes.
-    if not line.startswith("run ")
 ]
+# The runner's examples build on one another.
+RUNNER = [line for line in ALL_COMMANDS if "pipelines." in line]
+COMMANDS = [line for line in ALL_COMMANDS if line not in RUNNER]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -30,6 +35,15 @@ def test_a_command_in_the_manual_runs(command, cli, tmp_path, monkeypatch):
     assert (status, bool(out)) == (0, True), err
     for option in {"--plot", "--html"} & set(arguments):
         assert Path(arguments[arguments.index(option) + 1]).stat().st_size > 10_000
+
+
+def test_the_runners_examples_run_in_turn(tmp_path):
+    shutil.copy(ROOT / "examples" / "pipelines.txt", tmp_path)
+    for command in (line for line in RUNNER if "--batch" not in line):
+        arguments = shlex.split(command, comments=True)
+        arguments += ["--workers", "12"] * ("--pilot" in arguments)
+        subprocess.run([sys.executable, "-m", "sched_theory", *arguments], cwd=tmp_path, check=True)
+    assert len(st.read_log(tmp_path / "pipelines.tasks.jsonl").durations) >= 20
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
