@@ -12,6 +12,9 @@ from ..theory.predictive import time_that_holds
 from .goals import Figures
 from .machines import Machine
 
+# With few waves, a scaled-down run's quantile can fall this far short of the full runs'.
+_SCALED_DOWN_SLACK = 1.02
+
 
 @dataclass(frozen=True, eq=False)
 class Campaign:
@@ -62,7 +65,8 @@ class Campaign:
             job = replace(job, law=replace(job.law, pilot=None))
         rank = int(job.ranks(p)[0])
         held = time_that_holds(job, rank, time, self.confidence, self.jobs, pilot_growth or 1.0)
-        return job.overheads.startup + held
+        slack = _SCALED_DOWN_SLACK if forecast.method == "scaled-down" else 1.0
+        return job.overheads.startup + slack * held
 
     def node_hours(self, nodes: int) -> float:
         """Expected, if each job stops once its fraction is done."""
