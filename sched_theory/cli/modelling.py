@@ -10,7 +10,7 @@ from ..laws import Law, pipeline, runtimes
 from ..logs import TaskLog
 from ..overheads import LAUNCHERS, OverheadOptions
 from ..results import Summary
-from .options import Count, Fraction, read_times, several
+from .options import Count, Fraction, read_numbers, read_times, several
 
 tail_option = click.option(
     "--tail/--no-tail", default=True, help="Take a log as a pilot (default), or as the exact law."
@@ -44,10 +44,7 @@ def take_model_options(options: dict[str, Any]) -> dict[str, Any]:
     names = *OverheadOptions.__annotations__, "correlation", "predictions"
     taken = {name: options.pop(name) for name in names}
     if file := taken["predictions"]:
-        try:
-            taken["predictions"] = [float(line) for line in file if line.strip()]
-        except ValueError as error:
-            raise ValueError(f"{file.name}: {error}; give one number a line") from None
+        taken["predictions"] = read_numbers(file)
     return {name: value for name, value in taken.items() if value is not None}
 
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -84,3 +84,11 @@ def read_times(argument: str | tuple[str, ...], **reading: Any) -> Times:
     if given := [name.replace("_", "-") for name, value in reading.items() if value]:
         raise ValueError(f"--{given[0]} is for a log, and there is no file {arguments[0]!r}")
     return arguments[0]
+
+
+def read_numbers(file: IO[str]) -> list[float]:
+    """A file of one number a line."""
+    try:
+        return [float(line) for line in file if line.strip()]
+    except ValueError as error:
+        raise ValueError(f"{file.name}: {error}; give one number a line") from None

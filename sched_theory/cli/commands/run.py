@@ -9,7 +9,7 @@ import click
 
 from ... import runner
 from ...runner.agenda import POLICIES
-from ..options import Count, Fraction, json_option, read_times
+from ..options import Count, Fraction, json_option, read_numbers, read_times
 from ..output import print_json
 from ..placing import placed, placing_options
 from ..status import status_line
@@ -70,7 +70,7 @@ def run(
     law = read_times(times) if times else None
     plan = runner.read_plan(file, database=database, resume=resume)
     if estimates:
-        plan = plan.with_estimates(_numbers_in(estimates))
+        plan = plan.with_estimates(read_numbers(estimates))
     order: dict[str, Any] = {"policy": policy, "pilot": pilot, "rng": seed}
     previewed: dict[str, Any] = order | {"resume_from": log if resume else None}
     plan = placed(plan, lambda: runner.preview(plan, **previewed).tasks, law, policy, **options)
@@ -88,13 +88,6 @@ def run(
     else:
         click.echo(report)
     sys.exit(status)
-
-
-def _numbers_in(file: IO[str]) -> list[float]:
-    try:
-        return [float(line) for line in file if line.strip()]
-    except ValueError as error:
-        raise ValueError(f"{file.name}: {error}; give one number a line") from None
 
 
 def _print_preview(preview: runner.Preview, as_json: bool) -> None:
