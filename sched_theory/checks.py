@@ -82,8 +82,7 @@ def as_array(values: ArrayLike, what: str) -> NDArray[Any]:
 
 
 def times(values: ArrayLike, what: str = "time") -> Floats:
-    """Return seconds, import os
-    from numbers, timedeltas or strings with units."""
+    """Return seconds, from numbers, timedeltas or strings with units."""
     array = as_array(values, what)
     if array.dtype.kind == "m":
         return array / np.timedelta64(1, "s")

@@ -100,8 +100,8 @@ class Job:
         return replace(self, law=law, durations=durations, overheads=Overheads())
 
     def ranks(self, p: Floats) -> Ints:
-        """k = ceil(pM), without letting the rounding of 0.07 x 100 make it 8."""
-        return np.maximum(np.ceil(p * self.tasks * (1 - 1e-15)), 1).astype(np.int64)
+        """The completions that make up these fractions of the job."""
+        return rank_of(p, self.tasks)
 
     def describe_order(self) -> str:
         """The policy, and what it assumes."""
@@ -112,6 +112,11 @@ class Job:
         if self.is_staged or self.correlation is None:
             return f"{self.policy}, if run times were known"
         return f"{self.policy}, on predictions of correlation {self.correlation:.3g}"
+
+
+def rank_of(p: Floats | float, tasks: int) -> Ints:
+    """k = ceil(pM), without letting the rounding of 0.07 x 100 make it 8."""
+    return np.maximum(np.ceil(p * tasks * (1 - 1e-15)), 1).astype(np.int64)
 
 
 def make_job(

@@ -69,6 +69,15 @@ def _parse(original: str, what: str) -> float:
     return sign * sum(float(number) * SECONDS_PER_UNIT[unit] for number, unit in terms)
 
 
+def whole_minutes(time: float) -> float:
+    """Round seconds up to a minute, but not for an error in their last digits.
+
+    >>> whole_minutes(61), whole_minutes(0.1 * 3 * 200)
+    (120.0, 60.0)
+    """
+    return 60.0 * math.ceil(time / 60 * (1 - 1e-12))
+
+
 def axis_unit(longest: float) -> tuple[float, str]:
     """The unit, in seconds and by name, that suits an axis which reaches this time.
 

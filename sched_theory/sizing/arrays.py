@@ -12,7 +12,7 @@ from ..jobs import make_job
 from ..laws import Times, from_knots
 from ..overheads import OverheadOptions
 from ..results import Result, Summary, percent
-from ..units import format_duration
+from ..units import format_duration, whole_minutes
 from .advising import CAUTIOUS
 from .campaigns import Campaign
 from .machines import Machine, load_machine
@@ -102,7 +102,7 @@ def advise_array(
     fraction = checks.fraction(fraction, "fraction")
     needed = replace(array.of(attempt), fraction=fraction).walltime(job.tasks)
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
-    limit = min(60.0 * math.ceil(needed / 60 - 1e-9), cap, float(rules.longest_walltime(1)))
+    limit = min(whole_minutes(needed), cap, float(rules.longest_walltime(1)))
     if (run_limit := limit - each.overhead) <= 0:
         raise ValueError(f"a limit of {format_duration(limit)} is used up by start-up: allow more")
     capped = from_knots(np.minimum(job.law.times, run_limit), job.law.survival)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..answers import Forecast
 from ..forecasting import quick_forecast
-from ..jobs import Job
+from ..jobs import Job, rank_of
 from ..theory.predictive import time_that_holds
 from .goals import Figures
 from .machines import Machine
@@ -39,6 +39,11 @@ class Campaign:
         return -(-self.whole.tasks // self.jobs)
 
     @property
+    def needed(self) -> int:
+        """The tasks that each job must finish."""
+        return int(rank_of(self.fraction, self.tasks_per_job))
+
+    @property
     def _each_holds(self) -> float:
         """The confidence that one job needs."""
         return float(self.confidence ** (1 / self.jobs))
@@ -63,8 +68,8 @@ class Campaign:
         (time,) = forecast.model.distributions(p, self._each_holds)
         if pilot_growth is None:
             job = replace(job, law=replace(job.law, pilot=None))
-        rank = int(job.ranks(p)[0])
-        held = time_that_holds(job, rank, time, self.confidence, self.jobs, pilot_growth or 1.0)
+        growth = pilot_growth or 1.0
+        held = time_that_holds(job, self.needed, time, self.confidence, self.jobs, growth)
         slack = _SCALED_DOWN_SLACK if forecast.method == "scaled-down" else 1.0
         return job.overheads.startup + slack * held
 

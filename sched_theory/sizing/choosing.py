@@ -96,8 +96,8 @@ def _fewest_jobs(campaign: Campaign, limits: Limits, rule: int) -> int:
         return split.walltime(split.ranges()[rule][1]) <= longest
 
     # No split helps a task that is itself too long.
-    needed = max(math.floor(campaign.fraction * whole.tasks), 1)
-    if order_statistic(whole.ideal.law, needed, whole.tasks).ppf(campaign.confidence) > longest:
+    own_time = order_statistic(whole.ideal.law, campaign.needed, whole.tasks)
+    if own_time.ppf(campaign.confidence) > longest:
         return 0
     most = min(whole.tasks, MOST_JOBS)
     too_few, enough = 0, 1

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checks import Ints
+from ..units import whole_minutes
 from .campaigns import Campaign
 from .goals import Figures, Goal, Limits
 
@@ -43,7 +44,7 @@ def as_option(campaign: Campaign, nodes: int, limits: Limits) -> Option | None:
         for cap in (queue.max_walltime, limits.longest(campaign.jobs))
         if cap >= figures.walltime
     ]
-    walltime = min(60.0 * math.ceil(figures.walltime / 60 - 1e-9), *caps)
+    walltime = min(whole_minutes(figures.walltime), *caps)
     return Option(
         nodes,
         queue.name,
@@ -90,8 +91,7 @@ def best_nodes(campaign: Campaign, limits: Limits, goal: Goal, tries: int = 36) 
 def _candidates(campaign: Campaign) -> tuple[Ints, np.ndarray]:
     """Every allowed count, thinned above 10,000; and which of them just fit whole waves."""
     per_wave = campaign.machine.workers_per_node * np.arange(1, _WAVES + 1)
-    needed = math.ceil(campaign.fraction * campaign.tasks_per_job - 1e-6)
-    waves = -(-needed // per_wave)
+    waves = -(-campaign.needed // per_wave)
     counts = [np.array(list(campaign.known), dtype=np.int64)]
     for least, most in campaign.ranges():
         thinned = np.geomspace(least, most, 2 + int(2000 * math.log(most / least))).round()

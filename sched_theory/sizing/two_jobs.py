@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..jobs import Job
 from ..overheads import Overheads
+from ..units import whole_minutes
 from .campaigns import Campaign
 from .goals import Limits
 
@@ -70,12 +71,12 @@ def plan(main: Campaign, nodes: int, limits: Limits) -> TwoJobPlan | None:
         unseen = alone.walltime(everyone) - alone.walltime(everyone, pilot_growth=None)
         walltime = walltime * main_walltime / main.walltime(nodes, pilot_growth=None) + unseen
     allowed = min(float(main.machine.longest_walltime(few)), limits.max_walltime)
-    walltime = min(60.0 * math.ceil(walltime / 60), allowed)
+    walltime = min(whole_minutes(walltime), allowed)
     queue = main.machine.queue_for(few, walltime)
     total = main.node_hours(nodes) + rest.node_hours(few)
     return TwoJobPlan(
         main.fraction,
-        60.0 * math.ceil(main_walltime / 60),
+        whole_minutes(main_walltime),
         rest.whole.tasks,
         rest.jobs,
         few,
@@ -90,7 +91,7 @@ def plan(main: Campaign, nodes: int, limits: Limits) -> TwoJobPlan | None:
 def _cleanup(main: Campaign, nodes: int, limits: Limits) -> tuple[Campaign, int] | None:
     """The tasks left over, and few nodes that finish them in about the main jobs' time."""
     forecast, whole, machine = main.forecast(nodes), main.whole, main.machine
-    left = main.jobs * math.floor(main.tasks_per_job * (1 - main.fraction) + 1e-6)
+    left = main.jobs * (main.tasks_per_job - main.needed)
     stopped = forecast.makespan(main.fraction)
     law = forecast.at_walltime(stopped).rest if left and not whole.is_staged else None
     if law is None:
