@@ -12,21 +12,23 @@ STAGES = {
     "gamma": ("gamma:mean=7m,sd=2m", "gamma:mean=30m,sd=10m", 0.9),
     "lognormal": ("lognormal:median=5m,sigma=0.5", "lognormal:median=20m,sigma=0.5", 0.6),
     "exponential": ("exponential:mean=10m", "exponential:mean=10m", 0.0),
+    "uniform": ("uniform:min=1m,max=3m", "uniform:min=10m,max=20m", 0.95),
 }
 LAWS = {name: st.pipeline(*two, correlation=value) for name, (*two, value) in STAGES.items()}
 
 
 def scaled_down():
-    print("error of the scaled-down T_50%, T_99% and T_100%; how often its 95% time holds")
+    print("error of the scaled-down T_50%, T_99% and T_100%; how often their 95% times hold")
     p, tasks = [0.5, 0.99, 1], 8000
     for name, law in LAWS.items():
-        for workers, launcher in (10, None), (400, None), (2000, None), (2000, 1):
+        for workers, launcher in *((n, None) for n in (10, 400, 2000, 2700, 6000)), (2000, 1):
             job = {"tasks": tasks, "workers": workers, "launcher": launcher}
             full = st.simulate(law, policy="two-stage", runs=1000, rng=0, **job)
             quick = quick_forecast(full.job)
             errors = " ".join(f"{x:+.1%}" for x in quick.makespan(p) / full.makespan(p) - 1)
-            held = np.mean(full.makespans() <= quick.makespan(confidence=0.95))
-            print(f"{name:12} N={workers:<5} launcher={launcher!s:5}{errors}  {held:.0%}")
+            held = [np.mean(full.makespans(x) <= quick.makespan(x, confidence=0.95)) for x in p]
+            held = " ".join(f"{x:.0%}" for x in held)
+            print(f"{name:12} N={workers:<5} launcher={launcher!s:5}{errors}  {held}")
 
 
 def pilots():

@@ -201,19 +201,37 @@ def compare(
         for line, more in zip(cells, shown, strict=True):
             line += more.values()
         notes.append(f"{forecast.job.describe_order()}: by {forecast.describe_method()}.")
-    if job.is_launcher_bound:
-        notes.append("The launcher is the limit: it cannot keep this many workers busy.")
+    notes += _overhead_notes(job)
     if any(forecast.method == "asymptotic" for forecast in forecasts):
         notes.append(
             "The paper counts work in progress as idle. Before the drain its longest-first"
         )
         notes.append("equations are undefined, and an extension is used.")
+    elif confidence is None and not all(forecast.job.is_certain for forecast in forecasts):
+        notes.append("Times are means, which many runs exceed: for a wall time, give a confidence.")
     law = job.law.as_sampled if forecasts[0].method == "asymptotic" else job.law
     given = "Exactly these " if job.durations is not None else ""
     title = f"{given}{job.tasks:,} tasks on {job.workers:,} workers\nRun times: {law}"
     if overheads := job.overheads.describe():
         title += f"\nOverheads: {overheads}"
     return [title, Table(header, cells), "\n".join(notes)]
+
+
+def _overhead_notes(job: Job) -> list[str]:
+    """The workers that the launcher can feed, and the cost of failures."""
+    overheads, notes = job.overheads, []
+    if overheads.gap:
+        fed = overheads.launcher * job.ideal.law.mean() / job.stages
+        limit = "is the limit: it " * job.is_launcher_bound
+        notes.append(f"The launcher {limit}can keep about {fed:,.0f} workers busy.")
+    if overheads.failure:
+        counts, chances = overheads.attempts
+        lost = job.tasks * job.stages * overheads.failure ** (overheads.retries + 1)
+        notes.append(
+            f"Failures add {counts @ chances - 1:.1%} to the work, and about {lost:,.1f} tasks "
+            "run out of retries."
+        )
+    return notes
 
 
 def _cells(row: dict[str, float], policy: str, confidence: float | None) -> dict[str, str]:

@@ -110,6 +110,8 @@ def test_a_conflict_is_named_with_the_nearest_choice():
     assert (error.value.nearest.nodes, error.value.nearest.walltime) == (10, 4 * 3600)
     with pytest.raises(ValueError, match="no queue allows over 24h"):
         st.advise("constant:30h", tasks=5, machine="frontier")
+    with pytest.raises(ValueError, match=r"99% of them would fit, with fraction=0.99 "):
+        st.advise("0.993*constant:1h + 0.007*constant:30h", tasks=50_000, machine="frontier")
 
 
 def test_a_huge_campaign_gets_two_jobs_within_the_limits():
@@ -228,3 +230,50 @@ def test_bad_input_to_size_exits_2(cli, options, message):
     status, _, err = cli("size", LAW, "--tasks", 100, *options.split())
     assert status == 2
     assert message in err
+
+
+def test_options_name_the_limits_that_they_break():
+    a = st.advise("constant:1h", tasks=640, workers_per_node=10, deadline="8h", **PERFECT)
+    assert {o.nodes < 8 for o in a.options} == {True, False}
+    for option in a.options:
+        assert option.breaks == (("deadline",) if option.nodes < 8 else ())
+    assert "over the limit" in repr(a)
+
+
+def test_advice_allows_for_the_failures_in_its_log():
+    """One attempt in five fails, so a task takes 1 + 0.2 + 0.04 + 0.008 attempts."""
+    log = st.TaskLog(np.full(500, 600.0), np.int8([2, 0, 0, 0, 0] * 100))
+    job = {"tasks": 6000, "max_nodes": 1, "workers_per_node": 2, **PERFECT}
+    for times in log, st.runtimes(log), st.runtimes(log, tail=None):
+        assert st.advise(times, **job).makespan == pytest.approx(3000 * 600 * 1.248, rel=0.002)
+    assert "--failure 0" in repr(st.advise(log, **job))
+    assert st.advise(log, failure=0, **job).makespan == pytest.approx(3000 * 600, rel=0.002)
+    array = st.advise_array(log, tasks=60, **PERFECT)
+    assert array.task_hours == pytest.approx(10 * 1.248, rel=0.002)
+
+
+def test_a_node_takes_only_the_tasks_that_fit_its_cores():
+    log = st.TaskLog(PILOT, cores=np.full(len(PILOT), 8))
+    job = {"tasks": 3000, "machine": "frontier"}
+    a = st.advise(log, **job)
+    assert a.workers == a.nodes * 56 // 8
+    assert "8 cores" in repr(a)
+    assert st.advise(log, workers_per_node=3, **job).machine.workers_per_node == 3
+    with pytest.raises(ValueError, match="held 64 cores each, and a node of Frontier has 56"):
+        st.advise(st.TaskLog(PILOT, cores=np.full(len(PILOT), 64)), **job)
+
+
+def test_a_clean_up_that_no_job_can_hold_says_so():
+    """The longest of 20,000 such tasks takes about 9 hours."""
+    job = {"tasks": 20_000, "workers_per_node": 20, "fraction": 0.99}
+    a = st.advise("lognormal:median=10m,sigma=1", max_walltime="4h", **job)
+    assert a.two_jobs.walltime == 4 * 3600
+    assert a.two_jobs.needed > 9 * 3600
+    assert "may not finish" in repr(a)
+
+
+def test_an_array_cannot_finish_before_its_longest_task():
+    a = st.advise_array(PILOT, tasks=5000, **PERFECT)
+    assert a.makespan_at_confidence == pytest.approx(a.needed, rel=0.002)
+    capped = st.advise_array(PILOT, tasks=5000, max_walltime="1h", **PERFECT)
+    assert capped.makespan_at_confidence == pytest.approx(3600)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as hs
 from scipy import stats
+from scipy.special import ndtr
 
 import sched_theory as st
 from sched_theory.logs import Outcome
@@ -264,3 +265,16 @@ def test_the_longest_of_very_many_pipelines_matches_an_integral(tasks, policy):
         rest = np.maximum(f.makespan(confidence=level) - np.exp(scores), 1e-300)
         longer = np.average(stats.norm.sf(np.log(rest)), weights=stats.norm.pdf(scores))
         assert tasks * longer == pytest.approx(-np.log(level), rel=0.1)
+
+
+def test_a_pilot_allows_for_worse_predictions_than_it_saw():
+    """Bounded stages have no tail, so the worst-predicted pipeline alone decides the makespan."""
+    laws = "uniform:min=1m,max=3m", "uniform:min=10m,max=20m"
+    job = {"tasks": 4000, "workers": 1350, "policy": "two-stage", "runs": 100, "rng": 0}
+    truth = st.simulate(st.pipeline(*laws, correlation=0.95), **job).makespans()
+    rng, held = np.random.default_rng(1), []
+    for _ in range(10):
+        levels = ndtr(rng.multivariate_normal([0, 0], [[1, 0.954], [0.954, 1]], 200).T)
+        pilot = st.pipeline(60 + 120 * levels[0], 600 + 600 * levels[1])
+        held.append(truth <= st.simulate(pilot, **job).makespan(confidence=0.95))
+    assert np.mean(held) >= 0.9

@@ -18,7 +18,6 @@ from .modelling import (
     tail_option,
     take_model_options,
 )
-from .notes import overhead_notes
 from .options import Count, Fraction, json_option, log_options, several
 from .output import plot_option, print_result, progress_bar, save_plot
 
@@ -98,11 +97,7 @@ def _answers(
     savings = curve(law, p=max(fractions), **overheads) if curve else None
     save_plot(plot, lambda plots: plots.forecast_figure(forecasts))
     if not as_json:
-        summary = [
-            *log,
-            *compare(forecasts, fractions, confidence),
-            overhead_notes(forecasts[0].job),
-        ]
+        summary = [*log, *compare(forecasts, fractions, confidence)]
         if limits:
             names = [name.replace("_", " ") for name in next(iter(limits.values()))]
             rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]

@@ -11,6 +11,7 @@ from .. import checks
 from ..checks import Floats
 from ..results import Result, Summary
 from ..units import format_duration
+from .usage import Usage
 
 if TYPE_CHECKING:
     from .pilot import Pilot
@@ -34,13 +35,16 @@ class Law(Result):
     """The sample that the law was made from, if every task in it completed."""
     pilot: "Pilot | None" = field(default=None, kw_only=True)
     """Set when the law is only a pilot's best guess."""
+    usage: Usage = field(default=Usage(), kw_only=True)
 
     @property
     def as_sampled(self) -> "Law":
         """The law without a pilot's tail."""
         if self.pilot is None:
             return self
-        return replace(self.pilot.plain, description=self.description, observed=self.observed)
+        return replace(
+            self.pilot.plain, description=self.description, observed=self.observed, usage=self.usage
+        )
 
     @property
     def is_constant(self) -> bool:

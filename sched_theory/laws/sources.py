@@ -15,6 +15,7 @@ from .empirical import Use, from_histogram, from_pilot, from_weighted, mixture
 from .law import Law
 from .named import parse_law
 from .scipy_laws import from_distribution, is_distribution
+from .usage import usage_of
 
 Times = Any
 """Anything that `runtimes` takes."""
@@ -84,7 +85,8 @@ def _law(times: Times, weights: ArrayLike | None, use: Use) -> Law:
             if weights is None
             else from_weighted(times.durations, weights)
         )
-        return replace(law, description=f"{law.description} from {times.source}")
+        description = f"{law.description} from {times.source}"
+        return replace(law, description=description, usage=usage_of(times))
     if _is_mixture(times):
         return mixture([_law(part, None, "law") for part in times], weights)
     if is_sample(times):

@@ -17,6 +17,7 @@ from .empirical import from_pilot
 from .law import Law
 from .sources import Times, is_sample, opened, runtimes
 from .stage_logs import stages_in_log
+from .usage import Usage, usage_of
 
 _MOST_LAWS = 20
 
@@ -71,7 +72,8 @@ def pipeline(
     if len(stages) == 1:
         log = _as_log(stages[0])
         table, unfinished, names = stages_in_log(log, order)
-        return _observed(table, correlation, unfinished, f" ({', '.join(names)}) from {log.source}")
+        source = f" ({', '.join(names)}) from {log.source}"
+        return replace(_observed(table, correlation, unfinished, source), usage=usage_of(log))
     if order is not None:
         raise ValueError("order goes with a log: give the stages themselves first to last")
     if all(map(is_sample, stages)):
@@ -83,10 +85,11 @@ def pipeline(
         )
     checks.count(len(stages), "the number of stages given as laws", most=_MOST_LAWS)
     laws = tuple(map(runtimes, stages))
+    usage = Usage(*map(max, *(law.usage for law in laws)))
     if any(law.pilot for law in laws):
-        return _from_pilots(laws, correlation)
+        return replace(_from_pilots(laws, correlation), usage=usage)
     description = " then ".join(law.description for law in laws)
-    total = replace(coupling.total(laws, correlation), description=description)
+    total = replace(coupling.total(laws, correlation), description=description, usage=usage)
     correlations = (float(correlation),) * (len(laws) - 1)
     return Pipeline(**_law_fields(total), stages=laws, correlations=correlations)
 

@@ -23,6 +23,8 @@ _SMALL_JOB = 2**16
 _FEWEST_WORKERS = 64
 _PROBES = 2**16
 _LEVELS = 4096
+# One small run places the edge of a wave only this well, which a confidence must allow for.
+_OWN_ERROR = 0.006
 
 
 class ScaledDown(RankedTheory):
@@ -40,7 +42,9 @@ class ScaledDown(RankedTheory):
             draws.add_overheads(rng, drawn.times, job.overheads)
 
         totals = small.times.sum(axis=0)
-        self._work_spread = float(totals.std()) * math.sqrt(job.bulk) / job.active
+        # Once any task has to queue, the first wave's run times move the sweep too.
+        varying = job.tasks if job.bulk else 0
+        self._work_spread = float(totals.std()) * math.sqrt(varying) / job.active
         # With few workers the small job has fewer waves, so its clock is stretched.
         stretch = job.tasks / job.active / (size / workers)
         if not job.is_launcher_bound and job.bulk:
@@ -53,7 +57,8 @@ class ScaledDown(RankedTheory):
     def completion(self, rank: int) -> Completion:
         job, (own, shared) = self.job, coupling.even_scores(2, _LEVELS)
         kth = order_statistic(self._pipeline_end, rank, job.tasks)
-        times = np.maximum(kth.isf(coupling.survival(own)) + self._work_spread * shared, 0)
+        spread = math.hypot(self._work_spread, _OWN_ERROR * kth.mean() * (job.bulk > 0))
+        times = np.maximum(kth.isf(coupling.survival(own)) + spread * shared, 0)
         law = from_knots(np.sort(times), 1 - (np.arange(_LEVELS) + 0.5) / _LEVELS)
         return Completion(law, kth.mean(), self._idle_until(kth.mean()))
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..answers import Forecast
-from ..results import Result, Summary, Table, percent
-from ..units import format_duration
+from ..results import Result, Summary, percent
 from .campaigns import Campaign
 from .choosing import Choice, binding
 from .goals import Figures
@@ -16,9 +15,8 @@ from .machines import Machine
 from .margins import PilotMargin, pilot_margin
 from .scripts import header
 from .search import Option, as_option
-from .two_jobs import TwoJobPlan, best_plan
-
-_TABLE_ROWS = 9
+from .two_jobs import TwoJobPlan, best_plan, stops_up_to
+from .wording import summary_of
 
 
 @dataclass(frozen=True)
@@ -33,22 +31,12 @@ class LongestFirst:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Advice(Result):
-    """What to ask for. Times are seconds, and concern each of the `jobs`."""
+class Advice(Result, Option):
+    """The `Option` to ask for."""
 
-    nodes: int
-    queue: str | None
-    walltime: float
-    makespan: float
-    """The expected time."""
-    node_hours: float
-    """Expected, for all the `jobs`, without any `cleanup`."""
-    idle_fraction: float
-    jobs: int
     cleanup: TwoJobPlan | None
     """Set when the advice is the two-job plan."""
     _choice: Choice
-    _max_nodes: int | None
 
     @property
     def fraction(self) -> float:
@@ -80,7 +68,7 @@ class Advice(Result):
     @property
     def binding(self) -> str:
         """The constraint that binds: an argument's name, 'queue', 'launcher', 'tasks', ..."""
-        return binding(self._choice, self._max_nodes)[0]
+        return binding(self._choice)[0]
 
     @cached_property
     def options(self) -> tuple[Option, ...]:
@@ -102,8 +90,8 @@ class Advice(Result):
     @cached_property
     def two_jobs(self) -> TwoJobPlan | None:
         """The best two-job plan on these nodes; None for too few tasks."""
-        limits = self._choice.limits
-        return self.cleanup or best_plan(self._campaign, self.nodes, limits, self.fraction)
+        limits, stops = self._choice.limits, stops_up_to(self.fraction)
+        return self.cleanup or best_plan(self._campaign, self.nodes, limits, stops)
 
     @cached_property
     def longest_first(self) -> LongestFirst:
@@ -128,7 +116,7 @@ class Advice(Result):
         if self.jobs > 1:
             notes.append(f"Submit {self.jobs} such jobs, of {self.tasks_per_job:,} tasks each.")
         if self.fraction < 1:
-            notes.append(f"This finishes {percent(self.fraction)} of the tasks: rerun the rest.")
+            notes.append(f"Stop once {percent(self.fraction)} of the tasks end; rerun the rest.")
         return header(system, self.walltime, self.queue, nodes=self.nodes, notes=tuple(notes))
 
     def as_dict(self) -> dict[str, Any]:
@@ -148,100 +136,8 @@ class Advice(Result):
         }
 
     def summary(self) -> Summary:
-        whole = self._campaign.whole
-        why = [self._choice.reason, f"What binds: {binding(self._choice, self._max_nodes)[1]}."]
-        if self.forecast.job.is_launcher_bound:
-            why.append("The launcher is the limit: it cannot keep this many workers busy.")
-        assumed = [
-            f"Run times: {whole.law}",
-            f"Order: {whole.describe_order()}.",
-            f"Overheads: {whole.overheads.describe() or 'none'}.",
-            "Queue wait is not modelled.",
-        ]
-        if self.machine.date:
-            assumed.append(f"The rules of {self.machine.name} are as of {self.machine.date}.")
-        return [
-            self._request(),
-            " ".join(why),
-            self._table(),
-            self.pilot.describe() if self.pilot else "",
-            self._second_job(),
-            self._ordering() if whole.policy == "unordered" else "",
-            "\n".join(assumed),
-        ]
+        return summary_of(self, self._choice)
 
     @property
     def _campaign(self) -> Campaign:
         return self._choice.campaign
-
-    def _request(self) -> str:
-        jobs = f"{self.jobs} jobs of {self.tasks_per_job:,} tasks, each on " * (self.jobs > 1)
-        share = "All" if self.fraction == 1 else f"{percent(self.fraction)} of the"
-        return (
-            f"Ask for {jobs}{_nodes(self.nodes, self.queue)} for {format_duration(self.walltime)} "
-            f"({self.workers:,} workers).\n{share} {self._campaign.whole.tasks:,} tasks finish "
-            f"in that time with {percent(self.confidence)} confidence.\n"
-            f"Expect {format_duration(self.makespan)}, {_hours(self.node_hours)} node-hours "
-            f"and {self.idle_fraction:.1%} idle."
-        )
-
-    def _table(self) -> Table:
-        nearest = sorted(self.options, key=lambda option: abs(np.log(option.nodes / self.nodes)))
-        rows = [
-            [
-                f"{'> ' * (option.nodes == self.nodes)}{option.nodes:,}",
-                option.queue or "-",
-                format_duration(option.walltime),
-                format_duration(option.makespan),
-                _hours(option.node_hours),
-                f"{option.idle_fraction:.1%}",
-            ]
-            for option in sorted(nearest[:_TABLE_ROWS], key=lambda option: option.nodes)
-        ]
-        return Table(["nodes", "queue", "wall time", "expected", "node-hours", "idle"], rows)
-
-    def _second_job(self) -> str:
-        if not (plan := self.two_jobs):
-            return ""
-        several = f"in {plan.jobs} jobs " * (plan.jobs > 1)
-        second = (
-            f"rerun the other {plan.tasks:,} tasks {several}on {_nodes(plan.nodes, plan.queue)} "
-            f"for about {format_duration(plan.walltime)} ({_hours(plan.node_hours)} node-hours)"
-        )
-        if self.cleanup:
-            return (
-                "The campaign is over 100 times its pilot, so this is the first of two jobs. Stop "
-                f"it at {percent(plan.fraction)}, and {second}. Check that time against the first "
-                f"job's log. In all, expect {_hours(plan.total_node_hours)} node-hours, against "
-                f"{_hours(plan.total_node_hours + plan.saving)} without the second job."
-            )
-        if plan.saving <= 0:
-            return "Stopping early and rerunning the rest in a second job would save nothing."
-        return (
-            f"Two jobs: stop at {percent(plan.fraction)} (wall time "
-            f"{format_duration(plan.main_walltime)}) and {second}. That saves "
-            f"{_hours(plan.saving)} node-hours against finishing every task in one."
-        )
-
-    def _ordering(self) -> str:
-        ordered = self.longest_first
-        share = ordered.saving / (ordered.saving + ordered.node_hours)
-        saved = f"{_hours(ordered.saving)} node-hours ({share:.1%})"
-        saved = saved if ordered.saving > 0 else "nothing"
-        if ordered.walltime is None:
-            return (
-                f"Longest-first would save {saved} if run times were known. For its wall time, "
-                "state the correlation between predicted and true run times."
-            )
-        return (
-            f"Longest-first, on predictions of correlation {ordered.correlation:g}, would save "
-            f"{saved}, with a wall time of {format_duration(ordered.walltime)}."
-        )
-
-
-def _nodes(count: int, queue: str | None) -> str:
-    return f"{count:,} node{'s' * (count > 1)}{f' in queue {queue}' if queue else ''}"
-
-
-def _hours(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

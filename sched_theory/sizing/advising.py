@@ -17,9 +17,7 @@ from .choosing import Choice, InfeasibleError, choose
 from .goals import Limits, make_limits
 from .machines import Machine, load_machine
 from .search import as_option
-from .two_jobs import TwoJobPlan, best_plan, plan, safe_stop
-
-CAUTIOUS = Overheads(startup=120.0, launcher=150.0)
+from .two_jobs import TwoJobPlan, best_plan, safe_stop, stops_up_to
 
 
 def advise(
@@ -48,7 +46,7 @@ def advise(
     times, tasks, policy, correlation, predictions
         As for `forecast`. A sorted queue needs a `correlation` or `predictions`.
     workers_per_node
-        By default the machine's cores, or 1.
+        By default as many as fit the machine's cores, at the cores that a log's tasks held; or 1.
     machine, queue
         A preset's name or a TOML file of queue rules, and a queue to keep to.
     fraction, confidence
@@ -63,7 +61,8 @@ def advise(
     max_nodes
         A cap.
     startup, overhead, launcher, failure, retries
-        As for `forecast`, but start-up is 2 minutes and the launcher 150 tasks a second by default.
+        As for `forecast`, but by default start-up is 2 minutes, the launcher starts 150 tasks a
+        second, and attempts fail as they did in a log.
 
     Raises
     ------
@@ -76,11 +75,13 @@ def advise(
     >>> a.nodes, a.walltime / 60, a.binding
     (5, 123.0, 'max_walltime')
     """
-    rules = load_machine(machine).restricted(queue, max_nodes)
+    limits = make_limits(max_walltime, deadline, budget, max_idle, max_nodes)
+    rules = load_machine(machine).restricted(queue, limits.max_nodes)
+    whole = real_job(times, tasks, policy, overheads, correlation, predictions)
     if workers_per_node is not None:
         rules = replace(rules, workers_per_node=checks.count(workers_per_node, "workers_per_node"))
-    limits = make_limits(max_walltime, deadline, budget, max_idle)
-    whole = make_job(times, tasks, 1, policy, CAUTIOUS.updated(overheads), correlation, predictions)
+    elif machine is not None:
+        rules = rules.for_tasks_of(whole.law.usage.cores)
     share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
     campaign = Campaign(whole, rules, share, checks.confidence(confidence))
     _require_support(whole, campaign.confidence)
@@ -90,7 +91,21 @@ def advise(
         choice, cleanup = choose(campaign, limits), None
     option = as_option(choice.campaign, choice.nodes, choice.limits)
     assert option
-    return Advice(**asdict(option), cleanup=cleanup, _choice=choice, _max_nodes=max_nodes)
+    return Advice(**asdict(option), cleanup=cleanup, _choice=choice)
+
+
+def real_job(
+    times: Times,
+    tasks: int | None,
+    policy: str,
+    overheads: OverheadOptions,
+    correlation: float | None = None,
+    predictions: ArrayLike | None = None,
+) -> Job:
+    """The job on one worker, with cautious overheads where the user gives none."""
+    job = make_job(times, tasks, 1, policy, Overheads(), correlation, predictions)
+    cautious = Overheads(startup=120.0, launcher=150.0, failure=job.law.usage.failure)
+    return replace(job, overheads=cautious.updated(overheads))
 
 
 def _require_support(whole: Job, confidence: float) -> None:
@@ -110,7 +125,7 @@ def _in_two_jobs(campaign: Campaign, limits: Limits) -> tuple[Choice, TwoJobPlan
     """Size the main job roughly to find its best stop, then with room left for the clean-up."""
     safe = safe_stop(campaign)
     rough = choose(replace(campaign, fraction=safe), limits, tries=12)
-    cleanup = best_plan(rough.campaign, rough.nodes, limits, safe)
+    cleanup = best_plan(rough.campaign, rough.nodes, limits, stops_up_to(safe))
     if not cleanup:
         return choose(replace(campaign, fraction=safe), limits), None
     main = replace(campaign, fraction=cleanup.fraction)
@@ -121,7 +136,7 @@ def _in_two_jobs(campaign: Campaign, limits: Limits) -> tuple[Choice, TwoJobPlan
             reserved_node_hours=max(limits.reserved_node_hours, cleanup.node_hours),
         )
         choice = choose(main, limits)
-        cleanup = plan(choice.campaign, choice.nodes, limits)
+        cleanup = best_plan(choice.campaign, choice.nodes, limits, [main.fraction])
         if not cleanup:
             return choice, None
         actual = replace(

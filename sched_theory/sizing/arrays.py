@@ -8,12 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from .. import checks
-from ..jobs import make_job
 from ..laws import Times, from_knots
 from ..overheads import OverheadOptions
 from ..results import Result, Summary, percent
 from ..units import format_duration, whole_minutes
-from .advising import CAUTIOUS
+from .advising import real_job
 from .campaigns import Campaign
 from .machines import Machine, load_machine
 from .scripts import header
@@ -92,15 +91,16 @@ def advise_array(
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
-    paid = CAUTIOUS.updated(overheads)
+    job = real_job(times, tasks, "unordered", overheads)
+    paid = job.overheads
     each = replace(paid, startup=0.0, overhead=paid.startup + paid.overhead)
-    job = make_job(times, tasks, 1, "unordered", each, None)
+    job = replace(job, overheads=each)
     throttle = job.tasks if throttle is None else checks.count(throttle, "throttle")
     array = Campaign(job, Machine(), 1.0, checks.confidence(confidence))
     # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
-    attempt = replace(job, overheads=replace(each, launcher=math.inf, failure=0.0))
+    attempts = array.of(replace(job, overheads=replace(each, failure=0.0)))
     fraction = checks.fraction(fraction, "fraction")
-    needed = replace(array.of(attempt), fraction=fraction).walltime(job.tasks)
+    needed = replace(attempts, fraction=fraction).least_walltime()
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
     limit = min(whole_minutes(needed), cap, float(rules.longest_walltime(1)))
     if (run_limit := limit - each.overhead) <= 0:
@@ -109,10 +109,14 @@ def advise_array(
     durations = None if job.durations is None else np.minimum(job.durations, run_limit)
     stopped = array.of(replace(job, law=capped, durations=durations))
     held = stopped.walltime(throttle)
-    if job.pilot:  # add the pilot's doubt about the pace of the queue, from before the drain
-        steady = replace(array, fraction=max(1 - throttle / job.tasks, 0.5))
-        held += steady.walltime(throttle) - steady.walltime(throttle, pilot_growth=None)
+    if job.pilot:  # add its doubt about the queue's pace, and the longest task up to the limit
+        if throttle < job.tasks:
+            steady = replace(array, fraction=max(1 - throttle / job.tasks, 0.5))
+            held += steady.walltime(throttle) - steady.walltime(throttle, pilot_growth=None)
+        held += max(limit - attempts.least_walltime(pilot_growth=None), 0)
+        held = min(held, array.walltime(throttle))
     chosen = rules.queue_for(1, limit)
+    assumed = f"Run times: {job.law}", f"Overheads, paid by each task: {paid.describe() or 'none'}."
     return ArrayAdvice(
         job.tasks,
         throttle,
@@ -125,5 +129,5 @@ def advise_array(
         stopped.forecast(throttle).makespan(),
         held,
         job.tasks * each.applied_to(capped).mean() / 3600,
-        f"Run times: {job.law}\nOverheads, paid by each task: {paid.describe() or 'none'}.",
+        "\n".join([*assumed, *array.failure_note()]),
     )

@@ -1,5 +1,6 @@
 """A campaign's figures on any number of nodes, each worked out once."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,12 +9,10 @@ import numpy as np
 from ..answers import Forecast
 from ..forecasting import quick_forecast
 from ..jobs import Job, rank_of
+from ..results import percent
 from ..theory.predictive import time_that_holds
 from .goals import Figures
 from .machines import Machine
-
-# With few waves, a scaled-down run's quantile can fall this far short of the full runs'.
-_SCALED_DOWN_SLACK = 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +69,14 @@ class Campaign:
             job = replace(job, law=replace(job.law, pilot=None))
         growth = pilot_growth or 1.0
         held = time_that_holds(job, self.needed, time, self.confidence, self.jobs, growth)
-        slack = _SCALED_DOWN_SLACK if forecast.method == "scaled-down" else 1.0
-        return job.overheads.startup + slack * held
+        return job.overheads.startup + held
+
+    def least_walltime(self, *, pilot_growth: float | None = 1.0) -> float:
+        """What the tasks' own run times need, if all start at once. No choice can undercut it."""
+        overheads = replace(self.whole.overheads, launcher=math.inf)
+        at_once = self.of(replace(self.whole, policy="unordered", overheads=overheads))
+        everyone = -(-self.whole.tasks // self.machine.workers_per_node)
+        return replace(at_once, jobs=1).walltime(everyone, pilot_growth=pilot_growth)
 
     def node_hours(self, nodes: int) -> float:
         """Expected, if each job stops once its fraction is done."""
@@ -89,6 +94,16 @@ class Campaign:
                 forecast.idle_fraction(self.fraction),
             )
         return self.known[nodes]
+
+    def failure_note(self) -> list[str]:
+        """A line on the chance of failure, if it was taken from the log."""
+        failure = self.whole.overheads.failure
+        if not failure or failure != self.whole.law.usage.failure:
+            return []
+        return [
+            f"Failed attempts took {percent(failure)} of the log's time, and retries are allowed "
+            "for. If there will be none, give failure=0 (--failure 0)."
+        ]
 
     def ranges(self) -> list[tuple[int, int]]:
         """Each rule's node counts, up to a worker for every task."""

@@ -1,15 +1,16 @@
 """Choose the number of jobs and nodes, and say what decided it or why nothing fits."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..results import percent
-from ..theory.order_statistics import order_statistic
 from ..units import format_duration
 from .campaigns import Campaign
 from .goals import DEFAULT_IDLE, LEAST_IDLE, MOST_NODES, Goal, Limits, goal_of
 from .search import Option, as_option, best_nodes
+from .two_jobs import STOPS
 
 MOST_JOBS = 10_000
 
@@ -50,10 +51,11 @@ def choose(campaign: Campaign, limits: Limits, tries: int = 36) -> Choice:
         if nodes := best_nodes(split, limits, LEAST_IDLE, tries):
             reason = f"No goal was given and no choice keeps {within}, so this is the least idle."
             return Choice(split, nodes, limits, LEAST_IDLE, reason)
-    raise _conflict(considered, limits)
+    message, nearest = _conflict(considered, limits)
+    raise InfeasibleError(". ".join([message, *campaign.failure_note()]), nearest)
 
 
-def binding(choice: Choice, max_nodes: int | None) -> tuple[str, str]:
+def binding(choice: Choice) -> tuple[str, str]:
     """The name of what stops a step towards the goal, and the same in words."""
     campaign, nodes, limits = choice.campaign, choice.nodes, choice.limits
     if choice.goal.wants_more_nodes and campaign.forecast(nodes).job.is_launcher_bound:
@@ -62,14 +64,14 @@ def binding(choice: Choice, max_nodes: int | None) -> tuple[str, str]:
     further = nodes + step if choice.goal.wants_more_nodes else nodes - step
     if further < 1:
         return "one node", "a job needs at least one node"
-    if max_nodes is not None and further > max_nodes:
-        return "max_nodes", f"the cap of {max_nodes:,} nodes"
-    if (
-        further - 1
-    ) * campaign.machine.workers_per_node >= campaign.tasks_per_job and further > nodes:
+    if further > limits.max_nodes:
+        return "max_nodes", f"the cap of {limits.max_nodes:,} nodes"
+    enough = (further - 1) * campaign.machine.workers_per_node >= campaign.tasks_per_job
+    if enough and further > nodes:
         return "tasks", "every task already has a worker"
     if not campaign.machine.longest_walltime(further):
-        return "queue", f"no queue takes {further:,} nodes"
+        more = "more" if further > nodes else "fewer"
+        return "queue", f"no queue takes a few {more} nodes than {nodes:,}"
     figures = campaign.figures(further)
     if broken := limits.broken(figures):
         return broken[0], limits.describe(broken[0])
@@ -82,54 +84,50 @@ def binding(choice: Choice, max_nodes: int | None) -> tuple[str, str]:
 def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
     """One job, then for each queue rule the fewest jobs that fit its wall time."""
     yield campaign
-    counts = {_fewest_jobs(campaign, limits, rule) for rule in range(len(campaign.machine.queues))}
-    yield from (replace(campaign, jobs=jobs) for jobs in sorted(counts - {0, 1}))
+    counts = set(_job_counts(campaign, limits))
+    yield from (replace(campaign, jobs=jobs) for jobs in sorted(counts - {1}))
 
 
-def _fewest_jobs(campaign: Campaign, limits: Limits, rule: int) -> int:
-    """0 if no number of jobs fits."""
-    queue, whole = campaign.machine.queues[rule], campaign.whole
-    longest = min(queue.max_walltime, limits.max_walltime)
+def _job_counts(campaign: Campaign, limits: Limits) -> Iterator[int]:
+    least = campaign.least_walltime()  # no split helps a task that is itself too long
+    for rule, queue in enumerate(campaign.machine.queues):
+        longest = min(queue.max_walltime, limits.max_walltime)
+        if least <= longest and (jobs := _fewest_jobs(campaign, rule, longest)):
+            yield jobs
 
+
+def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int | None:
     def fits(jobs: int) -> bool:
         split = replace(campaign, jobs=jobs)
         return split.walltime(split.ranges()[rule][1]) <= longest
 
-    # No split helps a task that is itself too long.
-    own_time = order_statistic(whole.ideal.law, campaign.needed, whole.tasks)
-    if own_time.ppf(campaign.confidence) > longest:
-        return 0
-    most = min(whole.tasks, MOST_JOBS)
+    most = min(campaign.whole.tasks, MOST_JOBS)
     too_few, enough = 0, 1
     while not fits(enough):
         if enough == most:
-            return 0
+            return None
         too_few, enough = enough, min(3 * enough, most)
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if fits(middle) else (middle, enough)
-    return enough
+    return too_few + 1 + bisect_left(range(too_few + 1, enough), True, key=fits)
 
 
-def _conflict(considered: list[Campaign], limits: Limits) -> InfeasibleError:
+def _fitting_fraction(campaign: Campaign) -> float | None:
+    """The largest usual fraction below the campaign's for which some queue is long enough."""
+    smaller = (replace(campaign, fraction=p) for p in reversed(STOPS) if p < campaign.fraction)
+    return next((each.fraction for each in smaller if any(_job_counts(each, Limits()))), None)
+
+
+def _conflict(considered: list[Campaign], limits: Limits) -> tuple[str, Option | None]:
+    """Why nothing fits, and the choice that comes nearest."""
     nearest = Goal("", lambda choice: limits.worst(choice) * choice.node_hours**0.03, True)
     found = [(split, best_nodes(split, Limits(), nearest, tries=16)) for split in considered]
     legal = [(split, split.figures(nodes)) for split, nodes in found if nodes]
     if not legal:
-        campaign = considered[0]
-        quickest = min(campaign.known.values(), key=lambda figures: figures.walltime)
-        longest = max(queue.max_walltime for queue in campaign.machine.queues)
-        return InfeasibleError(
-            f"nothing fits the queue rules, even as several jobs: on {quickest.nodes:,} nodes the "
-            f"tasks need {format_duration(quickest.walltime)}, and no queue allows over "
-            f"{format_duration(longest)}. The longest tasks are the cause: ask for a smaller "
-            "fraction, or a lower confidence"
-        )
+        return _beyond_the_rules(considered[0]), None
     split, figures = min(legal, key=lambda pair: nearest.score(pair[1]))
-    option = as_option(split, figures.nodes, Limits())
+    option = as_option(split, figures.nodes, limits)
     assert option
     stated = [name for name in limits.usage(figures) if getattr(limits, name) < math.inf]
-    parties = [limits.describe(name) for name in limits.broken(figures) or stated]
+    parties = [limits.describe(name) for name in option.breaks or stated]
     top = max(most for _, most in split.ranges())
     if figures.nodes == top == max(queue.max_nodes for queue in split.machine.queues):
         parties.append(f"the limit of {top:,} nodes")
@@ -142,9 +140,22 @@ def _conflict(considered: list[Campaign], limits: Limits) -> InfeasibleError:
     extra = f", before a clean-up job of {format_duration(limits.reserved_time)}" * (
         limits.reserved_time > 0
     )
-    return InfeasibleError(
+    return (
         f"nothing meets {' and '.join(parties)}. The nearest feasible choice is {jobs}"
         f"{option.nodes:,} nodes{queue} for {format_duration(option.walltime)}: "
         f"{option.node_hours:,.1f} node-hours, {option.idle_fraction:.1%} idle{extra}",
         option,
+    )
+
+
+def _beyond_the_rules(campaign: Campaign) -> str:
+    quickest = min(campaign.known.values(), key=lambda figures: figures.walltime)
+    longest = max(queue.max_walltime for queue in campaign.machine.queues)
+    remedy = "split them, or choose another machine"
+    if fraction := _fitting_fraction(campaign):
+        remedy = f"{percent(fraction)} of them would fit, with fraction={fraction} (--fraction)"
+    return (
+        f"nothing fits the queue rules, even as several jobs: on {quickest.nodes:,} nodes the "
+        f"tasks need {format_duration(quickest.walltime)}, and no queue allows over "
+        f"{format_duration(longest)}. The longest of the tasks are the cause: {remedy}"
     )

@@ -38,6 +38,8 @@ class Limits:
     deadline: float = math.inf
     budget: float = math.inf
     max_idle: float = math.inf
+    max_nodes: float = math.inf
+    """The machine's queues are cut down to it, so no choice can break it."""
     reserved_time: float = 0.0
     reserved_node_hours: float = 0.0
     """What a clean-up job takes out of the deadline and the budget."""
@@ -104,6 +106,7 @@ def make_limits(
     deadline: float | str | None,
     budget: float | str | None,
     max_idle: float | None,
+    max_nodes: int | None,
 ) -> Limits:
     """Check a user's constraints."""
     return Limits(
@@ -111,6 +114,7 @@ def make_limits(
         math.inf if deadline is None else checks.walltime(deadline, "deadline"),
         math.inf if budget is None else _node_hours(budget),
         math.inf if max_idle is None else checks.fraction(max_idle, "max_idle"),
+        math.inf if max_nodes is None else checks.count(max_nodes, "max_nodes"),
     )
 
 

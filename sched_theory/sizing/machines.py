@@ -40,7 +40,7 @@ class Machine:
     source: str = ""
     date: str = ""
 
-    def restricted(self, queue: str | None, max_nodes: int | None) -> "Machine":
+    def restricted(self, queue: str | None, max_nodes: float) -> "Machine":
         """Keep the named queue, or else the production ones, up to the node cap."""
         queue = None if queue is None else str(queue)
         kept = [q for q in self.queues if (q.name == queue if queue else q.production)]
@@ -48,13 +48,23 @@ class Machine:
             names = ", ".join(dict.fromkeys(q.name for q in self.queues if q.name))
             wanted = f"queue {queue!r}" if queue else "production queue"
             raise ValueError(f"there is no {wanted}: name a machine and one of its queues: {names}")
-        cap = checks.MAX_COUNT if max_nodes is None else checks.count(max_nodes, "max_nodes")
+        cap = int(min(max_nodes, checks.MAX_COUNT))
         if cap < (least := min(q.min_nodes for q in kept)):
             raise ValueError(
                 f"max_nodes is {cap}, but the queues need at least {least}: allow that"
             )
         capped = (replace(q, max_nodes=min(q.max_nodes, cap)) for q in kept if q.min_nodes <= cap)
         return replace(self, queues=tuple(capped))
+
+    def for_tasks_of(self, cores: float) -> "Machine":
+        """With as many workers on a node as fit, if each holds this many cores."""
+        if cores > self.workers_per_node:
+            raise ValueError(
+                f"the log's tasks held {cores:g} cores each, and a node of {self.name} has "
+                f"{self.workers_per_node}: give workers_per_node (--workers-per-node). Tasks that "
+                "span nodes are not modelled"
+            )
+        return replace(self, workers_per_node=int(self.workers_per_node / max(cores, 1)))
 
     def longest_walltime(self, nodes: Ints | int) -> Floats:
         """The longest that any queue allows; 0 in a hole of the rules."""

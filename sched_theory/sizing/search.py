@@ -21,17 +21,19 @@ _WAVES = 60
 
 @dataclass(frozen=True)
 class Option:
-    """A request that the queue rules allow."""
+    """A request that the queue rules allow. Times are seconds, for each of the `jobs`."""
 
     nodes: int
     queue: str | None
     walltime: float
-    """To ask for, in seconds, for each job."""
     makespan: float
-    """The expected time of each job."""
+    """The expected time."""
     node_hours: float
+    """Expected, for all the `jobs`, without any clean-up."""
     idle_fraction: float
-    jobs: int = 1
+    jobs: int
+    breaks: tuple[str, ...]
+    """The names of the user's limits that it does not meet."""
 
 
 def as_option(campaign: Campaign, nodes: int, limits: Limits) -> Option | None:
@@ -53,6 +55,7 @@ def as_option(campaign: Campaign, nodes: int, limits: Limits) -> Option | None:
         figures.node_hours,
         figures.idle_fraction,
         campaign.jobs,
+        tuple(limits.broken(figures)),
     )
 
 

@@ -1,7 +1,9 @@
 """The two-job plan: stop at a fraction p, and run the rest on few nodes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..jobs import Job
 from ..overheads import Overheads
@@ -10,8 +12,7 @@ from .campaigns import Campaign
 from .goals import Limits
 
 STOPS = (0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
-
-
+_EARLIEST_CHOSEN = 0.9
 # A later stop leaves less to rerun, so it wins if it costs at most this much more.
 _AS_GOOD = 1.01
 
@@ -28,10 +29,19 @@ class TwoJobPlan:
     queue: str | None
     walltime: float
     """Provisional: the main job's log will show how long these tasks had run."""
+    needed: float
+    """What the confidence calls for. The queue or `max_walltime` may hold `walltime` below it."""
     node_hours: float
     total_node_hours: float
     saving: float
     """Node-hours saved against running every task in the main job. It may be negative."""
+
+
+class _Cleanup(NamedTuple):
+    main: Campaign
+    rest: Campaign
+    nodes: int
+    needed: float
 
 
 def safe_stop(campaign: Campaign) -> float:
@@ -42,77 +52,75 @@ def safe_stop(campaign: Campaign) -> float:
     return max((stop for stop in STOPS if stop <= seen), default=math.floor(20 * seen) / 20)
 
 
+def stops_up_to(most: float) -> list[float]:
+    return [stop for stop in STOPS if _EARLIEST_CHOSEN <= stop <= most] or [most]
+
+
 def best_plan(
-    campaign: Campaign, nodes: int, limits: Limits, most: float = 1.0
+    campaign: Campaign, nodes: int, limits: Limits, stops: list[float]
 ) -> TwoJobPlan | None:
-    """The cheapest stop up to `most`, with the main job on these nodes."""
-    stops = [stop for stop in STOPS if 0.9 <= stop <= most] or [most]
-    cleanups = [(stop, _cleanup(replace(campaign, fraction=stop), nodes, limits)) for stop in stops]
-    costs = {
-        stop: replace(campaign, fraction=stop).node_hours(nodes) + found[0].node_hours(found[1])
-        for stop, found in cleanups
-        if found
-    }
-    best = max((s for s in costs if costs[s] <= _AS_GOOD * min(costs.values())), default=None)
-    return None if best is None else plan(replace(campaign, fraction=best), nodes, limits)
-
-
-def plan(main: Campaign, nodes: int, limits: Limits) -> TwoJobPlan | None:
-    """The clean-up after this main job; None if no task is left."""
-    if not (found := _cleanup(main, nodes, limits)):
+    """The cheapest of these rising stops, with the main job on `nodes`; None if no task is left."""
+    if campaign.whole.is_staged:  # a stop leaves pipelines half done, which is not modelled
         return None
-    rest, few = found
-    walltime, main_walltime = rest.walltime(few), main.walltime(nodes)
-    if main.whole.pilot:
-        # The rest inherits the pilot's doubt about the mean, and about the longest task of all.
-        alone = main.of(replace(main.whole, policy="unordered", overheads=_per_task(main.whole)))
-        alone = replace(alone, fraction=1.0, jobs=1)
-        everyone = -(-main.whole.tasks // main.machine.workers_per_node)
-        unseen = alone.walltime(everyone) - alone.walltime(everyone, pilot_growth=None)
-        walltime = walltime * main_walltime / main.walltime(nodes, pilot_growth=None) + unseen
+    with_doubt = _pilot_doubt(replace(campaign, fraction=min(stops[0], _EARLIEST_CHOSEN)), nodes)
+    tried = (_cleanup(replace(campaign, fraction=s), nodes, limits, with_doubt) for s in stops)
+    costs = [(c.main.node_hours(nodes) + c.rest.node_hours(c.nodes), c) for c in tried if c]
+    if not costs:
+        return None
+    good = _AS_GOOD * min(cost for cost, _ in costs)
+    total, (main, rest, few, needed) = [pair for pair in costs if pair[0] <= good][-1]
     allowed = min(float(main.machine.longest_walltime(few)), limits.max_walltime)
-    walltime = min(whole_minutes(walltime), allowed)
+    walltime = min(whole_minutes(needed), allowed)
     queue = main.machine.queue_for(few, walltime)
-    total = main.node_hours(nodes) + rest.node_hours(few)
     return TwoJobPlan(
         main.fraction,
-        whole_minutes(main_walltime),
+        whole_minutes(main.walltime(nodes)),
         rest.whole.tasks,
         rest.jobs,
         few,
         queue.name if queue else None,
         walltime,
+        needed,
         rest.node_hours(few),
         total,
         replace(main, fraction=1.0).node_hours(nodes) - total,
     )
 
 
-def _cleanup(main: Campaign, nodes: int, limits: Limits) -> tuple[Campaign, int] | None:
+def _pilot_doubt(main: Campaign, nodes: int) -> Callable[[float], float]:
+    """Widens the rest's wall time: the pilot leaves open the mean, and the longest task of all."""
+    if not main.whole.pilot:
+        return lambda walltime: walltime
+    every = replace(main, fraction=1.0)
+    unseen = every.least_walltime() - every.least_walltime(pilot_growth=None)
+    slower = main.walltime(nodes) / (main.walltime(nodes, pilot_growth=None) or math.inf)
+    return lambda walltime: walltime * max(slower, 1) + unseen
+
+
+def _cleanup(
+    main: Campaign, nodes: int, limits: Limits, with_doubt: Callable[[float], float]
+) -> _Cleanup | None:
     """The tasks left over, and few nodes that finish them in about the main jobs' time."""
     forecast, whole, machine = main.forecast(nodes), main.whole, main.machine
     left = main.jobs * (main.tasks_per_job - main.needed)
     stopped = forecast.makespan(main.fraction)
-    law = forecast.at_walltime(stopped).rest if left and not whole.is_staged else None
-    if law is None:
+    if not left or (law := forecast.at_walltime(stopped).rest) is None:
         return None
     overheads = Overheads(whole.overheads.startup, launcher=whole.overheads.launcher)
     rest = replace(main.of(Job(law, left, 1, overheads=overheads)), fraction=1.0, jobs=1)
     work = left * law.mean() / machine.workers_per_node
     target = min(max(main.jobs * stopped, 2 * float(law.isf(0.5 / left))), limits.deadline / 5)
     patience = min(4 * target, limits.deadline / 2)
-    tried = []
+    misfits = []
     for queue in sorted(machine.queues, key=lambda queue: queue.min_nodes):
         allowed = min(queue.max_walltime, limits.max_walltime)
         few = min(max(math.ceil(work / min(target, allowed / 2)), queue.min_nodes), queue.max_nodes)
         split = replace(rest, jobs=min(max(math.ceil(2 * work / few / allowed), 1), left))
-        walltime = split.walltime(few)
-        if walltime <= allowed and split.jobs * walltime <= patience:
-            return split, few
-        tried.append((max(walltime / allowed, 1), split.jobs * walltime, few, split))
-    *_, few, split = min(tried, key=lambda attempt: attempt[:3])
-    return split, few
-
-
-def _per_task(job: Job) -> Overheads:
-    return replace(job.overheads, startup=0.0, launcher=math.inf)
+        known = split.walltime(few)
+        cleanup = _Cleanup(main, split, few, with_doubt(known))
+        too_slow = max(split.jobs * known, patience)
+        if cleanup.needed <= allowed and too_slow == patience:
+            return cleanup
+        # More nodes do not shorten the longest task, so they are worth only a clearly better fit.
+        misfits.append(((round(max(cleanup.needed / allowed, 1), 1), too_slow, few), cleanup))
+    return min(misfits, key=lambda misfit: misfit[0])[1]

@@ -90,7 +90,7 @@ class MeanField(RankedTheory):
         steps = [0 * t, *(later.sf(t - at) - earlier.sf(t - at) for earlier, later, at in pairs)]
         effect, counts = np.cumsum(steps, axis=0), np.diff(self._edges)
         variance = counts @ (effect - counts @ effect / self.job.tasks) ** 2
-        return np.interp(self._times, t, variance)
+        return np.interp(self._times, t, variance).clip(0)  # interpolation can round below zero
 
     def _beyond(self, starts: Floats) -> tuple[Floats, Floats]:
         """Times past the lattice and the curves there, where starts can be pooled."""

@@ -5,20 +5,23 @@ cheap enough to solve for them all at once, says how much later T_p comes under 
 under the pilot's best guess. The model's own error is in both terms, and cancels.
 """
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammaincinv
+from scipy.special import gammaincinv, ndtri
 
 from ..checks import Floats
 from ..jobs import Job
-from ..laws import Law
+from ..laws import Law, Pipeline
 from ..laws.pilot import DRAWS
 from ..laws.tails import TailedLaws
 
 TRUSTED_REACH = 100
 _MISSED_SLOWDOWN = 5
+# Surprises are not normal. This factor brings a 95% time to 92% or more for bounded stages.
+_SURPRISE_MARGIN = 1.5
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 # The best guess is one law, so a few levels describe it.
 _ENDS = np.geomspace(1, DRAWS / 2, 24).astype(int)
@@ -46,7 +49,25 @@ def time_that_holds(
     left = np.maximum(left - missed * job.tasks, left / (1 + (rank < job.tasks)))
     later = _fluid_time(job, laws, rank, left, scale) - np.interp(_LEVELS, _LEVELS[_FEW], guessed)
     drawn = (time.isf(1 - _LEVELS ** (1 / jobs)) + later) * (1 + (_MISSED_SLOWDOWN - 1) * missed)
-    return max(float(np.quantile(drawn, confidence)), known if confidence >= 0.5 else 0.0)
+    held = float(np.quantile(drawn, confidence))
+    if confidence < 0.5:
+        return max(held, 0.0)
+    worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
+    return known + math.hypot(max(held - known, 0), _unforeseen(job, growth * pilot.size, worst))
+
+
+def _unforeseen(job: Job, seen: float, worst: float) -> float:
+    """How far the `worst` share of the tasks outruns its prediction, past the worst of those seen.
+
+    Resampled pairs hold no larger surprise than the pilot did, yet that decides when the job ends.
+    """
+    if not job.is_paired or job.knows_run_times or not job.bulk:
+        return 0.0
+    correlation = job.correlation or 0.0
+    if job.is_staged and isinstance(job.law, Pipeline):
+        correlation = min(job.law.correlations)
+    surprise = job.law.as_sampled.std() * math.sqrt(1 - correlation**2)
+    return _SURPRISE_MARGIN * surprise * max(ndtri(0.5 / seen) - ndtri(worst), 0)
 
 
 @lru_cache(maxsize=8)

@@ -29,7 +29,7 @@ _FOR_NODES = ("workers_per_node", "max_nodes", "deadline", "budget", "max_idle",
 @click.option("--tasks", "-m", type=Count(), help="Tasks in the campaign. Default: the log's.")
 @click.option("--machine", help="aurora, polaris, frontier, or a TOML file of queue rules.")
 @click.option("--queue", help="Keep to this queue. Default: any production queue.")
-@click.option("--workers-per-node", type=Count(), help="Default: the machine's cores, or 1.")
+@click.option("--workers-per-node", type=Count(), help="Default: what fits a node, or 1.")
 @click.option("--fraction", type=Fraction(), help="Share of the tasks that must finish.")
 @click.option("--confidence", type=Fraction(), help="How surely they must. Default: 95%.")
 @click.option("--max-walltime", help="Longest wall time for one job, as in 6h.")
@@ -59,7 +59,8 @@ def size(
     """Choose nodes, queue and wall time for a campaign.
 
     TIMES is a pilot's log, or a law such as gamma:mean=37m,sd=12m. Unless told otherwise, the
-    advice allows for 2 minutes of start-up and a launcher of 150 tasks a second.
+    advice allows for 2 minutes of start-up, a launcher of 150 tasks a second, and the failures
+    that the log shows.
     """
     asked = {name: options.pop(name) for name in (*_FOR_BOTH, *_FOR_NODES, "throttle")}
     asked = {k: v for k, v in asked.items() if v is not None} | take_model_options(options)
