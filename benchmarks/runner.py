@@ -1,10 +1,11 @@
 """The runner against the simulator and against bare Parsl, and its memory. Tasks are synthetic.
 
 ./dev python benchmarks/runner.py [makespan | rate | memory]
+
+Memory is measured only if it is named.
 """
 
 import contextlib
-import os
 import resource
 import statistics
 import sys
@@ -73,13 +74,10 @@ def rate(workers=4, count=2000):
     print(f"bare Parsl {bare:.0f}/s, runner {ours:.0f}/s, {ours / bare:.0%}")
 
 
-def memory(
-    count=100_000,
-):
-    """The runner's peak while it runs a share of the pipelines. SHARE=1 runs them all."""
-    share = float(os.environ.get("SHARE", 0.05))
+def memory(count=100_000):
+    """The runner's peak while it runs all the pipelines, which takes some 15 minutes."""
     plan = runner.pipelines([f"true {n}", f"true {n}"] for n in range(count))
-    report = runner.run(plan.on(runner.Local(2)), "memory.jsonl", stop_at=share)
+    report = runner.run(plan.on(runner.Local(2)), "memory.jsonl")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{count:,} pipelines, {report.completed:,} tasks run: peak {peak:.0f} MiB")
 
@@ -88,5 +86,5 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for measure in memory, rate, makespan:
-            if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            if measure.__name__ in (sys.argv[1:] or ["rate", "makespan"]):
                 measure()

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs a job file and a sized pipeline run on a real one-node Slurm, and cancels a third run.
+# Runs a job file and a sized pipeline run on a real one-node Slurm, and cuts runs short by
+# SIGTERM, by SIGKILL and by the wall time.
 # Needs root, and Debian's slurmctld, slurmd, slurm-client and munge:
 #   ./dev benchmarks/slurm.sh
 # All of it happens in a network namespace that has only loopback.
@@ -35,14 +36,15 @@ SlurmdParameters=config_overrides
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
 PartitionName=cpu Nodes=localhost Default=YES State=UP
 CONF
-mkdir state spool
+mkdir state spool tmp
+export TMPDIR="$work/tmp"
 mungekey --create --keyfile munge.key
 munged --foreground --key-file "$work/munge.key" --socket "$work/munge.socket" \
     --pid-file "$work/munge.pid" --seed-file "$work/munge.seed" 2> munged.log &
 daemons+=($!)
 
 await() {
-    for _ in {1..300}; do
+    for _ in $(seq "${2:-300}"); do
         eval "$1" && return
         sleep 0.2
     done
@@ -66,20 +68,31 @@ cat > jobs.xml <<'XML'
   <job name="second" dependency="first"><command line="cp first second"/></job>
 </jobs>
 XML
-sched-theory run jobs.xml --address 127.0.0.1
+sched-theory run jobs.xml --walltime 10m --address 127.0.0.1
 [[ $(< second) == "cpu 200" ]]
 
 for n in {1..60}; do printf 'sleep 0.0%d\tsleep 0.%d\n' $n $n; done > pipelines.txt
-on_slurm=(--batch slurm --address 127.0.0.1)
+on_slurm=(--batch slurm --walltime 10m --address 127.0.0.1)
 sched-theory run pipelines.txt "${on_slurm[@]}" --workers 2 --pilot 40
 sched-theory run pipelines.txt "${on_slurm[@]}" --resume --policy two-stage \
     --advise --times pipelines.tasks.jsonl --nodes 1 --workers-per-node 4
 [[ $(grep -c '"completed"' pipelines.tasks.jsonl) == 120 ]]
 
 echo 'echo $$ > task.pid; exec sleep 300' > long.txt
-sched-theory run long.txt "${on_slurm[@]}" &
-await '[[ -s task.pid ]]'
-kill $!
-wait $! || [[ $? == 143 ]]
-await '[[ -z $(squeue --noheader) ]] && ! ps -o stat= -p "$(< task.pid)" | grep -qv Z'
+no_job_is_left='[[ -z $(squeue --noheader) ]] && ! ps -o stat= -p "$(< task.pid)" | grep -qv Z'
+for signal in TERM KILL; do
+    rm -f task.pid
+    sched-theory run long.txt "${on_slurm[@]}" --log "$signal.jsonl" &
+    await '[[ -s task.pid ]]'
+    kill -$signal $!
+    wait $! || [[ $? == $((128 + $(kill -l $signal))) ]]
+    await "$no_job_is_left" 50
+done
+
+status=0
+sched-theory run long.txt "${on_slurm[@]}" --walltime 1m || status=$?
+[[ $status == 1 ]]
+grep '"stopped".*"elapsed": 60.0,' long.tasks.jsonl
+await "$no_job_is_left"
+[[ -z $(ls "$TMPDIR") ]]
 echo "$(sinfo --version): all runs ended as they should, and no job is left."

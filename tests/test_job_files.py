@@ -23,6 +23,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "m.C", "a1.dat", "a2.dat":
         Path(name).touch()
+    Path("link").symlink_to("a1.dat")
     return tmp_path
 
 
@@ -33,6 +34,10 @@ def plan_of(text, **options):
 
 def job(file, macro="", rest=""):
     return f'<job><macro path="m.C" {macro}>\n<file {file}/></macro>{rest}</job>'
+
+
+def cleaning(path):
+    return job(f'input="a1.dat" output="x"><clean path="{path}"/></file><file')
 
 
 def command(name, dependency=""):
@@ -49,7 +54,7 @@ def commands_of(plan):
         ("<job>\n<macro path=\u201cm.C\u201d/></job>", "line 2: .*curly quotes"),
         ("<job>\n\n</jobs>", "line 3: malformed"),
         ('<job><command line="a && b"/></job>', "&amp;"),
-        ("", "line 1: malformed"),
+        ("", "line 1: malformed .* empty"),
         ("<job>\n<makro/></job>", "line 2: unknown tag <makro> in <job>: use macro"),
         (job('inptu="a1.dat"'), "line 2: unknown attribute 'inptu'"),
         ('<!DOCTYPE job [<!ENTITY a "b">]><job><command line="&a;"/></job>', "entities"),
@@ -61,6 +66,18 @@ def commands_of(plan):
         (job('file_input="none.txt"'), "cannot read the list"),
         (job('input="*.dat" output="out.root"'), "two tasks write"),
         (job('input="a1.dat" output="./a1.dat"'), "is an input"),
+        (job('input="link" output="a1.dat"'), "is an input"),
+        (job('input="a1.dat" output="m.C"'), "is an input"),
+        (job('input="a1.dat"', rest='<run logs="a1.dat"/>'), "logs .* is an input"),
+        (job('output="x"', rest='<run logs="x"/>'), "logs .* is an output"),
+        (cleaning("${input}"), "line 2: <clean> would delete the input"),
+        (cleaning("x"), "<clean> would delete the result"),
+        (job('output="${batch_temp_dir}/x"'), "copy it elsewhere with <get>"),
+        (job('output="x/${batch_temp_dir}"'), "is no file in"),
+        (job('input="${batch_temp_dir}/x"'), "is empty when a task starts"),
+        (job('input="a1.dat" output="${file_name:3}"'), "malformed variable"),
+        (job('input="**/*.dat"'), "does not reach into folders"),
+        ('<?xml version="1.0" encoding="shift_jis"?><job/>', "line 1: .*save the file as UTF-8"),
         (job('input="a1.dat" output="$NOT_SET/x"'), "NOT_SET is not set"),
         (job('input="a1.dat" output="x" parallel_mode="2"'), "event_count"),
         (job('input="a1.dat" start_event="one"'), "start_event is 'one'"),
@@ -105,7 +122,7 @@ def test_inputs_from_a_list_a_database_and_an_earlier_macro():
         <macro path="m.C"><file macro_input="one" output="${input}.b"/></macro></job>""",
         database="echo",
     )
-    assert [Path(task.outputs[0]).name for task in plan.tasks] == ["o1", "o2", "o1.b", "o2.b"]
+    assert [Path(task.output).name for task in plan.tasks] == ["o1", "o2", "o1.b", "o2.b"]
     assert [task.needs for task in plan.tasks] == [(), (), (0,), (1,)]
 
 
@@ -116,12 +133,60 @@ def test_on_resume_a_pattern_passes_over_the_outputs_of_the_run():
     assert plan_of(text, resume=True).tasks == first.tasks
 
 
+def test_a_pattern_passes_over_unfinished_outputs():
+    Path("a3.dat.unfinished").touch()
+    assert len(plan_of(job('input="a*"')).tasks) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffecho  1\techo 'a  cat'\r\n\r\n",
+        "# first\r  echo  1 \t\t echo 'a  cat'\t# last\t.\r",
+    ],
+)
+def test_a_pipelines_file_as_editors_save_it(text):
+    Path("plan.txt").write_bytes(text.encode())
+    assert commands_of(runner.read_plan("plan.txt")) == ["echo  1", "echo 'a  cat'"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"#\nrm tmp    cat result", "line 2: several spaces stand before the program 'cat'"),
+        (b"rm a\tcat b\nrm c cat d", "lines 1 and 2 have 2 and 1 stages"),
+        (b"rm -r \\\n  folder", "line 1: .* write each command whole"),
+        (b'"echo ""a"""\t"true"', "as a spreadsheet saves it"),
+        ("sleep\xa01".encode(), "no-break space"),
+        (b"simulate 1 &", "not in the background"),
+        ("true\ntouch \u00e9".encode("cp1252"), "line 2 is not UTF-8"),
+        ("true".encode("utf-16"), "line 1 is not UTF-8"),
+    ],
+)
+def test_a_pipelines_file_that_would_run_other_commands_is_refused(data, message):
+    Path("plan.txt").write_bytes(data)
+    with pytest.raises(ValueError, match=message):
+        runner.read_plan("plan.txt")
+
+
 def test_a_pilot_takes_whole_pipelines_and_their_preparation():
     work = """<job name="work" dependency="setup"><macro path="m.C" event_count="4">
         <file input="*.dat" output="${file_name}.root" parallel_mode="2"/></macro></job>"""
     plan = plan_of(f"<jobs>{command('setup')}{work}{command('sum', 'work')}</jobs>")
     stages = [task.stage for task in runner.preview(plan, pilot=1).tasks]
     assert stages == ["setup", "work", "work", "work/merge"]
+
+
+def test_a_pilots_share_counts_only_its_own_pipelines():
+    agenda = Agenda(runner.pipelines(["true"] * 3), "unordered", {0: 1.0, 1: 1.0}, {"2", "3"})
+    assert agenda.completed_pipelines == 1
+
+
+def test_a_config_that_fails_stops_its_task():
+    Path("env.sh").write_text("false")
+    setup = plan_of(job("", rest='<run config="env.sh"/>')).jobs[0].setup
+    assert subprocess.run(["bash", "-c", f"{setup}touch ran"]).returncode == 1
+    assert not Path("ran").exists()
 
 
 def replayed(plan, policy, times, workers):
@@ -215,5 +280,7 @@ def test_real_root_gets_odd_names_unchanged():
     Path("in").mkdir()
     Path("in", name).touch()
     Path("m.C").write_text("void m(const char *a, const char *b) { std::ofstream(b) << a; }")
-    assert runner.run(plan_of(job('input="in/*" output="out/${file_name_with_ext}"')), "log").ok
+    file = """input="in/*" output="${batch_temp_dir}/${file_name_with_ext}">
+        <get path="out/${file_name_with_ext}"/></file><file input="m.C" output="out/m" """
+    assert runner.run(plan_of(job(file)), "log").ok
     assert Path("out", name).read_text() == str(Path("in", name).absolute())

@@ -15,8 +15,9 @@ import pytest
 import sched_theory as st
 from sched_theory import runner
 from sched_theory.runner.journal import open_journal
+from sched_theory.runner.standalone.attempts import Attempt
 
-FAKE_ROOT = r"""#!/bin/bash
+FAKE_ROOT = r"""
 # Stands in for ROOT: the "macro" copies its input to its output, and fails on an input "bad".
 IFS='"' read -r _ input _ output _ <<< "$3"
 printf -v input "${input//%/%%}"; printf -v output "${output//%/%%}"
@@ -62,9 +63,9 @@ def test_two_stage_follows_the_measured_times_and_its_log_is_read(cli):
 
 def test_failures_retries_and_the_time_limit(cli, folder):
     lines = [
-        "echo broken >&2; exit 3\ttouch never",
+        "{ echo broken >&2; exit 3; } | cat\ttouch never",
         "[ -e tried ] || { touch tried; false; }\ttouch retried",
-        "trap '' TERM; [ -e slow ] && exit; touch slow; sleep 60 & sleep 60",
+        "trap '' TERM; [ -e slow ] && exit; touch slow; sleep 60 & sleep 60\ttrue",
     ]
     Path("plan.txt").write_text("\ufeff# a comment\r\n" + "\r\n".join(lines))
     options = "-n", 2, "--retries", 1, "--time-limit", "0.5s", "--log", "log.jsonl"
@@ -72,7 +73,7 @@ def test_failures_retries_and_the_time_limit(cli, folder):
     assert status == 1 and "1/stage1: exit status 3: broken" in output and "1 skipped" in output
     assert Path("retried").exists() and not Path("never").exists()
     log = st.read_log("log.jsonl")
-    assert (len(log.durations), len(log.failed), len(log.censored)) == (3, 3, 1)
+    assert (len(log.durations), len(log.failed), len(log.censored)) == (4, 3, 1)
     assert "broken" in Path("log.jsonl.out").read_text()
     assert not processes_in(folder)
 
@@ -85,18 +86,21 @@ def test_stop_at_logs_the_task_that_it_cuts_short(folder):
     assert not processes_in(folder)
 
 
-def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder):
+def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder, monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
     held = "[ -e go ] || { echo >> held; env -i sleep 60; }"
     Path("plan.txt").write_text(
         "\n".join([held, *(f"sleep 0.1; echo {n} >> ran" for n in range(30))])
     )
-    command = [sys.executable, "-m", "sched_theory", "run", "plan.txt", "-n", "2", "--resume"]
+    command = [sys.executable, "-m", "sched_theory", "run", "plan.txt", "-n", "2"]
     log, ran = Path("plan.tasks.jsonl"), Path("ran")
     ran.touch()
     logged_early = {}
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGKILL:
         before = len(ran.read_text().split())
         process = subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL)
+        command = [*dict.fromkeys([*command, "--resume"])]
         wait_until(lambda before=before: len(ran.read_text().split()) > before + 2)
         ours = {each.pid for each in processes_in(folder)}
         listening = [each.laddr.ip for each in psutil.net_connections() if each.pid in ours]
@@ -104,6 +108,7 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder):
         os.killpg(process.pid, number)
         assert process.wait() == (-number if number == signal.SIGKILL else 128 + number)
         wait_until(lambda: not processes_in(folder), 5 if number == signal.SIGKILL else 0)
+        assert not os.listdir("tmp")
         assert len(st.read_log(log).durations) >= 2
         runs = Counter(ran.read_text().split())
         for record in records(log):
@@ -121,11 +126,16 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder):
     assert len(completed) == len(set(completed)) == 31
 
 
-def test_a_chain_of_three_jobs_gives_every_output_once(cli, folder, monkeypatch):
+def install(monkeypatch, **scripts):
     Path("bin").mkdir()
-    Path("bin/root").write_text(FAKE_ROOT)
-    Path("bin/root").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+    for name, script in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/bash\n{script}\n")
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}/bin:{os.environ['PATH']}")
+
+
+def test_a_chain_of_three_jobs_gives_every_output_once(cli, folder, monkeypatch):
+    install(monkeypatch, root=FAKE_ROOT)
     names = [f"run{n}" for n in range(91)] + ["a b", "it's", 'say "x"', "$(touch hacked)"]
     Path("gen").mkdir()
     for name in [*names, "bad"]:
@@ -138,7 +148,7 @@ def test_a_chain_of_three_jobs_gives_every_output_once(cli, folder, monkeypatch)
     staging = """<put command="cp" path="tmp/in${counter}"/><clean path="tmp/in${counter}"/>
         <get command="mv" path="final/${file_name}.root"/>"""
     jobs = [
-        job.format("ana", "reco", 'input="reco/*.root"', "tmp", staging),
+        job.format("ana", "reco", 'input="reco/*.root"', "${batch_temp_dir}", staging),
         job.format("sim", "", 'input="gen/*.dat"', "sim", ""),
         job.format("reco", "sim", 'job_input="sim"', "reco", ""),
         '<job dependency="ana"><command line="touch summary"/><run count="0"/></job>',
@@ -156,14 +166,88 @@ def test_a_chain_of_three_jobs_gives_every_output_once(cli, folder, monkeypatch)
     assert log.select("sim").end.max() <= log.select("reco").start.min()
 
 
-def test_a_refused_batch_job_ends_the_run_with_its_cause(cli, folder, monkeypatch):
-    for name, script in ("sbatch", "echo 'invalid partition' >&2; exit 1"), ("sacct", "exit 1"):
-        Path(name).write_text(f"#!/bin/sh\n{script}\n")
-        Path(name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+SPLIT = """<jobs><job name="split"><macro path="m.C" event_count="2">
+    <file input="in.dat" output="all.root" parallel_mode="2"/></macro></job>
+    <job name="add"><command line="echo 2 > b.new"/></job>
+    <job name="late" dependency="add"><macro path="m.C">
+    <file input="*.new" output="${file_name}.root"/></macro></job></jobs>"""
+HADD = '[[ -e ../mended ]] && cat "${@:3}" > "$2"'
+
+
+def test_no_file_is_lost_to_a_rerun_a_failed_merge_or_a_late_input(cli, monkeypatch):
+    install(monkeypatch, root=FAKE_ROOT, hadd=HADD)
+    files = {"jobs.xml": SPLIT, "m.C": "", "in.dat": "x", "a.new": "1", "all.root": "precious"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    assert "would be refused" in cli("run", "jobs.xml", "--dry-run")[1]
+    status, _, errors = cli("run", "jobs.xml")
+    assert status == 2 and "all.root' exists" in errors and "--overwrite" in errors
+    assert Path("all.root").read_text() == "precious" and not Path("jobs.tasks.jsonl").exists()
+
+    status, output, _ = cli("run", "jobs.xml", "--overwrite")
+    assert status == 1 and "split/1/merge: exit status 1" in output and "other files" in output
+    assert sorted(map(str, Path().glob("*.root"))) == ["all__1.root", "all__2.root"]
+
+    Path("b.root").write_text("precious")
+    assert "b.root' exists" in cli("run", "jobs.xml", "--resume")[2]
+    Path("b.root").unlink()
+    Path("mended").touch()
+    Path("all.root").write_text("half of it, as a node that crashes leaves it")
+    assert cli("run", "jobs.xml", "--resume")[0] == 0
+    made = {path.name: path.read_text() for path in Path().glob("*.root*")}
+    assert made == {"all.root": "xx", "a.root": "1", "b.root": "2\n"}
+
+    log = Path("jobs.tasks.jsonl")
+    lines = log.read_text().splitlines(keepends=True)
+    log.write_text("".join(line for line in lines if '"stage": "split/merge"' not in line))
+    assert "is gone" in cli("run", "jobs.xml", "--resume")[1]
+    assert Path("all.root").read_text() == "xx"
+
+
+def test_a_refused_batch_job_ends_the_run_with_its_cause(cli, monkeypatch):
+    install(monkeypatch, sbatch="echo 'invalid partition' >&2; exit 1", sacct="exit 1")
     Path("plan.txt").write_text("true")
-    status, output, _ = cli("run", "plan.txt", "--batch", "slurm", "--address", "127.0.0.1")
+    command = "run", "plan.txt", "--batch", "slurm", "--address", "127.0.0.1"
+    status, _, errors = cli(*command)
+    assert status == 2 and "give --walltime" in errors
+    status, output, _ = cli(*command, "--walltime", "1h")
     assert status == 1 and "invalid partition" in output and "1 left" in output
+    assert records("plan.tasks.jsonl") == []
+    assert {Path(f).stat().st_mode & 0o777 for f in ("runinfo", *Path().rglob("certificates"))} == {
+        0o700
+    }
+
+
+def test_resume_needs_a_log_that_no_other_run_holds(monkeypatch):
+    monkeypatch.setattr("sched_theory.runner.journal._LOCK_WAIT", 0.1)
+    plan = runner.pipelines(["touch ran"])
+    with pytest.raises(ValueError, match="no log"):
+        runner.run(plan, "log.jsonl", resume=True)
+    with (
+        open_journal(Path("log.jsonl"), plan, resume=False),
+        pytest.raises(ValueError, match="another run"),
+    ):
+        runner.run(plan, "log.jsonl", resume=True)
+
+
+def test_resume_refuses_a_summary_of_a_job_that_has_grown():
+    Path("jobs.xml").write_text(
+        """<jobs><job name="a"><macro path="m.C"><file input="*.dat"/></macro></job>
+        <job name="sum" dependency="a"><command line="true"/></job></jobs>"""
+    )
+    for name in "m.C", "1.dat":
+        Path(name).touch()
+    plan = runner.read_plan("jobs.xml")
+    with open_journal(Path("log.jsonl"), plan, resume=False) as journal:
+        for task in plan.tasks:
+            journal.add(task, Attempt("completed", 1.0, 2.0))
+    edited = "\ufeff" + Path("log.jsonl").read_text().strip().replace("\n", "\r\n\r\n")
+    Path("log.jsonl").write_bytes(edited.encode())
+    assert runner.run(plan, "log.jsonl", resume=True).resumed == 2
+    assert Path("log.jsonl").read_bytes() == edited.encode() + b"\n"
+    Path("2.dat").touch()
+    with pytest.raises(ValueError, match="'sum' completed, but it needs 'a'"):
+        runner.run(runner.read_plan("jobs.xml"), "log.jsonl", resume=True)
 
 
 def test_a_log_is_never_overwritten(cli):
@@ -178,7 +262,7 @@ def test_a_log_is_never_overwritten(cli):
 def test_resume_refuses_other_commands_and_the_reader_other_versions():
     plan = runner.pipelines(["echo 1"])
     with open_journal(Path("log.jsonl"), plan, resume=False) as journal:
-        journal.add(plan.tasks[0], runner.attempts.Attempt("completed", 1.0, 2.0))
+        journal.add(plan.tasks[0], Attempt("completed", 1.0, 2.0))
     assert runner.run(plan, "log.jsonl", resume=True).resumed == 1
     with pytest.raises(ValueError, match="another command"):
         runner.run(runner.pipelines(["echo 2"]), "log.jsonl", resume=True)

@@ -24,7 +24,7 @@ placing_options = several(
     click.option("--workers-per-node", type=Count(), help="Default: 1, or the machine's cores."),
     click.option("--advise", is_flag=True, help="Size the batch job from --times, as 'size' does."),
     click.option("--machine", help="For --advise: a preset, or a TOML file of queue rules."),
-    click.option("--walltime", help="Of each batch job (default: 12h); for --advise, its most."),
+    click.option("--walltime", help="Of each batch job, which needs one; for --advise, its most."),
     click.option("--queue", help="The batch system's queue or partition."),
     click.option("--account", help="The account to charge."),
     click.option("--directive", "directives", multiple=True, help="For the submit script."),

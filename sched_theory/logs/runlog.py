@@ -7,6 +7,8 @@ from .tasklog import Outcome
 
 FORMAT = "sched-theory task log"
 VERSION = 1
+STARTED = "started"
+"""The status of a record that names the files which a task is about to write."""
 OUTCOMES = {
     "completed": Outcome.COMPLETED,
     "failed": Outcome.FAILED,
@@ -26,6 +28,6 @@ def check_header(line: str | bytes) -> None:
         raise NotALog("this is no task log of 'sched-theory run': check the path")
     if header.get("version") != VERSION:
         raise ValueError(
-            f"this task log has version {header.get('version')}, and only version {VERSION} "
-            "is known: upgrade sched-theory"
+            f"this task log has version {header.get('version')!r:.20}, and only version "
+            f"{VERSION} is known: upgrade sched-theory"
         )

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from .. import checks
 from .backends import Backend
-from .plans import Plan
+from .plans import Plan, Task
 
 POLICIES = ("unordered", "two-stage", "longest-first")
 
@@ -48,10 +48,11 @@ class Agenda:
         self.plan = plan
         self.jobs = {job.name: job for job in plan.jobs}
         self.states = [State.OPEN] * len(plan.tasks)
-        self.open_on = Counter(self.jobs[task.job].backend for task in plan.tasks)
+        self.open_on = plan.backend_sizes.copy()
         self.open_in_stage = Counter(task.stage for task in plan.tasks)
         self.completed_pipelines = 0
-        self._policy = policy
+        """Of the pilot's, if there is one."""
+        self._policy, self._pilot = policy, pilot
         self._elapsed = dict(done)
         self._ready: dict[Backend, list[tuple[float, int]]] = {b: [] for b in self.open_on}
         self._open_in_job = plan.job_sizes.copy()
@@ -73,6 +74,10 @@ class Agenda:
             elif not awaited:
                 self.enqueue(index)
         self._pass_on([i for i, state in enumerate(self.states) if state is not State.OPEN])
+
+    def open_tasks(self) -> tuple[Task, ...]:
+        pairs = zip(self.plan.tasks, self.states, strict=True)
+        return tuple(task for task, state in pairs if state is State.OPEN)
 
     def has_ready(self, backend: Backend) -> bool:
         return bool(self._ready[backend])
@@ -110,7 +115,8 @@ class Agenda:
             self._open_in_job[task.job] -= 1
             if state is State.COMPLETED:
                 self._left_in_pipeline[task.pipeline] -= 1
-                self.completed_pipelines += not self._left_in_pipeline[task.pipeline]
+                if self._pilot is None or task.pipeline in self._pilot:
+                    self.completed_pipelines += not self._left_in_pipeline[task.pipeline]
             else:
                 self._incomplete_jobs[task.job] = state
             for follower in self._followers.pop(index, ()):

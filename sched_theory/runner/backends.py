@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from .. import checks
+from .limits import time_limit
 
 if TYPE_CHECKING:
     from ..sizing import Advice
 
 SYSTEMS = ("slurm", "sge", "torque", "pbspro")
 PRIORITIES = range(-1023, 1025)
-_MOST_LOCAL_WORKERS = 4096
+_MOST_WORKERS_ON_A_NODE = 4096
+_MOST_NODES = 100_000
 _MOST_BATCH_JOBS = 10_000
 # These names go into a submit script and onto a command line.
 _PLAIN_NAME = re.compile(r"\w[\w.@,:+-]*", re.ASCII)
@@ -30,7 +32,7 @@ class Local:
     workers: int = field(default_factory=usable_cores)
 
     def __post_init__(self) -> None:
-        _set(self, workers=checks.count(self.workers, "workers", most=_MOST_LOCAL_WORKERS))
+        _set(self, workers=checks.count(self.workers, "workers", most=_MOST_WORKERS_ON_A_NODE))
 
     def at_most(self, tasks: int) -> Self:
         """Without the workers that this many tasks would leave idle."""
@@ -51,7 +53,8 @@ class Cluster:
     workers_per_node: int = 1
     jobs: int = 1
     """How many such batch jobs are submitted. Each takes tasks as soon as it starts."""
-    walltime: float | str = "12h"
+    walltime: float | str | None = None
+    """Of each batch job. A run needs it, since the tasks still running then are killed."""
     queue: str | None = None
     account: str | None = None
     qos: str | None = None
@@ -70,14 +73,17 @@ class Cluster:
         _set(
             self,
             system=checks.choice(self.system, SYSTEMS, "batch system"),
-            nodes=checks.count(self.nodes, "nodes"),
-            workers_per_node=checks.count(self.workers_per_node, "workers per node"),
-            jobs=checks.count(self.jobs, "the number of batch jobs", most=_MOST_BATCH_JOBS),
-            walltime=checks.walltime(self.walltime, "walltime"),
+            nodes=checks.count(self.nodes, "nodes", most=_MOST_NODES),
+            workers_per_node=checks.count(
+                self.workers_per_node, "workers per node", most=_MOST_WORKERS_ON_A_NODE
+            ),
+            jobs=checks.count(self.jobs, "the number of batch jobs"),
+            walltime=None if self.walltime is None else time_limit(self.walltime, "walltime"),
             memory=self.memory and checks.count(self.memory, "memory"),
             hosts=_several(self.hosts),
             directives=_several(self.directives),
         )
+        checks.count(self.batch_jobs, "the number of batch jobs", most=_MOST_BATCH_JOBS)
         for name in (self.queue, self.account, self.qos, *self.hosts):
             if name is not None and not _PLAIN_NAME.fullmatch(name):
                 raise ValueError(
@@ -113,6 +119,11 @@ class Cluster:
     @property
     def workers(self) -> int:
         return self.jobs * self.nodes * self.workers_per_node
+
+    @property
+    def batch_jobs(self) -> int:
+        """Grid Engine gives out slots and not nodes, so there each node is a job of its own."""
+        return self.jobs * self.nodes if self.system == "sge" else self.jobs
 
     def at_most(self, tasks: int) -> Self:
         """Without the batch jobs that this many tasks would leave idle."""

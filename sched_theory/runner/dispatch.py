@@ -7,16 +7,18 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from functools import cache
 from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from .agenda import Agenda, State
-from .attempts import Attempt
 from .backends import Backend
 from .journal import Journal
+from .plans import Task
 from .pools import Pool
-from .reports import Progress, RunReport, time_to_finish
+from .reports import Progress, RunReport, overwrite_needed, time_to_finish
+from .standalone.attempts import Attempt
 
 _CHECK_PERIOD = 0.5
 _RECENT = 1000
@@ -24,6 +26,8 @@ _RECENT = 1000
 # Parsl gets one task for each worker, so that each choice is made as late as it can be. Only
 # while tasks are so brief that the round trip would show does it get a few more, by priority.
 _BRIEF, _BRIEF_TASKS_PER_WORKER, _SMOOTHING = 0.05, 8, 0.1
+# Without it, a program that fails goes unseen if its output is piped to one that does not.
+_STRICT = "set -o pipefail\n"
 
 Pending = Future[dict[str, Any]]
 
@@ -33,15 +37,23 @@ class _Sent(NamedTuple):
     at: float
 
 
-class Dispatcher:
-    """One run. `target` is the number of completed pipelines at which it stops."""
+class Rules(NamedTuple):
+    """What `run` was asked for."""
 
-    def __init__(
-        self, agenda: Agenda, journal: Journal, retries: int, limit: float | None, target: float
-    ) -> None:
+    retries: int
+    time_limit: float | None
+    target: int
+    """The number of completed pipelines at which the run stops."""
+    overwrite: bool
+
+
+class Dispatcher:
+    """One run."""
+
+    def __init__(self, agenda: Agenda, journal: Journal, rules: Rules) -> None:
         self.signal: int | None = None
-        self._agenda, self._journal = agenda, journal
-        self._retries, self._limit, self._target = retries, limit, target
+        self._agenda, self._journal, self._rules = agenda, journal, rules
+        self._changes = {name: cache(job.change) for name, job in agenda.jobs.items() if job.change}
         self._tasks = agenda.plan.tasks
         self._folder = os.getcwd()
         self._printed_to = os.path.abspath(f"{journal.path}.out")
@@ -54,7 +66,7 @@ class Dispatcher:
         self._typical: float | None = None
         self._first_start, self._last_end = math.inf, -math.inf
         self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
-        for index, elapsed in journal.done.items():
+        for index, elapsed in journal.history.done.items():
             self._recent[self._tasks[index].stage].append(elapsed)
 
     def interrupt(self, signal: int, frame: object) -> None:
@@ -71,13 +83,12 @@ class Dispatcher:
                 fault = str(error)
             while not self._returned.empty():
                 self._receive(timeout=0)
-            if fault is None:
-                self._log_unfinished()
+            self._log_unfinished()
         counts = Counter(self._agenda.states)
         return RunReport(
             self._journal.path,
             completed=counts[State.COMPLETED],
-            resumed=len(self._journal.done),
+            resumed=len(self._journal.history.done),
             failures=self._failures,
             skipped=counts[State.SKIPPED],
             left=counts[State.OPEN] + counts[State.OMITTED],
@@ -90,14 +101,14 @@ class Dispatcher:
         while (
             self.signal is None
             and agenda.open_on.total()
-            and agenda.completed_pipelines < self._target
+            and agenda.completed_pipelines < self._rules.target
         ):
             for backend, open_tasks in agenda.open_on.items():
                 if open_tasks:
                     self._feed(backend)
                 elif backend in self._pools:
                     self._pools.pop(backend).close()
-            self._receive(timeout=_CHECK_PERIOD)
+            self._receive(timeout=_CHECK_PERIOD if any(self._sent.values()) else 0)
             if time.monotonic() >= next_check:
                 for pool in self._pools.values():
                     pool.check()
@@ -110,16 +121,32 @@ class Dispatcher:
         are_brief = self._typical is not None and self._typical < _BRIEF
         room = backend.workers * (_BRIEF_TASKS_PER_WORKER if are_brief else 1)
         while len(sent) < room and agenda.has_ready(backend):
-            pool = self._pool(backend)
             priority, index = agenda.take(backend)
             task = self._tasks[index]
+            if cause := self._obstacle(task):
+                self._fail(index, cause)
+                continue
+            self._journal.claim(task)
             job = agenda.jobs[task.job]
-            script, printed_to = job.setup + task.command, job.printed_to or self._printed_to
-            future = pool.submit(
-                priority, task.name, script, self._folder, task.outputs, printed_to, self._limit
+            future = self._pool(backend).submit(
+                priority,
+                task.name,
+                job.setup + _STRICT + task.command,
+                self._folder,
+                task.output,
+                job.printed_to or self._printed_to,
+                self._rules.time_limit,
             )
             sent[future] = _Sent(index, time.time())
             future.add_done_callback(lambda done: self._returned.put((backend, done)))
+
+    def _obstacle(self, task: Task) -> str | None:
+        """What has happened to the files since the run began that forbids the task to start."""
+        if not self._rules.overwrite and (existing := self._journal.history.in_the_way([task])):
+            return overwrite_needed(existing)
+        if missing := [path for path in task.consumes if not os.path.exists(path)]:
+            return f"its input {missing[0]!r} is gone: restore it, or start a new log"
+        return self._changes[task.job]() if task.job in self._changes else None
 
     def _pool(self, backend: Backend) -> Pool:
         if backend not in self._pools:
@@ -132,29 +159,32 @@ class Dispatcher:
         with suppress(Empty):
             if returned := self._returned.get(timeout=timeout):
                 backend, future = returned
-                index, sent_at = self._sent[backend].pop(future)
                 if (error := future.exception()) is None:
-                    self._record(index, Attempt(**future.result()))
-                elif not self._pools[backend].has_failed:
-                    cause = str(error) or type(error).__name__
-                    self._record(
-                        index, Attempt("lost", sent_at, time.time() - sent_at, error=cause)
-                    )
+                    self._record(self._sent[backend].pop(future).task, Attempt(**future.result()))
+                elif not (pool := self._pools[backend]).has_failed:
+                    index, sent_at = self._sent[backend].pop(future)
+                    self._record(index, pool.cut_short(sent_at, error))
 
     def _record(self, index: int, attempt: Attempt) -> None:
         task = self._tasks[index]
         self._log(index, attempt)
         if attempt.status == "completed":
             self._agenda.settle(index, State.COMPLETED, attempt.elapsed)
+            for path in task.consumes:
+                with suppress(OSError):  # a part that stays harms nothing
+                    os.remove(path)
             self._recent[task.stage].append(attempt.elapsed)
             typical = attempt.elapsed if self._typical is None else self._typical
             self._typical = typical + _SMOOTHING * (attempt.elapsed - typical)
-        elif self._retried[index] < self._retries:
+        elif self._retried[index] < self._rules.retries:
             self._retried[index] += 1
             self._agenda.enqueue(index)
         else:
-            self._agenda.settle(index, State.FAILED, attempt.elapsed)
-            self._failures[task.name] = attempt.error or attempt.status
+            self._fail(index, attempt.error or attempt.status)
+
+    def _fail(self, index: int, cause: str) -> None:
+        self._agenda.settle(index, State.FAILED, 0.0)
+        self._failures[self._tasks[index].name] = cause
 
     def _log(self, index: int, attempt: Attempt) -> None:
         self._journal.add(self._tasks[index], attempt)
@@ -163,11 +193,9 @@ class Dispatcher:
 
     def _log_unfinished(self) -> None:
         """The tasks that are cut short tend to be the long ones, so a pilot must show them."""
-        now = time.time()
         for backend, pool in self._pools.items():
             for index, sent_at in islice(self._sent[backend].values(), pool.connected):
-                start = max(sent_at, pool.grew_at)
-                self._log(index, Attempt("stopped", start, max(now - start, 0.0)))
+                self._log(index, pool.cut_short(sent_at))
 
     def _progress(self) -> Progress:
         running = Counter(

@@ -3,30 +3,53 @@
 import fcntl
 import hashlib
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from ..logs.runlog import FORMAT, VERSION, check_header
-from .attempts import Attempt
+from ..logs.runlog import FORMAT, OUTCOMES, STARTED, VERSION, check_header
+from ..units import LONGEST_TIME
+from .limits import LARGEST_LOG, LONGEST_RECORD
 from .plans import Plan, Task
+from .standalone.attempts import Attempt
 
 # The guardian of a runner that was killed holds the lock until that run's processes have ended.
 _LOCK_WAIT = 5.0
 
 
+@dataclass
+class History:
+    """What a log says of the runs so far."""
+
+    done: dict[int, float] = field(default_factory=dict)
+    """The run times of the tasks that completed, by their index in the plan."""
+    written: set[str] = field(default_factory=set)
+    """The files that its tasks have set out to write."""
+
+    def in_the_way(self, tasks: Iterable[Task]) -> tuple[str, ...]:
+        """The files that these tasks would replace, and that no task of this log has made."""
+        others = (path for task in tasks for path in task.writes if path not in self.written)
+        return tuple(path for path in others if os.path.isfile(path) or os.path.isdir(path))
+
+
 class Journal:
     """An open task log. Each record reaches the operating system as soon as it is added."""
 
-    def __init__(self, path: Path, file: BinaryIO, done: dict[int, float]) -> None:
-        self.path = path
-        self.file = file
-        self.done = done
-        """The run times of the tasks that earlier runs completed, by their index in the plan."""
+    def __init__(self, path: Path, file: BinaryIO, history: History) -> None:
+        self.path, self.file, self.history = path, file, history
         if not file.tell():
             self._write({"format": FORMAT, "version": VERSION})
+
+    def claim(self, task: Task) -> None:
+        """Note the files that a task is about to write, so that a later run may replace them."""
+        if not self.history.written.issuperset(task.writes):
+            self.history.written.update(task.writes)
+            self._write({"task": task.name, "status": STARTED, "writes": task.writes})
 
     def add(self, task: Task, attempt: Attempt) -> None:
         names = {"task": task.name, "stage": task.stage, "pipeline": task.pipeline}
@@ -40,66 +63,104 @@ class Journal:
 @contextmanager
 def open_journal(path: Path, plan: Plan, resume: bool) -> Iterator[Journal]:
     """Start a log or, to resume, go on with it. One runner at a time holds it."""
-    if path.exists() and not resume:
+    if resume:
+        _require_log(path)
+    elif os.path.lexists(path):
         raise ValueError(f"the log {path} exists: go on with --resume, or name another with --log")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b" if resume else "x+b") as file:
-        try:
-            _lock(file)
-            done, whole_bytes = _read(file, plan)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
-        file.truncate(whole_bytes)
-        file.seek(whole_bytes)
-        yield Journal(path, file, done)
+    with path.open("r+b" if resume else "x+b") as file:
+        _lock(path, file)
+        history = _read(path, file, plan)
+        if file.truncate():
+            file.seek(-1, os.SEEK_CUR)
+            if file.read(1) != b"\n":
+                file.write(b"\n")
+        yield Journal(path, file, history)
 
 
-def completed_in(path: Path, plan: Plan) -> dict[int, float]:
-    """What `Journal.done` would be, with nothing written."""
-    if not path.exists():
-        return {}
+def history_in(path: Path, plan: Plan) -> History:
+    """What `open_journal` would find, with nothing written."""
+    _require_log(path)
     with path.open("rb") as file:
-        return _read(file, plan)[0]
+        return _read(path, file, plan)
 
 
-def _lock(file: BinaryIO) -> None:
+def _require_log(path: Path) -> None:
+    if not path.is_file():
+        raise ValueError(f"there is no log {path} to resume: check --log, or leave out --resume")
+    if path.stat().st_size > LARGEST_LOG:
+        raise ValueError(f"the log {path} holds over {LARGEST_LOG >> 30} GiB: check --log")
+
+
+def _lock(path: Path, file: BinaryIO) -> None:
     deadline = time.monotonic() + _LOCK_WAIT
     while time.monotonic() < deadline:
         try:
             return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.05)
-    raise ValueError("another run is writing this log: wait for it, or stop it")
+    raise ValueError(f"another run is writing the log {path}: wait for it, or stop it")
 
 
-def _read(file: BinaryIO, plan: Plan) -> tuple[dict[int, float], int]:
-    """The completed tasks' run times, and the size of the log without a line that was cut off."""
-    file.seek(0)
-    if not (header := file.readline()):
-        return {}, 0
-    check_header(header)
-    indices = {task.name: index for index, task in enumerate(plan.tasks)}
-    done, size = {}, len(header) if header.endswith(b"\n") else 0
-    for number, line in enumerate(file, 2):
-        if not line.endswith(b"\n"):
-            break
-        size += len(line)
-        try:
-            record = json.loads(line)
-            if record["status"] != "completed":
-                continue
-            index, digest = indices.get(record["task"]), record["digest"]
-            elapsed = float(record["elapsed"])
-        except (ValueError, KeyError, TypeError):
-            raise ValueError(f"line {number} is no task's record: mend or remove it") from None
-        if index is None or digest != _digest(plan.tasks[index]):
+def _read(path: Path, file: BinaryIO, plan: Plan) -> History:
+    """Leaves the file at its end, or at the start of a last line that was cut off."""
+    history, indices = History(), {task.name: index for index, task in enumerate(plan.tasks)}
+    try:
+        for number, record in _records(file):
+            if record["status"] == STARTED:
+                history.written.update(record["writes"])
+            elif record["status"] == "completed":
+                index = indices.get(record["task"])
+                if index is None or record.get("digest") != _digest(plan.tasks[index]):
+                    raise ValueError(
+                        f"line {number}: task {record['task']!r:.80} completed, but now it is "
+                        "missing or has another command: restore it, or start a new log"
+                    )
+                history.done[index] = float(record["elapsed"])
+        _check_order(plan, history.done)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return history
+
+
+def _records(file: BinaryIO) -> Iterator[tuple[int, dict[str, Any]]]:
+    lines = iter(lambda: file.readline(LONGEST_RECORD), b"")
+    if header := next(lines, None):
+        check_header(header)
+    for number, line in enumerate(lines, 2):
+        if record := _record(line):
+            yield number, record
+        elif not line.endswith(b"\n") and len(line) < LONGEST_RECORD:
+            file.seek(-len(line), os.SEEK_CUR)
+            return
+        elif line.strip():
+            raise ValueError(f"line {number} is no task's record: mend or remove it")
+
+
+def _record(line: bytes) -> dict[str, Any] | None:
+    try:
+        record: dict[str, Any] = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    match record:
+        case {"status": status, "writes": list(paths)} if status == STARTED:
+            return record if all(isinstance(path, str) for path in paths) else None
+        case {"status": str(status), "task": str(), "elapsed": int(elapsed) | float(elapsed)}:
+            return record if status in OUTCOMES and 0 <= elapsed <= LONGEST_TIME else None
+    return None
+
+
+def _check_order(plan: Plan, done: dict[int, float]) -> None:
+    """A task's result is out of date if something that it needs is still to run."""
+    unfinished = plan.job_sizes - Counter(plan.tasks[index].job for index in done)
+    for task in (plan.tasks[index] for index in done):
+        awaited = [plan.tasks[need].name for need in task.needs if need not in done]
+        for name in (*awaited, *filter(unfinished.get, task.needs_jobs)):
             raise ValueError(
-                f"line {number}: task {record['task']!r} completed, but now it is missing or has "
-                "another command: restore it, or start a new log"
+                f"task {task.name!r} completed, but it needs {name!r}, which has not: remove "
+                "that task's line to run it again, or start a new log"
             )
-        done[index] = elapsed
-    return done, size
 
 
 def _digest(task: Task) -> str:
-    return hashlib.sha256(task.command.encode(errors="surrogateescape")).hexdigest()[:16]
+    return hashlib.sha256(os.fsencode(task.command)).hexdigest()[:16]

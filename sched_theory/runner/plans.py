@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike
 from .. import checks
 from ..forecasting import Seed
 from ..results import Result, Summary, Table
+from . import limits
 from .backends import Backend, Local
 
 
@@ -28,9 +31,17 @@ class Task:
     """The earlier tasks of the plan that must have completed."""
     needs_jobs: tuple[str, ...] = ()
     """Those of its job's `after` of which every task must have completed."""
-    outputs: tuple[str, ...] = ()
-    """Files that must exist when it has ended."""
+    output: str | None = None
+    """The file that it must write."""
+    staging: tuple[str, ...] = ()
+    """The files that it writes on the way."""
+    consumes: tuple[str, ...] = ()
+    """The files that it reads, and that are deleted once the log shows it as completed."""
     estimate: float | None = None
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (*self.staging, self.output) if self.output else self.staging
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ class Job:
     """Shell code that runs before each task."""
     printed_to: str | None = None
     """The file to which the tasks' standard output and error are added."""
+    change: Callable[[], str | None] | None = None
+    """Says how the jobs before it have made its planned tasks the wrong ones, if they have."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +76,19 @@ class Plan(Result):
     def job_sizes(self) -> Counter[str]:
         """The number of tasks in each job."""
         return Counter(task.job for task in self.tasks)
+
+    @cached_property
+    def backend_sizes(self) -> Counter[Backend]:
+        """The number of tasks on each back end."""
+        sizes: Counter[Backend] = Counter()
+        for job in self.jobs:
+            sizes[job.backend] += self.job_sizes[job.name]
+        return sizes
+
+    @cached_property
+    def stage_places(self) -> dict[str, int]:
+        """The place of each stage in the order of their first tasks."""
+        return {name: n for n, name in enumerate(dict.fromkeys(task.stage for task in self.tasks))}
 
     def on(self, backend: Backend | Callable[[Backend], Backend]) -> "Plan":
         """The same with every job on this back end, or on what a function makes of its own."""
@@ -146,22 +172,38 @@ def pipelines(
         raise ValueError(f"the stages are {list(stages)}: give each a name of its own")
     job = Job("pipelines")
     tasks: list[Task] = []
-    for number, given in enumerate(commands, 1):
-        steps = [given] if isinstance(given, str) else list(given)
-        _check_steps(steps, number, stages)
+    for number, steps in enumerate(_checked(commands, stages), 1):
+        name = str(number)
         for depth, command in enumerate(steps):
             stage = stages[depth] if stages else f"stage{depth + 1}"
             needs = (len(tasks) - 1,) if depth else ()
-            tasks.append(Task(f"{number}/{stage}", command, job.name, stage, str(number), needs))
-    if not tasks:
-        raise ValueError("there are no pipelines: give at least one command")
+            tasks.append(Task(f"{name}/{stage}", command, job.name, stage, name, needs))
     plan = Plan((job,), tuple(tasks))
     return plan if estimates is None else plan.with_estimates(estimates)
 
 
-def _check_steps(steps: list[str], number: int, stages: Sequence[str] | None) -> None:
+def _checked(
+    commands: Iterable[str | Sequence[str]], stages: Sequence[str] | None
+) -> list[tuple[str, ...]]:
+    """Each pipeline's commands. An endless supply is refused before any task is made."""
+    rows, tasks, size = [], 0, 0
+    for number, given in enumerate(commands, 1):
+        is_one = isinstance(given, str) or not isinstance(given, Iterable)
+        steps: tuple[Any, ...] = (given,) if is_one else (*islice(given, limits.MOST_STAGES + 1),)
+        _check_steps(steps, number, stages)
+        tasks, size = tasks + len(steps), size + sum(map(limits.command_bytes, steps))
+        limits.check_plan({limits.TASKS: tasks, limits.BYTES: size})
+        rows.append(steps)
+    if not rows:
+        raise ValueError("there are no pipelines: give at least one command")
+    return rows
+
+
+def _check_steps(steps: tuple[object, ...], number: int, stages: Sequence[str] | None) -> None:
+    if len(steps) > limits.MOST_STAGES:
+        raise ValueError(f"pipeline {number} has over {limits.MOST_STAGES} stages: join some")
     if not steps or not all(isinstance(s, str) and s.strip() and "\0" not in s for s in steps):
-        raise ValueError(f"pipeline {number} is {steps!r:.80}: give a command for each stage")
+        raise ValueError(f"pipeline {number} is {list(steps)!r:.80}: give a command for each stage")
     if stages is not None and len(steps) > len(stages):
         raise ValueError(
             f"pipeline {number} has {len(steps)} stages, and {len(stages)} are named: name them all"

@@ -1,5 +1,6 @@
 """The workers of one back end: Parsl's HighThroughputExecutor, from its start to its end."""
 
+import builtins
 import math
 import os
 import shlex
@@ -12,30 +13,37 @@ import time
 from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from parsl.config import Config
 from parsl.dataflow.dflow import DataFlowKernel
 from parsl.executors import HighThroughputExecutor
+from parsl.executors.high_throughput.errors import ManagerLost
 from parsl.executors.high_throughput.executor import DEFAULT_LAUNCH_CMD
 from parsl.launchers import SimpleLauncher
 from parsl.providers import LocalProvider
 
-from . import guardian
-from .attempts import attempt, await_others
+from ..checks import require_memory
+from ..units import format_duration
 from .backends import Backend, Cluster, Local
 from .providers import provider_for
+from .standalone import guardian, interchange, workers
+from .standalone.attempts import Attempt
 
 _LOOPBACK = "127.0.0.1"
-_HTEX = "parsl.executors.high_throughput"
-# Parsl's own commands need its scripts on the PATH. -P keeps the user's folder off sys.path.
+# -P keeps the user's folder off sys.path.
 _PYTHON = (sys.executable, "-P")
-# In a session of its own, the interchange outlives a Ctrl-C and can help to cancel the jobs.
-_INTERCHANGE = (
-    "import os, runpy, sys; os.setsid(); open(f'{sys.argv.pop()}/{os.getpid()}', 'x').close(); "
-    f"runpy.run_module('{_HTEX}.interchange', run_name='__main__', alter_sys=True)"
-)
 _HEARTBEAT, _GIVEN_UP_AFTER = 5, 60
+_BYTES_PER_WORKER = 40 * 2**20
+
+
+def _call(function: str, *arguments: object) -> Any:
+    return getattr(__import__("attempts"), function)(*arguments)
+
+
+# Cut loose from this module, it is sent by value, and no worker imports the package.
+_call_on_worker = FunctionType(_call.__code__, {"__builtins__": builtins})
 
 
 class Pool:
@@ -45,12 +53,15 @@ class Pool:
         self.backend = backend
         self.connected = 0
         """The workers that are known to take tasks."""
-        self.grew_at = time.time()
-        """When that number last rose."""
+        self._grew_at = time.time()
+        self._has_had_workers = False
+        walltime = backend.walltime if isinstance(backend, Cluster) else None
+        self._walltime = float(walltime or math.inf)
         with ExitStack() as stack:
-            self._rolls = _guarded_folder(stack, lock)
+            self._rolls = _guarded_folder(stack, backend, lock)
             self._executor = executor_for(backend, self._rolls)
             folder = self._rolls / "parsl" if isinstance(backend, Local) else Path(backend.folder)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             config = Config(
                 executors=[self._executor],
                 run_dir=str(folder),
@@ -67,7 +78,20 @@ class Pool:
 
     def submit(self, priority: float, *arguments: Any) -> Future[dict[str, Any]]:
         """Queue an `attempt`."""
-        return self._executor.submit(attempt, {"priority": priority}, *arguments)
+        if self.has_failed:
+            self.check()
+        return self._executor.submit(_call_on_worker, {"priority": priority}, "attempt", *arguments)
+
+    def cut_short(self, sent_at: float, error: BaseException | None = None) -> Attempt:
+        """An attempt that its worker did not report. It may have waited for the latest worker."""
+        start = max(sent_at, self._grew_at)
+        elapsed, status, cause = time.time() - start, "stopped", None
+        if isinstance(error, ManagerLost):
+            elapsed = max(elapsed - _GIVEN_UP_AFTER, 0.0)
+            cause = "its node or its batch job ended, as at the wall time"
+        elif error:
+            status, cause = "lost", str(error) or type(error).__name__
+        return Attempt(status, start, min(elapsed, self._walltime), error=cause)
 
     @property
     def has_failed(self) -> bool:
@@ -77,31 +101,45 @@ class Pool:
     def check(self) -> None:
         """Count the workers, and raise a ChildProcessError if no more can come."""
         executor = self._executor
+        self._enrol_batch_jobs()
         jobs = list(executor.status_facade.values())
         if self.has_failed:
             cause = f"failed: {str(executor.executor_exception).strip()}"
         elif self._has_lost_interchange():
             cause = "are cut off, as Parsl's interchange has ended"
         elif jobs and all(job.terminal for job in jobs):
-            cause = f"have ended: {jobs[0].message or jobs[0].status_name.lower()}"
+            cause = f"have ended early. {jobs[0].message or ''}".strip()
         else:
             if isinstance(self.backend, Cluster):
                 self._count(sum(pool["worker_count"] for pool in executor.connected_managers()))
             return
         if isinstance(self.backend, Cluster):
-            cause += f"\nThe nodes must reach {executor.address}. See {self._kernel.run_dir}."
+            hint = (
+                f"Their wall time was {format_duration(self._walltime)}"
+                if self._has_had_workers
+                else f"The nodes must reach {executor.address}"
+            )
+            cause += f"\n{hint}. See {self._kernel.run_dir}."
         raise ChildProcessError(f"The workers on {self.backend} {cause}")
 
     def _muster(self) -> None:
         """Have the workers begin together: those still starting would slow the first tasks."""
-        arguments = str(self._rolls / "started"), self.backend.workers
+        arguments = "await_others", str(self._rolls / "started"), self.backend.workers
         for _ in range(self.backend.workers):
-            future = self._executor.submit(await_others, {"priority": -math.inf}, *arguments)
-            future.add_done_callback(lambda _: self._count(self.connected + 1))
+            future = self._executor.submit(_call_on_worker, {"priority": -math.inf}, *arguments)
+            future.add_done_callback(
+                lambda done: self._count(self.connected + (done.exception() is None))
+            )
+
+    def _enrol_batch_jobs(self) -> None:
+        if isinstance(self.backend, Cluster):
+            roll = self._rolls / guardian.BATCH_JOBS
+            for job in {*self._executor.job_ids_to_block}.difference(os.listdir(roll)):
+                (roll / str(job)).touch()
 
     def _count(self, connected: int) -> None:
         if connected > self.connected:
-            self.grew_at = time.time()
+            self._grew_at, self._has_had_workers = time.time(), True
         self.connected = connected
 
     def _has_lost_interchange(self) -> bool:
@@ -115,21 +153,25 @@ class Pool:
             # Parsl's clean-up would wait for it for ever.
             executor.set_bad_state_and_fail_all(ChildProcessError("the interchange has ended"))
             self._kernel.job_status_poller.close(timeout=1)
-            if executor.provider and isinstance(self.backend, Cluster):
-                executor.provider.cancel(list(executor.job_ids_to_block))
+            self._enrol_batch_jobs()
         else:
             self._kernel.cleanup()
 
 
 def check_backend(backend: Backend) -> None:
-    """Refuse a cluster that cannot be reached, before anything has run."""
+    """Refuse workers that cannot be had, before anything has run."""
     if isinstance(backend, Local):
-        return
+        size = backend.workers * _BYTES_PER_WORKER
+        return require_memory(size, f"a run on {backend.workers:,} workers", "give fewer --workers")
     command = "sbatch" if backend.system == "slurm" else "qsub"
     if not shutil.which(command):
         raise ValueError(
             f"{backend.system} needs {command}, which is not on the PATH: run this on the "
             "cluster, or choose another --batch (local is this machine)"
+        )
+    if backend.walltime is None:
+        raise ValueError(
+            "a batch job kills its tasks at its wall time: give --walltime, as in 12h, or --advise"
         )
     folder = os.path.abspath(backend.folder)
     if shlex.quote(folder) != folder:
@@ -151,22 +193,22 @@ def executor_for(backend: Backend, rolls: Path) -> HighThroughputExecutor:
     if isinstance(backend, Local):
         enrol = f": > {shlex.quote(str(rolls / guardian.WORKERS))}/$$ || exit"
         provider: Any = LocalProvider(launcher=SimpleLauncher(), worker_init=enrol)
-        workers = backend.workers
+        count = backend.workers
     else:
-        provider, workers = provider_for(backend), backend.workers_per_node
-    pool = shlex.join([*_PYTHON, "-m", f"{_HTEX}.process_worker_pool"])
+        provider, count = provider_for(backend), backend.workers_per_node
+    pool = shlex.join([*_PYTHON, workers.__file__])
     return HighThroughputExecutor(
         label="htex",
         provider=provider,
         address=_address(backend),
         encrypted=True,
-        max_workers_per_node=workers,
-        cores_per_worker=0.5 / workers,  # so that the count of cores never lowers that number
+        max_workers_per_node=count,
+        cores_per_worker=0.5 / count,  # so that the count of cores never lowers that number
         prefetch_capacity=0,
         heartbeat_period=_HEARTBEAT,
         heartbeat_threshold=_GIVEN_UP_AFTER,
         launch_cmd=DEFAULT_LAUNCH_CMD.replace("process_worker_pool.py", pool),
-        interchange_launch_cmd=[*_PYTHON, "-c", _INTERCHANGE, str(rolls / guardian.INTERCHANGE)],
+        interchange_launch_cmd=[*_PYTHON, interchange.__file__, str(rolls / guardian.INTERCHANGE)],
     )
 
 
@@ -176,12 +218,14 @@ def _address(backend: Backend) -> str:
     return socket.gethostbyname(backend.address or socket.gethostname())
 
 
-def _guarded_folder(stack: ExitStack, lock: int) -> Path:
+def _guarded_folder(stack: ExitStack, backend: Backend, lock: int) -> Path:
     """A temporary folder of rolls, whose guardian acts when the stack closes or the runner dies."""
     folder = Path(tempfile.mkdtemp(prefix="sched-theory-"))
     for roll in guardian.ROLLS:
         (folder / roll).mkdir()
     command = [*_PYTHON, guardian.__file__, str(folder)]
+    if isinstance(backend, Cluster):
+        command.append("scancel" if backend.system == "slurm" else "qdel")
     stack.enter_context(
         subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[lock], start_new_session=True)
     )

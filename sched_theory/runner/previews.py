@@ -1,6 +1,7 @@
 """`preview`: what a run would do, and how long it would take."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from ..laws import Pipeline, Times, is_path, pipeline
 from ..logs import TaskLog, read_log
 from ..results import Result, Summary, Table
 from ..units import format_duration
-from .agenda import Agenda, State, checked_policy
+from .agenda import Agenda, checked_policy
 from .backends import Backend
-from .journal import completed_in
+from .journal import History, history_in
 from .plans import Plan, Task
+from .reports import overwrite_needed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +26,8 @@ class Preview(Result):
     plan: Plan
     tasks: tuple[Task, ...]
     forecasts: dict[str, Forecast]
+    existing: tuple[str, ...]
+    """The files that they would replace, for which a run needs `overwrite`."""
 
     @property
     def ends(self) -> dict[str, float]:
@@ -38,7 +42,9 @@ class Preview(Result):
 
     def summary(self) -> Summary:
         listing = "\n".join(f"{task.name}: {task.command}" for task in self.tasks)
-        parts: Summary = [listing, *self.plan.summary()]
+        parts: Summary = [os.fsencode(listing).decode(errors="replace"), *self.plan.summary()]
+        if self.existing:
+            parts.append(f"A run would be refused, as {overwrite_needed(self.existing)}.")
         if not self.forecasts:
             return parts
         ends = self.ends
@@ -74,22 +80,24 @@ def preview(
     {'pipelines': 180.0}
     """
     policy = checked_policy(policy, plan)
-    done = {} if resume_from is None else completed_in(Path(resume_from).expanduser(), plan)
-    states = Agenda(plan, policy, done, None if pilot is None else plan.pilot(pilot, rng)).states
-    tasks = tuple(t for t, state in zip(plan.tasks, states, strict=True) if state is State.OPEN)
+    past = History() if resume_from is None else history_in(Path(resume_from).expanduser(), plan)
+    chosen = None if pilot is None else plan.pilot(pilot, rng)
+    tasks = Agenda(plan, policy, past.done, chosen).open_tasks()
+    of_job = defaultdict(list)
+    for task in tasks:
+        of_job[task.job].append(task)
     if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
         times = read_log(times)
     forecasts = {}
     for job in plan.jobs:
-        own = [task for task in tasks if task.job == job.name]
-        if own and times is not None:
+        if (own := of_job[job.name]) and times is not None:
             law, count = workload(plan, own, times)
             has_no_order = policy == "two-stage" and not isinstance(law, Pipeline)
             order = "unordered" if has_no_order else policy
             forecasts[job.name] = forecast(
                 law, tasks=count, workers=job.backend.workers, policy=order
             )
-    return Preview(plan, tasks, forecasts)
+    return Preview(plan, tasks, forecasts, past.in_the_way(tasks))
 
 
 def workload(plan: Plan, tasks: Sequence[Task], times: Times) -> tuple[Times, int]:
@@ -98,12 +106,11 @@ def workload(plan: Plan, tasks: Sequence[Task], times: Times) -> tuple[Times, in
     Where no pipeline has a stage twice, a draw is a whole pipeline; otherwise it is a task. Of a
     log that knows the tasks' stages, only those count.
     """
-    used = {task.stage for task in tasks}
-    stages = [stage for stage in dict.fromkeys(task.stage for task in plan.tasks) if stage in used]
+    stages = sorted({task.stage for task in tasks}, key=plan.stage_places.__getitem__)
     in_turn = len({(task.pipeline, task.stage) for task in tasks}) == len(tasks)
     if isinstance(times, TaskLog):
         is_paired = in_turn and times.pipeline is not None and len(times.kinds) > 1
-        if not used <= set(times.kinds):
+        if not set(stages) <= set(times.kinds):
             times = pipeline(times) if is_paired else times
         elif is_paired and len(stages) > 1:
             times = pipeline(times, order=stages)

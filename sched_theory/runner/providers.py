@@ -17,13 +17,13 @@ _HIGHEST_PBS_PRIORITY = 1023
 
 def provider_for(cluster: Cluster) -> ExecutionProvider:
     """Each node of each batch job runs one of Parsl's worker pools."""
-    minutes = math.ceil(seconds(cluster.walltime) / 60)
+    minutes = math.ceil(seconds(cluster.walltime or 0) / 60)
     common = {
         "walltime": f"{minutes // 60:02}:{minutes % 60:02}:00",
         "cmd_timeout": _COMMAND_TIMEOUT,
         "nodes_per_block": cluster.nodes,
-        "init_blocks": cluster.jobs,
-        "max_blocks": cluster.jobs,
+        "init_blocks": cluster.batch_jobs,
+        "max_blocks": cluster.batch_jobs,
     }
     return _PROVIDERS[cluster.system](cluster, common)
 
@@ -48,24 +48,21 @@ def _slurm(cluster: Cluster, common: dict[str, Any]) -> ExecutionProvider:
 
 
 def _sge(cluster: Cluster, common: dict[str, Any]) -> ExecutionProvider:
-    """Grid Engine gives out slots and not nodes, so each node is a job of its own."""
     names_its_pe = any(directive.startswith("-pe ") for directive in cluster.directives)
+    slots = None if names_its_pe or cluster.workers_per_node == 1 else cluster.workers_per_node
     options = {
         "-V": True,
-        "-pe smp {}": cluster.workers_per_node > 1
-        and not names_its_pe
-        and cluster.workers_per_node,
+        "-pe smp {}": slots,
         "-A {}": cluster.account,
         "-l hostname={}": "|".join(cluster.hosts),
         "-p {}": cluster.priority,
         "-l h_vmem={}M": cluster.memory,
     }
-    blocks = cluster.jobs * cluster.nodes
     return GridEngineProvider(
         queue=cluster.queue,
         scheduler_options=_directives("#$", options, cluster),
         launcher=SimpleLauncher(),
-        **common | {"nodes_per_block": 1, "init_blocks": blocks, "max_blocks": blocks},
+        **common | {"nodes_per_block": 1},
     )
 
 

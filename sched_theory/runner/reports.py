@@ -51,6 +51,12 @@ def time_to_finish(
     return work / workers + float(residual(pooled).ppf(last_wave / (last_wave + 1)))
 
 
+def overwrite_needed(existing: Sequence[str]) -> str:
+    """Why tasks that would replace these files do not run."""
+    more = f" and {len(existing) - 1:,} more exist" if existing[1:] else " exists"
+    return f"the output {existing[0]!r}{more}: name other outputs, or replace them with --overwrite"
+
+
 @dataclass(frozen=True, repr=False)
 class RunReport(Result):
     """How a run ended, in tasks."""

@@ -1,22 +1,22 @@
 """`run`."""
 
-import math
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 from .. import checks
 from ..forecasting import Seed
+from ..jobs import rank_of
+from . import limits
 from .agenda import Agenda, checked_policy
-from .journal import open_journal
+from .journal import History, open_journal
 from .plans import Plan
-from .reports import Interrupted, Progress, RunReport
-
-_LONGEST_LIMIT = 1000 * 86400
+from .reports import Interrupted, Progress, RunReport, overwrite_needed
 
 
 def run(
@@ -29,6 +29,7 @@ def run(
     stop_at: float = 1.0,
     pilot: int | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     rng: Seed = 0,
     progress: Callable[[Progress], None] | None = None,
 ) -> RunReport:
@@ -52,6 +53,8 @@ def run(
         Run only this many pipelines, drawn at random with this seed.
     resume
         Go on with the log, and leave out the tasks that it shows as completed.
+    overwrite
+        Replace the outputs that exist and that no task of this log has written.
     progress
         Called about twice a second.
 
@@ -61,32 +64,43 @@ def run(
         After SIGINT, SIGTERM or SIGHUP.
     """
     policy = checked_policy(policy, plan)
-    retries = checks.count(retries, "retries", least=0)
-    limit = None if time_limit is None else checks.walltime(time_limit, "time limit")
-    if limit and limit > _LONGEST_LIMIT:
-        raise ValueError(f"time limit is {time_limit}: give at most 1000d, or none")
+    retries = checks.count(retries, "retries", least=0, most=limits.MOST_RETRIES)
+    limit = None if time_limit is None else limits.time_limit(time_limit, "time limit")
     chosen = None if pilot is None else plan.pilot(pilot, rng)
-    share = checks.fraction(stop_at, "stop at")
-    # Rounded, so that 0.07 x 100 is 7 pipelines and not 8.
-    target = round(share * len(chosen or plan.pipeline_sizes), 9) if share < 1 else math.inf
+    target = rank_of(checks.fraction(stop_at, "stop at"), len(chosen or plan.pipeline_sizes))
     if not find_spec("parsl"):
         raise ValueError("running tasks needs Parsl: install sched-theory with its extra, [run]")
-    from .dispatch import Dispatcher
+    from .dispatch import Dispatcher, Rules
     from .pools import check_backend
 
     path = Path(log).expanduser()
-    for job in plan.jobs:
-        check_backend(job.backend)
-        if job.printed_to and Path(job.printed_to).resolve() == path.resolve():
-            raise ValueError(f"job {job.name!r} prints to the task log {path}: name another log")
+    _check_log_is_apart(plan, path)
+    for backend, tasks in plan.backend_sizes.items():
+        check_backend(backend.at_most(tasks))
+
+    def agenda_after(past: History) -> Agenda:
+        agenda = Agenda(plan, policy, past.done, chosen)
+        if not overwrite and (existing := past.in_the_way(agenda.open_tasks())):
+            raise ValueError(overwrite_needed(existing))
+        return agenda
+
+    # A first run that is refused leaves no log behind.
+    agenda = None if resume or path.exists() else agenda_after(History())
     with open_journal(path, plan, resume) as journal:
-        agenda = Agenda(plan, policy, journal.done, chosen)
-        dispatcher = Dispatcher(agenda, journal, retries, limit, target)
+        rules = Rules(retries, limit, int(target), overwrite)
+        dispatcher = Dispatcher(agenda or agenda_after(journal.history), journal, rules)
         with _signals_to(dispatcher.interrupt):
             report = dispatcher.run(progress)
     if dispatcher.signal is not None:
         raise Interrupted(dispatcher.signal, report)
     return report
+
+
+def _check_log_is_apart(plan: Plan, log: Path) -> None:
+    printed_to = filter(None, (job.printed_to for job in plan.jobs))
+    for path in chain(printed_to, (path for task in plan.tasks for path in task.writes)):
+        if os.path.basename(path) == log.name and Path(path).resolve() == log.resolve():
+            raise ValueError(f"the tasks would write to the task log {log}: name another --log")
 
 
 @contextmanager

@@ -21,6 +21,7 @@ _FAILED, _SIGNALLED = 1, 128
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--log", type=click.Path(dir_okay=False), help="Default: FILE's name.tasks.jsonl.")
 @click.option("--resume", is_flag=True, help="Go on with the log, without its completed tasks.")
+@click.option("--overwrite", is_flag=True, help="Replace a job file's outputs if they exist.")
 @click.option("--dry-run", is_flag=True, help="Print the tasks and, with --times, their forecast.")
 @click.option("--times", help="A log or a law of the run times, for --dry-run and --advise.")
 @click.option("--policy", help=f"One of {', '.join(POLICIES)}. Default: unordered.")
@@ -66,7 +67,7 @@ def run(
         raise ValueError("--times goes with --dry-run or --advise: add one, or leave it out")
     log = log or f"{file.stem}.tasks.jsonl"
     policy = policy or ("longest-first" if estimates else "unordered")
-    limits = {name: options.pop(name) for name in ("stop_at", "retries", "time_limit")}
+    rules = {name: options.pop(name) for name in ("stop_at", "retries", "time_limit", "overwrite")}
     law = read_times(times) if times else None
     plan = runner.read_plan(file, database=database, resume=resume)
     if estimates:
@@ -79,7 +80,7 @@ def run(
         return
     try:
         with status_line() as show:
-            report = runner.run(plan, log, resume=resume, progress=show, **order, **limits)
+            report = runner.run(plan, log, resume=resume, progress=show, **order, **rules)
         status = 0 if report.ok else _FAILED
     except runner.Interrupted as stop:
         report, status = stop.report, _SIGNALLED + stop.signal
@@ -94,6 +95,7 @@ def _print_preview(preview: runner.Preview, as_json: bool) -> None:
     if not as_json:
         click.echo(preview)
         return
-    fields = "name", "job", "stage", "pipeline", "command", "outputs"
+    fields = "name", "job", "stage", "pipeline", "command", "output"
     tasks = [{name: getattr(task, name) for name in fields} for task in preview.tasks]
-    print_json({"tasks": tasks, "ends": preview.ends if preview.forecasts else None})
+    ends = preview.ends if preview.forecasts else None
+    print_json({"tasks": tasks, "ends": ends, "existing": list(preview.existing)})

@@ -4,7 +4,7 @@ import polars as pl
 
 from ..errors import BadCell
 from ..records import Records
-from ..runlog import FORMAT, OUTCOMES, check_header
+from ..runlog import FORMAT, OUTCOMES, STARTED, check_header
 from ..settings import Settings
 from ..sources import Source
 
@@ -23,6 +23,7 @@ def read(source: Source, settings: Settings) -> Records:
     # Field by field, a damaged line gives nulls, and so can be named.
     fields = {name: pl.col("text").str.json_path_match(f"$.{name}") for name in _NUMBERS + _TEXTS}
     rows = source.lines(skip=1).select("line", **fields)
+    rows = rows.filter(pl.col("status").ne_missing(STARTED))
     records = Records(rows.rename({"task": "name"}), "elapsed")
     records.set(
         **{name: pl.col(name).cast(pl.Float64, strict=False) for name in _NUMBERS},

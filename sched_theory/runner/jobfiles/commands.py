@@ -6,9 +6,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..standalone.attempts import TEMPORARY_VARIABLE
+from .paths import TEMPORARY
+
+MERGING = ".merging"
+"""Added to an output's name for the folder in which its parts are merged."""
 MERGES = ("true", "false", "nodel", "chain")
 # ROOT looks for $, ;, > and brackets in a call before it reads the call as C++.
-_SPECIAL = re.compile(rb"[^\w /.,:=+@%-]")
+_SPECIAL = re.compile(rb"[^\0\w /.,:=+@%-]")
 _CHAIN_MACRO = str(Path(__file__).with_name("chain_parts.C"))
 
 
@@ -19,39 +24,49 @@ def call_macro(macro: str, *arguments: str | int) -> str:
     root -b -q 'reco.C("a \\044b.root", 0, 500)'
     """
     listed = ", ".join(_literal(a) if isinstance(a, str) else str(a) for a in arguments)
-    return shlex.join(["root", "-b", "-q", f"{macro}({listed})"])
+    return _join("root", "-b", "-q", f"{macro}({listed})")
 
 
 def copy(command: str, source: str, destination: str) -> str:
     """The user's own command for staging, with its two paths."""
-    return f"{command} {shlex.join([source, destination])}"
+    return f"{command} {_join(source, destination)}"
 
 
 def make_folder(path: str) -> str:
     """The command that makes the folder of a file."""
-    return shlex.join(["mkdir", "-p", os.path.dirname(path)])
+    return _join("mkdir", "-p", os.path.dirname(path))
 
 
 def remove(paths: Sequence[str]) -> str:
-    return shlex.join(["rm", "-f", "--", *paths])
+    return _join("rm", "-f", "--", *paths)
 
 
 def merge(mode: str, parts: Sequence[str], output: str) -> str:
-    """The command that joins the parts of a split file. It is safe to kill and to repeat."""
+    """The command that joins the parts of a split file."""
     if mode == "chain":
         return call_macro(_CHAIN_MACRO, output, "\n".join(parts))
-    # hadd would expand $ and ~ in the names, so it gets links. The output appears only when whole.
-    folder = shlex.quote(f"{output}.merging")
+    # hadd would expand $ and ~ in the names, so it gets links.
+    folder = output + MERGING
     links = [f"{number}.root" for number in range(len(parts))]
-    steps = [f"rm -rf {folder}", f"mkdir {folder}", f"cd {folder}"]
-    steps += [shlex.join(["ln", "-s", *pair]) for pair in zip(parts, links, strict=True)]
-    steps += [shlex.join(["hadd", "-f", "all.root", *links])]
-    steps += [shlex.join(["mv", "all.root", output]), "cd ..", f"rm -r {folder}"]
-    joined = " && ".join(steps)
-    if mode == "nodel":
-        return joined
-    is_merged = f"[[ -e {shlex.quote(output)} && ! -e {shlex.quote(parts[0])} ]]"
-    return f"{{ {is_merged} || {{ {joined}; }}; }} && {remove(parts)}"
+    steps = [
+        ("rm", "-rf", folder),
+        ("mkdir", folder),
+        ("cd", folder),
+        *(("ln", "-s", *pair) for pair in zip(parts, links, strict=True)),
+        ("hadd", "-f", "all.root", *links),
+        ("rm", *links),
+        ("mv", "all.root", output),
+        ("rmdir", folder),  # fails if hadd went on in a second file, as with a very large tree
+    ]
+    return " && ".join(_join(*step) for step in steps)
+
+
+def _join(*words: str) -> str:
+    variable = f'"${TEMPORARY_VARIABLE}"'
+    return " ".join(
+        variable.join(piece and shlex.quote(piece) for piece in word.split(TEMPORARY))
+        for word in words
+    )
 
 
 def _literal(text: str) -> str:

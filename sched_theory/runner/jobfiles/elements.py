@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from io import BytesIO, TextIOWrapper
+from itertools import count, islice
 from typing import NoReturn
 from xml.parsers import expat
 
 from ... import checks
+from ..limits import LARGEST_JOB_FILE, LONGEST_COMMAND, MOST_TAGS
 
 QUERIES = ("sim_input", "exp_input", "db_input")
 SOURCES = ("input", "file_input", "job_input", "macro_input", *QUERIES)
@@ -34,7 +37,7 @@ class Fault(ValueError):
     """An error that names its line."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Element:
     """A tag. An empty attribute counts as one that is left out."""
 
@@ -49,17 +52,16 @@ class Element:
     def require(self, name: str) -> str:
         return self.get(name) or self.fail(f"<{self.tag}> has no {name}: give one")
 
-    def number(self, name: str, least: int = 0) -> int | None:
+    def number(self, name: str, least: int = 0, most: int = checks.MAX_COUNT) -> int | None:
         if (text := self.get(name)) is None:
             return None
         with self.blamed():
             value = int(text) if re.fullmatch(r"\s*[+-]?\d{1,18}\s*", text) else text
-            return checks.count(value, name, least=least)
+            return checks.count(value, name, least=least, most=most)
 
-    def choice(self, name: str, options: tuple[str, ...]) -> str:
-        """One of the options, of which the first is the default."""
+    def choice(self, name: str, options: tuple[str, ...], default: str) -> str:
         with self.blamed():
-            return checks.choice(self.get(name) or options[0], options, name)
+            return checks.choice(self.get(name) or default, options, name)
 
     def several(self, name: str) -> tuple[str, ...]:
         """The items of a list with commas."""
@@ -91,7 +93,9 @@ class Element:
 
 def parse(data: bytes) -> Element:
     """The outermost tag. With no document type allowed, no entity can be declared."""
-    parser = expat.ParserCreate()
+    if len(data) > LARGEST_JOB_FILE:
+        raise ValueError(f"it holds over {LARGEST_JOB_FILE >> 20} MiB: list inputs by file_input")
+    parser, tags = expat.ParserCreate(), count(1)
     path = [Element("", 1)]
 
     def here(tag: str = "") -> Element:
@@ -99,11 +103,15 @@ def parse(data: bytes) -> Element:
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         element, parent = here(tag), path[-1]
+        if next(tags) > MOST_TAGS:
+            element.fail(f"there are over {MOST_TAGS:,} tags: list inputs by file_input")
         place = f"in <{parent.tag}>" if parent.tag else "at the top"
-        _check_known(element, tag, _GRAMMAR[parent.tag][0], f"tag <{tag}> {place}")
+        _check_known(element, tag, _GRAMMAR[parent.tag][0], f"tag <{tag:.40}> {place}")
         for written, value in attributes.items():
             name = "event_count" if written == "count_event" else written
-            _check_known(element, name, _GRAMMAR[tag][1], f"attribute {written!r} of <{tag}>")
+            _check_known(element, name, _GRAMMAR[tag][1], f"attribute {written!r:.40} of <{tag}>")
+            if len(value) > LONGEST_COMMAND:
+                element.fail(f"{name} has over {LONGEST_COMMAND:,} characters: shorten it")
             if element.attributes.setdefault(name, value) != value:
                 element.fail("event_count and count_event differ: keep one")
         parent.children.append(element)
@@ -122,21 +130,28 @@ def parse(data: bytes) -> Element:
     try:
         parser.Parse(data, True)
     except expat.ExpatError as error:
-        line = b"".join(data.splitlines()[error.lineno - 1 : error.lineno])
+        lines = TextIOWrapper(BytesIO(data), "utf-8", "replace")
+        line = next(islice(lines, error.lineno - 1, None), "")
         cause = f"malformed XML ({expat.ErrorString(error.code)}) at column {error.offset + 1}"
-        Element("", error.lineno).fail(f"{cause}: {_remedy(line.decode(errors='replace'))}")
-    except LookupError as error:
+        Element("", error.lineno).fail(f"{cause}: {_remedy(line)}")
+    except Fault:
+        raise
+    except (LookupError, ValueError) as error:  # of the encoding that it declares
         here().fail(f"{error}: save the file as UTF-8")
     return path[0].children[0]
 
 
 def _check_known(element: Element, name: str, known: tuple[str, ...], what: str) -> None:
     if name not in known:
-        options = get_close_matches(name, known, n=1) or known
+        options = get_close_matches(name[:40], known, n=1) or known
         element.fail(f"unknown {what}: " + (f"use {', '.join(options)}" if known else "remove it"))
 
 
 def _remedy(line: str) -> str:
+    if not line:
+        return "the file is empty or cut off"
+    if "\ufffd" in line:
+        return "save the file as UTF-8"
     if _CURLY_QUOTES.search(line):
         return 'the line has curly quotes, so replace them with straight ones (")'
     if re.search(r"&(?!(amp|lt|gt|quot|apos|#\w+);)", line):

@@ -1,14 +1,18 @@
 """From a job file to a `Plan`."""
 
+import heapq
 from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from ..limits import MOST_JOBS
 from ..plans import Plan, Task
+from .database import Database
 from .elements import Element, parse
-from .inputs import Catalogue, Database
+from .inputs import Catalogue
 from .macros import Macro
 from .resources import make_job
+from .tally import Tally
 
 
 def read_jobs(data: bytes, database: str | None, resume: bool) -> Plan:
@@ -27,6 +31,8 @@ def _ordered_jobs(top: Element) -> dict[str, Element]:
     """By name, each after those that it waits for or reads from, and otherwise as written."""
     named: dict[str, Element] = {}
     for number, job in enumerate([top] if top.tag == "job" else top.children, 1):
+        if number > MOST_JOBS:
+            job.fail(f"there are over {MOST_JOBS:,} jobs: give a job several <file> tags")
         name = job.attributes["name"] = job.get("name") or f"job{number}"
         if named.setdefault(name, job) is not job:
             job.fail(f"two jobs are named {name!r}: give each a name of its own")
@@ -38,7 +44,7 @@ def _ordered_jobs(top: Element) -> dict[str, Element]:
         references = dict.fromkeys(job.several("dependency"), job) | _jobs_read_by(job)
         for other, tag in references.items():
             if other not in named:
-                tag.fail(f"there is no job {other!r}: use one of {', '.join(named)}")
+                tag.fail(f"there is no job {other!r}: use one of {', '.join(named):.200}")
         sorter.add(name, *references)
     try:
         sorter.prepare()
@@ -47,10 +53,11 @@ def _ordered_jobs(top: Element) -> dict[str, Element]:
         named[cycle[0]].fail(f"the jobs form a dependency cycle, {' -> '.join(cycle)}: break it")
     places = {name: place for place, name in enumerate(named)}
     order: list[str] = []
-    ready: set[str] = set()
-    while ready := ready.union(sorter.get_ready()):
-        order.append(min(ready, key=places.__getitem__))
-        ready.remove(order[-1])
+    ready: list[tuple[int, str]] = []
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heapq.heappush(ready, (places[name], name))
+        order.append(heapq.heappop(ready)[1])
         sorter.done(order[-1])
     return {name: named[name] for name in order}
 
@@ -73,24 +80,26 @@ def _nest_files(job: Element) -> None:
 
 
 def _plan(tags: dict[str, Element], catalogue: Catalogue) -> Plan:
-    jobs = []
-    tasks: list[Task] = []
+    jobs, tally = [], Tally()
+    tasks = tally.tasks
     # What a command writes is unknown, so an input of the jobs behind it need not exist yet.
     at_or_behind_a_command: set[str] = set()
     for name, tag in tags.items():
         read, before = _jobs_read_by(tag), len(tasks)
         needed_whole = tuple(other for other in tag.several("dependency") if other not in read)
         after = (*read, *needed_whole)
+        tally.waits = len(after)
         may_appear = not at_or_behind_a_command.isdisjoint(after)
         for stage, step in _stages(tag).items():
             like = Task(stage, step.get("line") or "", name, stage, stage, needs_jobs=needed_whole)
             if step.tag == "macro":
-                Macro(step, tag, like, tasks, catalogue).add_tasks(may_appear)
+                Macro(step, tag, like, tally, catalogue).add_tasks(may_appear)
             elif step.require("line"):
-                tasks.append(like)
+                with step.blamed():
+                    tally.add(like)
         if may_appear or tag.all("command"):
             at_or_behind_a_command.add(name)
-        jobs.append(make_job(tag, after, len(tasks) - before))
+        jobs.append(make_job(tag, after, len(tasks) - before, catalogue))
     name, uses = Counter(task.name for task in tasks).most_common(1)[0]
     if uses > 1:
         raise ValueError(f"two tasks would be named {name!r}: take the / out of the jobs' names")

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
 
+from ..limits import MOST_PARTS
 from ..plans import Task
 from . import commands
 from .elements import Element
 from .inputs import Catalogue
-from .paths import absolute, expand, is_url, locate, part_of
-
-_MOST_PARTS = 500
-"""The command that merges them must fit in one argument of bash."""
+from .paths import CHECK_PATH, absolute, expand, is_temporary, is_url, is_visible, locate, part_of
+from .tally import Tally
 
 
 @dataclass(frozen=True)
@@ -48,31 +47,35 @@ class _Call:
 
 
 class Macro:
-    """Adds one macro's tasks to `tasks`. `like` has their job, stage and `needs_jobs`."""
+    """Adds one macro's tasks to the tally. `like` has their job, stage and `needs_jobs`."""
 
     def __init__(
-        self, tag: Element, job: Element, like: Task, tasks: list[Task], catalogue: Catalogue
+        self, tag: Element, job: Element, like: Task, tally: Tally, catalogue: Catalogue
     ) -> None:
         self._tag, self._job, self._like = tag, job, like
-        self._tasks, self._catalogue = tasks, catalogue
+        self._tally, self._catalogue = tally, catalogue
         self._counter = count(1)
 
     def add_tasks(self, may_appear: bool) -> None:
         """With `may_appear`, a command that runs earlier may write the macro and its inputs."""
         with self._tag.blamed():
             self._path = _macro_path(self._tag, may_appear)
+        self._catalogue.note_read(absolute(self._path.rstrip("+")), self._tag)
         for file in self._tag.all("file") or [Element("file", self._tag.line)]:
             with file.blamed():
                 sources = self._catalogue.inputs(file, self._job, may_appear)
-                for source in sources or (None,):
+                for source in self._tally.each_of(sources or (None,)):
                     self._add_file(file, source, next(self._counter))
 
     def _add_file(self, file: Element, source: str | None, counter: int) -> None:
         whole = self._call(file, source, lambda path: absolute(expand(path, source, counter)))
         task = self._reading(source, f"{self._like.stage}/{counter}")
-        parts, mode = file.number("parallel_mode") or 1, file.choice("merge", commands.MERGES)
-        if parts > _MOST_PARTS:
-            raise ValueError(f"parallel_mode is {parts}: give at most {_MOST_PARTS}")
+        parts = file.number("parallel_mode", most=MOST_PARTS) or 1
+        mode = file.choice("merge", commands.MERGES, "true")
+        if whole.result and is_temporary(whole.result):
+            raise ValueError(
+                "the result would be deleted with ${batch_temp_dir}: copy it elsewhere with <get>"
+            )
         if parts == 1:
             self._publish(whole.result, self._add_call(file, task, whole))
             return
@@ -112,7 +115,7 @@ class Macro:
         task = replace(self._like, name=name, pipeline=name)
         if (index := self._catalogue.writers.get(source or "")) is None:
             return task
-        writer = self._tasks[index]
+        writer = self._tally.tasks[index]
         if writer.job == task.job:
             needs_jobs = writer.needs_jobs
         else:
@@ -124,6 +127,8 @@ class Macro:
         arguments = [each for each in (*given, self._tag.get("add_args")) if each is not None]
         staged = [path for path in (call.put, call.get and call.output) if path]
         steps = [commands.make_folder(path) for path in staged if not is_url(path)]
+        if call.get and call.output and is_visible(call.output):
+            steps.append(commands.remove([call.output]))  # or a stale one could be copied
         if call.put and call.source:
             steps.append(commands.copy(_copier(file, "put"), call.source, call.put))
         steps.append(commands.call_macro(self._path, *arguments))
@@ -133,9 +138,16 @@ class Macro:
             steps.append(commands.remove(call.clean))
         for path in filter(None, (call.put, call.output, call.get)):
             self._catalogue.claim(path, file)
-        outputs = (call.result,) if call.result and not is_url(call.result) else ()
-        self._tasks.append(replace(task, command=" && ".join(steps), outputs=outputs))
-        return len(self._tasks) - 1
+        for path in filter(is_visible, call.clean):
+            self._catalogue.cleaned[self._catalogue.real(path)] = file
+        output = call.result if call.result and is_visible(call.result) else None
+        staging = tuple(filter(is_visible, staged))
+        return self._add(file, replace(task, command=" && ".join(steps), staging=staging), output)
+
+    def _add(self, file: Element, task: Task, output: str | None) -> int:
+        if output:
+            self._catalogue.results[self._catalogue.real(output)] = file
+        return self._tally.add(replace(task, output=output))
 
     def _add_merge(
         self, file: Element, task: Task, mode: str, output: str, calls: list[_Call]
@@ -143,19 +155,19 @@ class Macro:
         if is_url(output):
             raise ValueError(f'the parts of {output!r} are remote: set merge="false"')
         self._catalogue.claim(output, file)
-        command = commands.merge(mode, [str(call.result) for call in calls], output)
-        name, stage = f"{task.name}/merge", f"{task.stage}/merge"
-        self._tasks.append(
-            replace(task, name=name, stage=stage, command=command, outputs=(output,))
+        parts = tuple(str(call.result) for call in calls)
+        merging = replace(
+            task,
+            name=f"{task.name}/merge",
+            stage=f"{task.stage}/merge",
+            command=commands.merge(mode, parts, output),
+            consumes=parts if mode == "true" else (),
         )
-        self._publish(output, len(self._tasks) - 1)
+        self._publish(output, self._add(file, merging, output))
 
     def _publish(self, path: str | None, writer: int) -> None:
-        """Offer a file to later macros and jobs."""
         if path:
-            self._catalogue.writers[path] = writer
-            self._catalogue.of_job[self._like.job].append(path)
-            self._catalogue.of_macro[self._like.job, self._tag.get("name") or ""].append(path)
+            self._catalogue.publish(path, writer, self._like.job, self._tag.get("name") or "")
 
 
 def _copier(file: Element, tag: str) -> str:
@@ -166,7 +178,7 @@ def _macro_path(tag: Element, may_appear: bool) -> str:
     """In the oldest files, `name` holds the path. A final + has ROOT compile the macro."""
     path = locate(tag.get("path") or tag.get("name") or tag.require("path"))
     if not may_appear and not os.path.isfile(path.rstrip("+")):
-        raise ValueError(f"the macro {path!r} does not exist: check the path")
-    if re.search(r"[($;>]|^-", path):
-        raise ValueError(f"ROOT cannot run a macro at {path!r}: give a path without ( $ ; or >")
+        raise ValueError(f"the macro {path!r} does not exist: {CHECK_PATH}")
+    if re.search(r"[('$;>]|^-", path):
+        raise ValueError(f"ROOT cannot run a macro at {path!r}: give a path without ( ' $ ; >")
     return path

@@ -3,10 +3,14 @@
 import getpass
 import os
 import re
-import tempfile
 from collections.abc import Callable
 
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::([~-])(\d+))?\})", re.ASCII)
+from ..limits import LONGEST_PATH
+
+TEMPORARY = "\0"
+"""Stands for the task's own folder on its node, which is made when it starts. No name holds it."""
+CHECK_PATH = "check the path, which starts from the current folder"
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{(\w+)(?::([~-])(\d{1,4}))?\}|\{)", re.ASCII)
 _URL = re.compile(r"[a-z][a-z0-9+]*://", re.IGNORECASE)
 _OF_INPUT: dict[str, Callable[[str], str]] = {
     "input": str,
@@ -23,8 +27,17 @@ def is_url(path: str) -> bool:
     return bool(_URL.match(path))
 
 
+def is_temporary(path: str) -> bool:
+    return path.startswith(TEMPORARY)
+
+
+def is_visible(path: str) -> bool:
+    """Whether the runner can look at it."""
+    return not is_url(path) and not is_temporary(path)
+
+
 def absolute(path: str) -> str:
-    return path if is_url(path) else os.path.abspath(path)
+    return os.path.abspath(path) if is_visible(path) else path
 
 
 def expand(template: str, source: str | None = None, counter: int | None = None) -> str:
@@ -36,11 +49,23 @@ def expand(template: str, source: str | None = None, counter: int | None = None)
 
     def fill(match: re.Match[str]) -> str:
         bare, braced, end, digits = match.groups()
+        if not (bare or braced):
+            raise ValueError(
+                f"{template!r:.80} has a malformed variable: write ${{name}}, ${{name:~3}} or "
+                "${name:-3}"
+            )
         value = _value(bare or braced, source, counter)
         dropped = int(digits or 0)
         return value[dropped:] if end == "~" else value[: max(len(value) - dropped, 0)]
 
-    return _VARIABLE.sub(fill, os.path.expanduser(template.strip()))
+    path = _VARIABLE.sub(fill, os.path.expanduser(template.strip()))
+    if TEMPORARY in path and not re.fullmatch(r"\0/[^\0]+", path):
+        raise ValueError(f"{template!r:.80} is no file in ${{batch_temp_dir}}/: begin it so")
+    if not 0 < len(path) <= LONGEST_PATH:
+        raise ValueError(
+            f"{template!r:.80} gives a path of {len(path):,} characters: give 1 to {LONGEST_PATH:,}"
+        )
+    return path
 
 
 def locate(written: str) -> str:
@@ -54,16 +79,6 @@ def part_of(path: str, number: int) -> str:
     return f"{stem}__{number}{extension}"
 
 
-def lines_of(data: bytes) -> list[str]:
-    """The lines of a list, without blank ones and comments."""
-    if b"\0" in data:
-        raise ValueError("the list is not UTF-8 text: save it as UTF-8")
-    lines = (
-        line.strip() for line in re.split("[\r\n]", data.decode("utf-8-sig", "surrogateescape"))
-    )
-    return [line for line in lines if line and not line.startswith("#")]
-
-
 def _value(name: str, source: str | None, counter: int | None) -> str:
     if name in _OF_INPUT:
         if source is None:
@@ -72,7 +87,12 @@ def _value(name: str, source: str | None, counter: int | None) -> str:
     if name == "counter" and counter is not None:
         return str(counter)
     if name == "batch_temp_dir":
-        return tempfile.gettempdir()
+        if counter is None:
+            raise ValueError(
+                "${batch_temp_dir} is empty when a task starts, and is deleted when it ends: use "
+                "it only in <put>, <clean> or an output that has a <get>"
+            )
+        return TEMPORARY
     if name == "user":
         return getpass.getuser()
     if name not in os.environ:

@@ -5,34 +5,36 @@ import os
 import re
 import shlex
 
-from ..backends import PRIORITIES, Backend, Cluster, Local
+from ..backends import PRIORITIES, SYSTEMS, Backend, Cluster, Local
 from ..plans import Job
 from .elements import Element
-from .paths import absolute, expand, locate
+from .inputs import Catalogue
+from .paths import CHECK_PATH, absolute, expand, locate
 
-_SYSTEMS = ("sge", "slurm", "torque", "pbspro")
 _MOST_SLOTS_FOR_ALL = 1000
-_MEMORY = re.compile(r"\s*(\d+(?:\.\d*)?)\s*([KMGT])(?:i?B)?\s*", re.IGNORECASE)
+_MEMORY = re.compile(r"\s*(\d{1,12}(?:\.\d*)?)\s*([KMGT])(?:i?B)?\s*", re.IGNORECASE)
 
 
-def make_job(tag: Element, after: tuple[str, ...], tasks: int) -> Job:
+def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalogue) -> Job:
     """The job of a <job> tag that has this many tasks."""
     run = tag.only("run") or Element("run", tag.line)
-    system = tag.choice("batch", _SYSTEMS)
+    system = tag.choice("batch", SYSTEMS, "sge")
     with run.blamed():
         logs = run.get("logs")
         printed_to = absolute(expand(logs)) if logs else None
         if printed_to and os.path.isdir(printed_to):
             raise ValueError(f"logs {logs!r} is a folder: name a file")
-        return Job(
-            tag.require("name"), _backend(run, system, tasks), after, _setup(run), printed_to
-        )
+        if printed_to:
+            catalogue.logs[catalogue.real(printed_to)] = run
+        name, backend = tag.require("name"), _backend(run, system, tasks)
+        setup = _setup(run, catalogue)
+        return Job(name, backend, after, setup, printed_to, catalogue.watch(name))
 
 
 def _backend(run: Element, system: str, tasks: int) -> Backend:
     count = run.number("count") if run.get("count") else 1
     priority, memory = run.number("priority", least=PRIORITIES[0]), _mebibytes(run.get("memory1"))
-    if run.choice("mode", ("local", "global")) == "local":
+    if run.choice("mode", ("local", "global"), "local") == "local":
         return Local(min(count, tasks)) if count else Local()
     return Cluster.of_slots(
         system,
@@ -45,13 +47,15 @@ def _backend(run: Element, system: str, tasks: int) -> Backend:
     )
 
 
-def _setup(run: Element) -> str:
-    dumps_core = run.choice("core_dump", ("false", "true")) == "true"
+def _setup(run: Element, catalogue: Catalogue) -> str:
+    dumps_core = run.choice("core_dump", ("true", "false"), "false") == "true"
     lines = ["ulimit -Sc hard" if dumps_core else "ulimit -Sc 0"]
     for config in map(locate, run.several("config")):
         if not os.path.isfile(config):
-            raise ValueError(f"the config {config!r} does not exist: check the path")
-        lines.append(f"source {shlex.quote(absolute(config))}")
+            raise ValueError(f"the config {config!r} does not exist: {CHECK_PATH}")
+        catalogue.note_read(absolute(config), run)
+        failure = shlex.quote(f"the config {config} failed")
+        lines.append(f"source {shlex.quote(absolute(config))} || {{ echo {failure}; exit 1; }}")
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -1,11 +1,13 @@
-"""Ends a pool's processes once the runner has gone, even if it was killed.
+"""Ends a pool's processes and batch jobs once the runner has gone, even if it was killed.
 
-Each process that the runner starts enrols by making a file with its id in a roll, which is a
-folder. Run as a script, this waits for the end of its standard input, whose other end only the
-runner holds. It imports nothing from the package, so that it starts at once.
+Each is enrolled as a file, named by its id, in a roll, which is a folder. Run as a script, this
+waits for the end of its standard input, whose other end only the runner holds. Its arguments are
+the folder of the rolls and, for a cluster, the command that cancels batch jobs.
 """
 
+import os
 import shutil
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -13,8 +15,8 @@ from pathlib import Path
 
 import psutil
 
-ROLLS = WORKERS, INTERCHANGE = "workers", "interchange"
-_GRACE = 2.0
+ROLLS = WORKERS, INTERCHANGE, BATCH_JOBS = "workers", "interchange", "batch-jobs"
+_GRACE, _POLL = 2.0, 0.02
 _CLOCK_SLACK = 2.0
 
 
@@ -29,13 +31,14 @@ def end_enrolled(roll: Path) -> None:
             if process.create_time() <= entry.stat().st_mtime + _CLOCK_SLACK:  # else a reused id
                 processes += _frozen_tree(process)
     for send in psutil.Process.terminate, psutil.Process.kill:
-        for process in processes:
-            with suppress(psutil.Error):
-                send(process)
-                process.resume()
         deadline = time.monotonic() + _GRACE
+        # Again and again: a process that is waking may take the signal on a thread that defers it.
         while (processes := [*filter(_is_alive, processes)]) and time.monotonic() < deadline:
-            time.sleep(0.01)
+            for process in processes:
+                with suppress(psutil.Error):
+                    send(process)
+                    process.resume()
+            time.sleep(_POLL)
 
 
 def _frozen_tree(root: psutil.Process) -> set[psutil.Process]:
@@ -59,6 +62,10 @@ def _is_alive(process: psutil.Process) -> bool:
 
 if __name__ == "__main__":
     sys.stdin.read()
-    for name in ROLLS:
-        end_enrolled(Path(sys.argv[1], name))
-    shutil.rmtree(sys.argv[1])
+    rolls = Path(sys.argv[1])
+    for name in WORKERS, INTERCHANGE:
+        end_enrolled(rolls / name)
+    batch_jobs = os.listdir(rolls / BATCH_JOBS)
+    shutil.rmtree(rolls)
+    if batch_jobs:  # it complains of those that have ended already
+        subprocess.run([sys.argv[2], *batch_jobs], capture_output=True)

@@ -1,0 +1,62 @@
+"""What one attempt does with its output and its processes, here without Parsl."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from sched_theory.runner.standalone import attempts
+
+
+@pytest.fixture
+def attempt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "PARSL_WORKER_POOL_ID", "PARSL_WORKER_RANK":
+        monkeypatch.setenv(name, "0")
+    monkeypatch.setattr(attempts, "_BACKGROUND_GRACE", 0.5)
+
+    def run(script, output="out", limit=None):
+        output = output and os.path.abspath(output)
+        return attempts.Attempt(**attempts.attempt("task", script, ".", output, "said", limit))
+
+    return run
+
+
+def test_a_stale_output_does_not_pass_as_written(attempt):
+    Path("out").write_text("stale")
+    assert "did not write" in attempt("true").error
+
+
+@pytest.mark.parametrize("ending", ["false", "sleep 60", "kill -TERM $PPID; sleep 60"])
+def test_half_an_output_is_set_aside_until_a_whole_one_comes(attempt, ending):
+    passed_on = []
+    former = signal.signal(signal.SIGTERM, lambda *_: passed_on.append(os.listdir()))
+    try:
+        assert attempt(f"echo half > out; {ending}", limit=0.3).status != "completed"
+    finally:
+        signal.signal(signal.SIGTERM, former)
+    assert passed_on == [["out.unfinished"]] * ("kill" in ending)
+    assert os.listdir() == ["out.unfinished"]
+    assert attempt("echo whole >> out").status == "completed"
+    assert os.listdir() == ["out"] and Path("out").read_text() == "whole\n"
+
+
+def test_an_output_that_is_no_plain_file_stays(attempt):
+    os.mkfifo("pipe")
+    Path("folder").mkdir()
+    for name in "pipe", "folder":
+        assert attempt("false", name).status == "failed"
+    assert sorted(os.listdir()) == ["folder", "pipe"]
+
+
+def test_background_work_is_awaited_briefly_and_else_fails_the_task(attempt):
+    assert attempt("echo x > >(sleep 0.1; cat > out)").status == "completed"
+    assert attempt("sleep 60 & kill $!", None).status == "completed"
+    assert "background" in attempt("sleep 60 &", None).error
+
+
+def test_the_temporary_folder_is_the_attempts_own(attempt):
+    attempt('ls -ld "$BATCH_TEMP_DIR"; echo "$BATCH_TEMP_DIR"; touch "$BATCH_TEMP_DIR/x"')
+    *_, mode, folder = Path("said").read_text().splitlines()
+    assert mode.startswith("drwx------") and not Path(folder).exists()
