@@ -1,136 +1,131 @@
 """Every public function and command on three sizes, beside a baseline, with its peak memory.
 
-Each measurement has a process of its own. `cold` times each command with no compiled code cached.
+`cold` runs each command on a terminal with no compiled code cached. It needs Linux.
 """
 
-import heapq
+import argparse
+import contextlib
 import multiprocessing
 import os
-import resource
+import pty
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
+from catalogue import BASELINES, COMMANDS, FUNCTIONS, PROGRAM, SYMBOLIC, Inputs, left_out
 from timing import best_times
 
-import sched_theory as st
-
 SIZES = (1000, 100_000, 1_000_000)
-FRACTIONS = [0.99, 0.999, 0.9999, 1]
-PROGRAM = Path(sys.executable).with_name("sched-theory")
 
 
-def sample(size):
-    return 600 * np.random.default_rng(size).weibull(1.7, size)
+def in_own_process(function, *arguments):
+    """So that no measurement inherits another's heap, and this process stays small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
-def functions(size, log):
-    times, job = sample(size), {"tasks": size, "workers": size // 5}
-    return {
-        "runtimes": lambda: st.runtimes(times),
-        "residual": lambda: st.residual(times).ppf(FRACTIONS),
-        "read_log": lambda: st.read_log(log),
-        "schedule": lambda: st.schedule(times, size // 5),
-        "forecast": lambda: st.forecast(times, **job).rows(),
-        "forecast, 95%": lambda: st.forecast(times, **job).makespan(confidence=0.95),
-        "simulate, 100 runs": lambda: st.simulate(times, runs=100, **job).rows(),
-        "pipeline": lambda: st.pipeline(times / 4, times),
-        "saving_curve": lambda: st.saving_curve(times, **job),
-        "advise": lambda: repr(st.advise(times, tasks=size, machine="polaris")),
-        "advise_array": lambda: st.advise_array(times, tasks=size, throttle=100),
-        "dag.simulate": lambda: st.dag.simulate(st.dag.chain(times / 4, times), size // 5),
-        "postmortem": lambda: repr(st.report.postmortem(st.read_log(log))),
-        "plots": lambda: st.plots.trace_figure(st.read_log(log)).savefig(os.devnull, format="png"),
-    }
+def resident(field):
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
 
-def commands(size, log):
-    job = ["--tasks", size, "--workers", size // 5]
-    return {
-        "predict": ["predict", log, *job],
-        "simulate": ["simulate", log, *job, "--runs", 100],
-        "size": ["size", log, "--tasks", size, "--machine", "polaris"],
-        "report": ["report", log],
-    }
+def time_function(name, baseline, inputs):
+    """For each size: the time, the baseline's, and the KiB that one call adds at its peak."""
+    make = SYMBOLIC.get(name) or FUNCTIONS[baseline][name]
+    make(inputs[0])()  # imports and compiles
+    for given in inputs:
+        ours = make(given)
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before, began = resident("VmRSS"), time.perf_counter()
+        ours()
+        memory, once = resident("VmHWM") - before, time.perf_counter() - began
+        yield *best_times(ours, BASELINES[baseline](given), repeats=2 * (once < 1)), memory
 
 
-def time_function(name, size, log):
-    durations = sample(size).tolist()
-
-    def with_heapq():
-        free = [0.0] * (size // 5)
-        for duration in durations:
-            heapq.heapreplace(free, free[0] + duration)
-
-    ours, peer = best_times(functions(size, log)[name], with_heapq, repeats=1)
-    return ours, peer, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def function_row(*arguments):
+    return list(time_function(*arguments))
 
 
-def time_process(*arguments, **environment):
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, arguments)), stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
+def command_line(name, given):
+    return list(map(str, [PROGRAM, name.split()[0], *COMMANDS[name](given)]))
+
+
+def on_a_terminal(arguments, **environment):
+    """The time, the longest silence, and the peak KiB."""
+    screen, terminal = pty.openpty()
+    events = [time.perf_counter()]
+    environment = os.environ | {"TERM": "xterm"} | environment
+    process = subprocess.Popen(arguments, stdout=terminal, stderr=terminal, env=environment)
+    os.close(terminal)
+    with contextlib.suppress(OSError):  # how a terminal says that its last user has gone
+        while os.read(screen, 2**16):
+            events.append(time.perf_counter())
+    os.close(screen)
     _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss
+    process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0, arguments
+    events.append(time.perf_counter())
+    silence = max(later - earlier for earlier, later in pairwise(events))
+    return events[-1] - events[0], silence, usage.ru_maxrss
 
 
-def time_command(name, size, log):
-    ours, memory = min(time_process(PROGRAM, *commands(size, log)[name]) for _ in range(2))
-    return ours, time_process(sys.executable, "-c", "import scipy.stats")[0], memory
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def row(name, measurements):
-    cells = [
-        f"{ours:.2g} s, {ours / peer:.3g}x, {kib / 1024:.0f} MiB"
-        for ours, peer, kib in measurements
-    ]
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+def print_times(name, baseline, measured):
+    cells = (
+        f"{float(f'{1000 * ours:.2g}'):,g} ms, {float(f'{ours / peer:.2g}'):,g}x, {kib / 1024:,.0f}"
+        for ours, peer, kib in measured
+    )
+    print_row(f"`{name}`", baseline, *cells)
 
 
-def main(parts, folder):
-    logs = {size: folder / f"{size}.csv" for size in SIZES}
-    for size, log in logs.items():
-        run = st.schedule(sample(size), size // 5)
-        np.savetxt(
-            log,
-            np.c_[run.start, run.end - run.start],
-            "%.3f",
-            ",",
-            header="start,runtime_s",
-            comments="",
-        )
-    if "functions" in parts:
-        print(f"Tasks: {SIZES}. Time, time over one heapq run of the job, peak memory")
-        with ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-        ) as pool:
-            for name in functions(10, None):
-                row(
-                    name,
-                    [pool.submit(time_function, name, *case).result() for case in logs.items()],
+def functions(inputs, wanted):
+    for baseline, group in FUNCTIONS.items():
+        for name in filter(wanted, group):
+            print_times(name, baseline, in_own_process(function_row, name, baseline, inputs))
+    for name in filter(wanted, SYMBOLIC):
+        print_times(name, "integrate", in_own_process(function_row, name, "integrate", inputs[:1]))
+
+
+def commands(inputs, wanted):
+    for name in filter(wanted, COMMANDS):
+        baseline, measured = "xargs" if name == "run" else "scipy.stats", []
+        for given in inputs:
+            runs = [on_a_terminal(in_own_process(command_line, name, given)) for _ in range(2)]
+            (peer,) = best_times(BASELINES[baseline](given), repeats=1)
+            measured.append((min(runs)[0], peer, min(runs)[2]))
+        print_times(f"sched-theory {name}", baseline, measured)
+
+
+def cold(inputs, wanted):
+    print("\nThe first call's time, its ratio to the next call's, and its longest silence")
+    for name in filter(wanted, COMMANDS):
+        cells = []
+        for given in inputs:
+            with tempfile.TemporaryDirectory() as cache:
+                first, later = (
+                    on_a_terminal(in_own_process(command_line, name, given), NUMBA_CACHE_DIR=cache)
+                    for _ in range(2)
                 )
-    if "commands" in parts:
-        print("Time, time over `import scipy.stats`, peak memory")
-        for name in commands(10, None):
-            row(name, [time_command(name, *case) for case in logs.items()])
-    if "cold" in parts:
-        for size in SIZES[:2]:
-            for name, arguments in commands(size, logs[size]).items():
-                cache = str(folder / f"{name}{size}")
-                cold, warm = (
-                    time_process(PROGRAM, *arguments, NUMBA_CACHE_DIR=cache)[0] for _ in "cw"
-                )
-                print(
-                    f"{name}, {size:,} tasks: first call {cold:.1f} s, {cold / warm:.1f}x the next"
-                )
+            cells.append(f"{first[0]:.1f} s, {first[0] / later[0]:.1f}x, {first[1]:.1f} s")
+        print_row(f"`{name}`", *cells)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (functions, commands, cold)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=parts, action="append")
+    parser.add_argument("--only", default="", help="time just the names that hold this")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
+    options = parser.parse_args()
+    assert not (missing := in_own_process(left_out)), missing
+    print(f"For {options.sizes} tasks: the time, its ratio to the baseline's, and peak MiB")
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1:] or ["functions", "commands", "cold"], Path(scratch))
+        inputs = [Inputs(size, Path(scratch), options.seed) for size in options.sizes]
+        for part in options.part or parts:
+            parts[part](inputs, lambda name: options.only in name)
