@@ -11,7 +11,7 @@ from . import checks
 from .checks import Floats
 from .cutoffs import Cutoff, cutoff
 from .jobs import Job, Model
-from .results import Result, Summary, Table, percent
+from .results import Result, Summary, Table, counted, percent
 from .theory.asymptotic import Equations, LongestFirst, Unordered, equations
 from .theory.predictive import time_that_holds
 from .units import format_duration
@@ -181,7 +181,7 @@ class Simulation(Forecast):
         return self._startup + self.model.samples(checks.fractions(p).reshape(1))[0][:, 0]
 
     def describe_method(self) -> str:
-        return f"Monte Carlo, {self.runs:,} run{'s' * (self.runs > 1)}"
+        return f"Monte Carlo, {counted(self.runs, 'run')}"
 
     def _columns(self, p: Floats, confidence: float | None) -> dict[str, Floats]:
         errors = {"makespan_error": self.makespan_error(p), "idle_error": self.idle_error(p)}

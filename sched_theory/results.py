@@ -81,6 +81,11 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.10g}%"
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun: 1 task, 2,000 tasks."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _html(text: str) -> str:
     return escape(text).replace("\n", "<br>")
 

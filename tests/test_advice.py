@@ -110,8 +110,9 @@ def test_a_conflict_is_named_with_the_nearest_choice():
     assert (error.value.nearest.nodes, error.value.nearest.walltime) == (10, 4 * 3600)
     with pytest.raises(ValueError, match="no queue allows over 24h"):
         st.advise("constant:30h", tasks=5, machine="frontier")
-    with pytest.raises(ValueError, match=r"99% of them would fit, with fraction=0.99 "):
-        st.advise("0.993*constant:1h + 0.007*constant:30h", tasks=50_000, machine="frontier")
+    for limit in {"machine": "frontier"}, {"max_walltime": "6h"}, {"deadline": "6h"}:
+        with pytest.raises(ValueError, match=r"alone need 30h02m00s. 99% of the tasks would fit"):
+            st.advise("0.993*constant:1h + 0.007*constant:30h", tasks=50_000, **limit)
 
 
 def test_a_huge_campaign_gets_two_jobs_within_the_limits():

@@ -102,8 +102,9 @@ def _number(text: str, what: str) -> float:
 
 
 def _unsettled(given: Parameters) -> ValueError:
-    named = f"the parameters ({', '.join(given)})" if given else "no parameters"
-    return ValueError(f"{named} define no law of this kind")
+    if not given:
+        return ValueError("the parameters are missing")
+    return ValueError(f"the parameters ({', '.join(given)}) define no law of this kind")
 
 
 def _constant(given: Parameters, description: str) -> Law:

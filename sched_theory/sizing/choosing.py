@@ -13,6 +13,7 @@ from .search import Option, as_option, best_nodes
 from .two_jobs import STOPS
 
 MOST_JOBS = 10_000
+_QUICK_TRIES = 16
 
 
 class InfeasibleError(ValueError):
@@ -36,23 +37,27 @@ def choose(campaign: Campaign, limits: Limits, tries: int = 36) -> Choice:
     """The best request, in as few jobs as the limits allow."""
     considered = []
     for split in _splits(campaign, limits):
+        if choice := _best(split, limits, tries):
+            return choice
         considered.append(split)
-        if goal := goal_of(limits):
-            if nodes := best_nodes(split, limits, goal, tries):
-                return Choice(split, nodes, limits, goal, f"The goal is {goal.words}.")
-            continue
-        usual, within = (
-            replace(limits, max_idle=DEFAULT_IDLE),
-            f"idle within {percent(DEFAULT_IDLE)}",
-        )
-        if nodes := best_nodes(split, usual, MOST_NODES, tries):
-            reason = f"No goal was given, so this is the most nodes that keep {within}."
-            return Choice(split, nodes, usual, MOST_NODES, reason)
-        if nodes := best_nodes(split, limits, LEAST_IDLE, tries):
-            reason = f"No goal was given and no choice keeps {within}, so this is the least idle."
-            return Choice(split, nodes, limits, LEAST_IDLE, reason)
-    message, nearest = _conflict(considered, limits)
-    raise InfeasibleError(". ".join([message, *campaign.failure_note()]), nearest)
+    conflict, nearest = _conflict(considered, limits)
+    remedies = *_long_tasks(campaign, limits), *campaign.failure_note()
+    raise InfeasibleError(" ".join([conflict, *remedies]), nearest)
+
+
+def _best(split: Campaign, limits: Limits, tries: int) -> Choice | None:
+    if goal := goal_of(limits):
+        wishes = [(limits, goal, f"The goal is {goal.words}.")]
+    else:
+        within = f"idle within {percent(DEFAULT_IDLE)}"
+        most = f"No goal was given, so this is the most nodes that keep {within}."
+        least = f"No goal was given and no choice keeps {within}, so this is the least idle."
+        usual = replace(limits, max_idle=DEFAULT_IDLE)
+        wishes = [(usual, MOST_NODES, most), (limits, LEAST_IDLE, least)]
+    for allowed, goal, reason in wishes:
+        if nodes := best_nodes(split, allowed, goal, tries):
+            return Choice(split, nodes, allowed, goal, reason)
+    return None
 
 
 def binding(choice: Choice) -> tuple[str, str]:
@@ -84,19 +89,15 @@ def binding(choice: Choice) -> tuple[str, str]:
 def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
     """One job, then for each queue rule the fewest jobs that fit its wall time."""
     yield campaign
-    counts = set(_job_counts(campaign, limits))
-    yield from (replace(campaign, jobs=jobs) for jobs in sorted(counts - {1}))
-
-
-def _job_counts(campaign: Campaign, limits: Limits) -> Iterator[int]:
     least = campaign.least_walltime()  # no split helps a task that is itself too long
-    for rule, queue in enumerate(campaign.machine.queues):
-        longest = min(queue.max_walltime, limits.max_walltime)
-        if least <= longest and (jobs := _fewest_jobs(campaign, rule, longest)):
-            yield jobs
+    caps = (min(queue.max_walltime, limits.max_walltime) for queue in campaign.machine.queues)
+    counts = {_fewest_jobs(campaign, rule, cap) for rule, cap in enumerate(caps) if least <= cap}
+    yield from (replace(campaign, jobs=jobs) for jobs in sorted(counts - {0, 1}))
 
 
-def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int | None:
+def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int:
+    """0 if no number of jobs fits."""
+
     def fits(jobs: int) -> bool:
         split = replace(campaign, jobs=jobs)
         return split.walltime(split.ranges()[rule][1]) <= longest
@@ -105,24 +106,39 @@ def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int | None:
     too_few, enough = 0, 1
     while not fits(enough):
         if enough == most:
-            return None
+            return 0
         too_few, enough = enough, min(3 * enough, most)
     return too_few + 1 + bisect_left(range(too_few + 1, enough), True, key=fits)
 
 
-def _fitting_fraction(campaign: Campaign) -> float | None:
-    """The largest usual fraction below the campaign's for which some queue is long enough."""
-    smaller = (replace(campaign, fraction=p) for p in reversed(STOPS) if p < campaign.fraction)
-    return next((each.fraction for each in smaller if any(_job_counts(each, Limits()))), None)
+def _long_tasks(campaign: Campaign, limits: Limits) -> list[str]:
+    """If some tasks are themselves too long: say so, and find a share that fits."""
+    longest = min(max(queue.max_walltime for queue in campaign.machine.queues), limits.longest(1))
+    if (least := campaign.least_walltime()) <= longest:
+        return []
+    cause = f"The longest tasks alone need {format_duration(least)}."
+    for each in (replace(campaign, fraction=p) for p in reversed(STOPS) if p < campaign.fraction):
+        splits = _splits(each, limits) if each.least_walltime() <= longest else ()
+        if any(_best(split, limits, _QUICK_TRIES) for split in splits):
+            share = percent(each.fraction)
+            remedy = f"give fraction={each.fraction} (--fraction {share})"
+            return [cause, f"{share} of the tasks would fit: {remedy}."]
+    return [cause]
 
 
 def _conflict(considered: list[Campaign], limits: Limits) -> tuple[str, Option | None]:
     """Why nothing fits, and the choice that comes nearest."""
     nearest = Goal("", lambda choice: limits.worst(choice) * choice.node_hours**0.03, True)
-    found = [(split, best_nodes(split, Limits(), nearest, tries=16)) for split in considered]
+    found = [(split, best_nodes(split, Limits(), nearest, _QUICK_TRIES)) for split in considered]
     legal = [(split, split.figures(nodes)) for split, nodes in found if nodes]
     if not legal:
-        return _beyond_the_rules(considered[0]), None
+        quickest = min(considered[0].known.values(), key=lambda figures: figures.walltime)
+        longest = max(queue.max_walltime for queue in considered[0].machine.queues)
+        return (
+            f"nothing fits the queue rules, even as several jobs: on {quickest.nodes:,} nodes the "
+            f"tasks need {format_duration(quickest.walltime)}, and no queue allows over "
+            f"{format_duration(longest)}."
+        ), None
     split, figures = min(legal, key=lambda pair: nearest.score(pair[1]))
     option = as_option(split, figures.nodes, limits)
     assert option
@@ -143,19 +159,6 @@ def _conflict(considered: list[Campaign], limits: Limits) -> tuple[str, Option |
     return (
         f"nothing meets {' and '.join(parties)}. The nearest feasible choice is {jobs}"
         f"{option.nodes:,} nodes{queue} for {format_duration(option.walltime)}: "
-        f"{option.node_hours:,.1f} node-hours, {option.idle_fraction:.1%} idle{extra}",
+        f"{option.node_hours:,.1f} node-hours, {option.idle_fraction:.1%} idle{extra}.",
         option,
-    )
-
-
-def _beyond_the_rules(campaign: Campaign) -> str:
-    quickest = min(campaign.known.values(), key=lambda figures: figures.walltime)
-    longest = max(queue.max_walltime for queue in campaign.machine.queues)
-    remedy = "split them, or choose another machine"
-    if fraction := _fitting_fraction(campaign):
-        remedy = f"{percent(fraction)} of them would fit, with fraction={fraction} (--fraction)"
-    return (
-        f"nothing fits the queue rules, even as several jobs: on {quickest.nodes:,} nodes the "
-        f"tasks need {format_duration(quickest.walltime)}, and no queue allows over "
-        f"{format_duration(longest)}. The longest of the tasks are the cause: {remedy}"
     )

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from ..results import Summary, Table, percent
+from ..results import Summary, Table, counted, percent
 from ..theory.predictive import TRUSTED_REACH
 from ..units import format_duration
 from .choosing import Choice, binding
@@ -66,8 +66,9 @@ def _second_job(advice: "Advice") -> str:
         return ""
     several = f"in {plan.jobs} jobs " * (plan.jobs > 1)
     second = (
-        f"rerun the other {plan.tasks:,} tasks {several}on {_nodes(plan.nodes, plan.queue)} "
-        f"for about {format_duration(plan.walltime)} ({_hours(plan.node_hours)} node-hours)."
+        f"rerun the other {counted(plan.tasks, 'task')} {several}on "
+        f"{_nodes(plan.nodes, plan.queue)} for about {format_duration(plan.walltime)} "
+        f"({_hours(plan.node_hours)} node-hours)."
     )
     if plan.needed > plan.walltime + 1:
         second += (
@@ -127,7 +128,7 @@ def _assumptions(choice: Choice) -> str:
 
 
 def _nodes(count: int, queue: str | None) -> str:
-    return f"{count:,} node{'s' * (count > 1)}{f' in queue {queue}' if queue else ''}"
+    return counted(count, "node") + (f" in queue {queue}" if queue else "")
 
 
 def _hours(value: float) -> str:
