@@ -8,6 +8,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as some
+from test_limits import only_our_errors
 
 import sched_theory as st
 from sched_theory.logs import FORMATS
@@ -15,6 +18,8 @@ from sched_theory.logs import FORMATS
 FOLDER = Path(__file__).with_name("logs")
 SAMPLES = sorted(path.name for path in FOLDER.iterdir() if path.suffix != ".sql")
 COMPLETED, CENSORED, FAILED = [90, 867600], [50], [7]
+PARSL_FIELDS = ["try.run_id", "try.hostname", "try.task_executor", "try.task_try_time_running"]
+PARSL_FIELDS += ["task.task_func_name", "status.timestamp", "status.task_status_name"]
 
 
 def outcomes(log):
@@ -127,9 +132,10 @@ def test_a_folder_of_snakemake_benchmarks(tmp_path):
     saved(tmp_path / "call.jsonl", '{"h:m:s": "0:00:09", "s": 9.25}\n')
     saved(tmp_path / "README", "Benchmarks\nof the second attempt\n")
     saved(tmp_path / "result.out", "42\n")
+    saved(tmp_path / "summary", "So, if run times were known, it would have saved this\n1,2,3,4\n")
     log = st.read_log(tmp_path)
     assert (log.durations.tolist(), log.kinds) == ([0.5, 1.5, 2.5, 3.5, 9.25], ("align", "call"))
-    assert "README, result.out" in repr(log)
+    assert "README, result.out, summary" in repr(log)
 
 
 def test_a_folder_of_bare_lists(tmp_path):
@@ -172,3 +178,80 @@ def test_real_logs_match_their_manifest(shared_logs):
             durations = st.read_log(shared_logs / row["file"]).durations
             expected = int(row["completed"]), pytest.approx(float(row["sum_seconds"]), abs=1e-3)
             assert (len(durations), durations.sum()) == expected, row["file"]
+
+
+def test_overlapping_exports_count_once(tmp_path):
+    rows = [f"{i * i % 101}\n" for i in range(1, 50)]
+    for name, part in ("a", rows[20:]), ("b", rows[:30]), ("c", rows[:12]), ("d", rows[:30]):
+        saved(tmp_path / name, "runtime\n" + "".join(part))
+    assert sorted(st.read_log(tmp_path).durations) == sorted(map(float, rows))
+    export = (FOLDER / "sacct-parsable.txt").read_text()
+    assert outcomes(st.read_log(saved(tmp_path / "e", export * 2))) == (COMPLETED, CENSORED, FAILED)
+
+
+def test_a_file_and_its_gzip_count_once_and_equal_tasks_do_not(tmp_path):
+    for name in "a", "b":
+        saved(tmp_path / name, "runtime\n" + "60\n" * 20)
+    saved(tmp_path / "a.gz", gzip.compress((tmp_path / "a").read_bytes()))
+    log = st.read_log(tmp_path)
+    assert (len(log.durations), log.skipped) == (40, {"listed twice": 20})
+
+
+def test_a_cached_task_is_not_counted_beside_the_run_that_made_it(tmp_path):
+    first = (FOLDER / "nextflow-human.txt").read_text()
+    traces = (
+        saved(tmp_path / "1", first),
+        saved(tmp_path / "2", first.replace("COMPLETED", "CACHED")),
+    )
+    assert sorted(st.read_log(traces, cached=True).durations) == [0.5, *COMPLETED]
+
+
+def test_an_allocation_of_many_steps_needs_a_choice(tmp_path):
+    steps = "".join(f"7.{i}|COMPLETED|00:00:30\n" for i in range(20))
+    path = saved(tmp_path / "log", "JobID|State|Elapsed\n7|COMPLETED|00:05:00\n" + steps)
+    with pytest.raises(ValueError, match=r"20 steps of srun in 1 job.*--steps.*--jobs"):
+        st.read_log(path)
+    assert st.read_log(path, steps=True).durations.tolist() == [30] * 20
+    assert st.read_log(path, steps=False).durations.tolist() == [300]
+
+
+def test_with_no_state_a_job_at_its_limit_is_censored(tmp_path):
+    text = (
+        "JobID|Elapsed|Timelimit\n1|00:01:30|01:00:00\n2|01:00:12|01:00:00\n3|00:00:05|UNLIMITED\n"
+    )
+    assert outcomes(st.read_log(saved(tmp_path / "log", text))) == ([90, 5], [3612], [])
+
+
+def test_the_memory_limit_covers_the_whole_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("sched_theory.checks.memory_allowed", lambda: 10**6)
+    saved(tmp_path / "output.root", bytes(10**6))
+    saved(tmp_path / "a", "runtime\n" + "60\n" * 10**4)
+    assert len(st.read_log(tmp_path).durations) == 10**4
+    saved(tmp_path / "b", "runtime\n" + "61\n" * 10**4)
+    with pytest.raises(ValueError, match="the files before it"):
+        st.read_log(tmp_path)
+
+
+@given(
+    some.lists(
+        some.tuples(
+            some.sampled_from(PARSL_FIELDS),
+            some.sampled_from([None, "", "x", 0, -1, 1e300, b"\xff", "0001-01-01 00:00:00"]),
+            some.integers(1, 3),
+        ),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_any_parsl_database(tmp_path_factory, damage):
+    path = tmp_path_factory.mktemp("parsl") / "monitoring.db"
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript((FOLDER / "parsl.sql").read_text())
+        for field, value, every in damage:
+            table, column = field.split(".")
+            change = f"UPDATE OR IGNORE {table} SET {column} = ? WHERE rowid % ? = 0"
+            database.execute(change, (value, every))
+        path.write_bytes(database.commit() or database.serialize())
+    with only_our_errors():
+        log = st.read_log(path)
+        assert (log.elapsed >= 0).all() and "nan" not in repr(log)

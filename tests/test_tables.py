@@ -5,6 +5,9 @@ import pytest
 
 import sched_theory as st
 
+SPRING = "start,end\n2024-03-10 01:59:00,2024-03-10 03:00:30\n"
+AUTUMN = "start,end\n2024-10-27 02:59:00,2024-10-27 02:00:30\n"
+
 
 @pytest.fixture
 def read(tmp_path):
@@ -69,6 +72,8 @@ def test_options_settle_what_the_file_does_not(read):
         ("1,20\n2,30\n", "two columns"),
         ("id,runtime\n1,7,5,3,1\n", "line 2 has more cells"),
         ("id,runtime\n1,7,5\n", "line 2 has more cells"),
+        ("start,end\n1.7E+09,1.70001E+09\n", "what a spreadsheet shows"),
+        ("start,end\n59:00.0,00:30.0\n", "what a spreadsheet shows"),
         ("runtime\n5\n".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -99,7 +104,7 @@ def test_a_real_table(shared_logs):
         'id, name, runtime\n1, "a, b", 90\n2, "c", 3600\n',
         "id,runtime\r#1,90\r#2,3600\r",
         "id,runtime\n1,0 days 00:01:30\n#2,5\n3,0-01:00:00\n",
-        "start,end,time\n0,90,5\n10,3610,6\n",
+        "start,end,time\n0,90,89\n10,3610,3598\n",
         "start_min,end_min\n0,1.5\n1,61\n",
         "start,end\n1700000000000,1700000090000\n1700000000000,1700003600000\n",
         "start,end,duration\n1700000000,1700000090,90000\n1700000000,1700003600,3600000\n",
@@ -113,6 +118,21 @@ def test_a_real_table(shared_logs):
         "31.01.2024,23:59:00,01.02.2024,00:00:30\n01.02.2024,10:00,01.02.2024,11:00\n",
         "id\truntime_ms\n#REF!\t90.000\n2\t3.600.000\n",
         "Nr;Laufzeit in Minuten\n1;1,5\n2;60\n",
+        ",0\n0,90.0\n1,3600.0\n",
+        "   n  runtime\n0  5     90.0\n1  7   3600.0\n",
+        "id,runtime\n1,90\n2,<NA>\n3,3600\n",
+        "runtime\n90\nnan\n3600\n",
+        '"runtime" "name"\n"4" 90 "a b"\n"9" 3600 "c"\n',
+        '"x"\n"1" 90\n"2" 3600\n',
+        "n\truntime\n1\t5\t90\n2\t7\t3600\n",
+        '"start" "end"\n"2024-01-01 10:00" "2024-01-01 10:01:30"\n'
+        '"2024-01-01 10:00" "2024-01-01 11:00"\n',
+        "task,runtime,unit\na,1.5,min\nb,1,h\n",
+        "# times in minutes\ntask,runtime\na,1.5\nb,60\n",
+        "task,elapsedms\na,90000\nb,3600000\n",
+        "runtime,timeout\n90,7200\n3600,1\n",
+        "runtime,result,error\n90,0.5,1e-3\n3600,0.7,inf\n",
+        "walltime,start,end\n2:00:00,1700000000,1700000090\n2:00:00,1700000000,1700003600\n",
         "chromosome,start,end,runtime\n1,5000,900000,90\n2,100,700000,3600\n",
     ],
 )
@@ -164,6 +184,17 @@ def test_zones_count(read):
         ("id;runtime\n1;1.250\n2;50\n", "--decimal", {"decimal": ","}, 1300),
         ("runtime,status\n5,1\n7,0\n", "--success", {"success": "1"}, 5),
         ("id,time\n1,2000000000\n", "--unit", {"unit": "ns"}, 2),
+        ("runtime,status\n5,converged\n7,failed\n", "--success", {"success": "*"}, 5),
+        ("runtime,state\n5,ground\n7,excited\n", "--success", {"success": "*"}, 12),
+        ("id,walltime\n1,1:00:00\n2,1:00:00\n", "limits.*--column", {"column": "walltime"}, 7200),
+        ("id,time\n" + "".join(f"a,{t}\n" for t in range(7)), "rise", {"column": "time"}, 21),
+        ("start,end,time\n0,1000,5\n1000,2000,6\n", "--column", {"column": "time"}, 11),
+        ("start,end,time\n0,1000,5\n1000,2000,6\n", "'end-start'", {"column": "end-start"}, 2000),
+        ("start,end,runtime\n1700000000,1700000012,9000\n", "--unit", {"unit": "ms"}, 9),
+        ("id,runtime (ticks)\n1,500\n", "--unit", {"unit": "ms"}, 0.5),
+        (SPRING, "--timezone", {"timezone": "America/New_York"}, 90),
+        (SPRING, "--timezone", {"timezone": "UTC"}, 3690),
+        (AUTUMN, "--timezone", {"timezone": "Europe/Paris"}, 90),
         ("a,5,6\n" * 2 + "b,,\n", "--column", {"column": 3}, 12),
     ],
 )
@@ -185,6 +216,12 @@ def test_unclear_dates_do_not_cost_the_run_times(read):
         "runtime,State\n1,Done\n2,TIMEOUT\n3,error\n,pending\n",
         "runtime,exit_code\n1,0\n2,143\n3,1\n",
         "runtime,censored,failed\n1,false,0\n2,TRUE,0\n3,false,1\n",
+        "runtime,state\n1,CD\n2,TO\n3,F\n",
+        "runtime,status,returncode\n1,done,0\n2,done,-15\n3,done,1\n",
+        "runtime,ExitCode\n1,0:0\n2,0:15\n3,1:0\n",
+        "runtime,result\n1,success\n2,\n3,failure\n",
+        "runtime,timeout,error\n1,False,\n2,True,\n3,False,KeyError\n",
+        "runtime,finished\n1,True\n2,\n3,False\n",
         "start,end,status\n0,1,ok\n1,,running\n0,3,failed\n",
     ],
 )
@@ -216,3 +253,30 @@ def test_very_different_kinds_are_shown(read):
 def test_a_number_that_stops_short_is_cut_off(read):
     log = read("id,runtime\n" + "1,12.50\n" * 6 + "2,1")
     assert (log.durations.tolist(), log.skipped) == ([12.5] * 6, {"last line cut off": 1})
+    rows = "id,runtime\n" + "1,950\n2,1200\n" * 3
+    assert read(rows + "3,12").skipped == read(rows + "3,120\0\0").skipped == log.skipped
+    assert read(rows + "3,120").durations[-1] == 120
+
+
+def test_a_change_of_the_clocks_is_settled_by_the_log_where_it_can_be(read):
+    log = read(SPRING.replace("end", "end,runtime").replace(":30", ":30,90"))
+    assert (log.end - log.start).tolist() == [90]
+    in_the_skipped_hour = "2024-03-10 02:30:00,2024-03-10 02:31:00\n"
+    for in_utc in SPRING + in_the_skipped_hour, SPRING.replace("start", "start_utc"):
+        assert read(in_utc).durations[0] == 3690
+    with pytest.raises(ValueError, match="line 3 has a time that US/Eastern skipped"):
+        read(SPRING + in_the_skipped_hour, timezone="US/Eastern")
+    with pytest.raises(ValueError, match="unknown time zone 'Mars'"):
+        read(SPRING, timezone="Mars")
+
+
+def test_starts_to_the_minute_do_not_make_seconds_minutes(read):
+    rows = (
+        f"{1700000040 + t // 60 * 60},{1700000040 + (t + 1) // 60 * 60},1\n" for t in range(200)
+    )
+    assert read("start,end,runtime\n" + "".join(rows)).durations.max() == 1
+
+
+def test_a_task_with_no_end_does_not_run_on_into_a_later_run(read):
+    log = read("start,end\n0,\n0,50\n300000,300060\n")
+    assert log.censored.tolist() == [50]

@@ -1,7 +1,8 @@
 """Logs of run times.
 
-`sources` opens the files, a module of `formats` turns each into `Records`, and `assembly` makes
-one `TaskLog` of them. `tables` finds the rows and columns of a table; `values` reads its cells.
+`files` and `sources` open the files, a module of `formats` turns each into `Records`, and
+`assembly` makes one `TaskLog` of them. `tables` finds the rows and columns of a table, and
+`values` reads its cells.
 """
 
 from .reading import read_log

@@ -5,10 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from ..checks import Ints
+from ..checks import Floats, Ints
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
-from .tasklog import Outcome, TaskLog
+from .repeats import drop_repeated_ids, drop_repeated_rows
+from .runs import number_runs
+from .tasklog import ANOTHER_NAME, Outcome, TaskLog
 from .values.cells import CELL, mapped
 
 _ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
@@ -19,11 +21,14 @@ _OWN_PARTS = (r"[\W_]*\d[\d\W_]*$", r"\b[/_. (\[-].*|_.*")
 
 def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskLog:
     """Merge the files, keep the tasks that are asked for, and fill in what the times imply."""
+    drop_repeated_rows(files)
     records = _merge(files)
+    drop_repeated_ids(records, is_one_file=len(files) == 1)
     _label_kinds(records)
     if names:
-        _select(records, names)
+        records.set(chosen=_has_name(records, names))
     _complete_times(records)
+    others = _select(records) if names else None
     if records.rows.is_empty():
         why = "".join(f"; {rows:,} skipped: {why}" for why, rows in records.skipped.items())
         raise ValueError(f"{source}: there are no run times in it{why}: give a log with some")
@@ -49,6 +54,7 @@ def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskL
         host_names=host_names,
         cores=_array(records, "cores"),
         notes=tuple(records.notes),
+        others=others,
     )
 
 
@@ -56,18 +62,12 @@ def _merge(files: list[Records]) -> Records:
     if len(files) == 1:
         return files[0]
     columns = {file.column for file in files}
-    merged = Records(
+    return Records(
         pl.concat([file.rows for file in files], how="diagonal_relaxed", rechunk=True),
         column=columns.pop() if len(columns) == 1 else None,
         skipped=sum((file.skipped for file in files), Counter()),
         notes=list(dict.fromkeys(note for file in files for note in file.notes)),
     )
-    if "id" in merged:
-        # A job that was running when one file was written has ended in another.
-        run = [name for name in ("id", "start") if name in merged]
-        best = _ELAPSED.fill_null(-1).rank("ordinal", descending=True).over(run) == 1
-        merged.skip(pl.col("id").is_not_null() & ~best, "listed twice")
-    return merged
 
 
 def _label_kinds(records: Records) -> None:
@@ -84,7 +84,7 @@ def _label_kinds(records: Records) -> None:
         records.set(kind=kind)
 
 
-def _select(records: Records, names: tuple[str, ...]) -> None:
+def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:
     labels = [pl.col(label).fill_null("") for label in ("kind", "name") if label in records]
     chosen = pl.repeat(False, len(records.rows), eager=True)
     for name in names:
@@ -93,7 +93,14 @@ def _select(records: Records, names: tuple[str, ...]) -> None:
         if not found.any():
             raise unknown_name(name, _numbered(records, "kind")[1])
         chosen |= found
-    records.skip(~chosen, "another name")
+    return chosen
+
+
+def _select(records: Records) -> Floats | None:
+    """Keep the chosen tasks. Return the starts and ends of the others."""
+    others = records.rows.filter(~pl.col("chosen"))
+    records.skip(~pl.col("chosen"), ANOTHER_NAME)
+    return others.select(_START, _END).to_numpy() if "start" in records else None
 
 
 def _complete_times(records: Records) -> None:
@@ -101,15 +108,24 @@ def _complete_times(records: Records) -> None:
         records.set(outcome=_OUTCOME.fill_null(Outcome.COMPLETED).cast(pl.Int8))
     if "start" in records:
         if "outcome" in records:
-            # A task that is still running has run at least until the last time in the log.
-            running = (_OUTCOME == Outcome.CENSORED) & _END.is_null()
-            latest = pl.max_horizontal(_START.max(), _END.max())
-            records.set(elapsed=_ELAPSED.fill_null(pl.when(running).then(latest - _START)))
+            _time_running_tasks(records)
         records.skip(_ELAPSED < 0, "ends before it starts")
         records.set(start=_START.fill_null(_END - _ELAPSED), end=_END.fill_null(_START + _ELAPSED))
     if "outcome" in records:
         records.skip((_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0), NEVER_STARTED)
     records.skip(_ELAPSED.is_null(), "no run time")
+
+
+def _time_running_tasks(records: Records) -> None:
+    """A task with no end has run at least until the last time in its own run."""
+    running = (_OUTCOME == Outcome.CENSORED) & _ELAPSED.is_null() & _START.is_not_null()
+    if not records.rows.select(running.any()).item():
+        return
+    start = _START.fill_null(_END - _ELAPSED).fill_null(_START.min())
+    last = pl.max_horizontal(start, _END.fill_null(_START + _ELAPSED))
+    records.set(run=pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T)))
+    so_far = last.max().over("run") - _START
+    records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))
 
 
 def _is_logged(records: Records, column: str) -> bool:

@@ -1,4 +1,4 @@
-"""The two faults that `read_log` can get past. To its caller both are plain ValueErrors."""
+"""The faults that `read_log` tells apart. To its caller all are plain ValueErrors."""
 
 
 class NotALog(ValueError):
@@ -11,3 +11,8 @@ class BadCell(ValueError):
     def __init__(self, line: int, cause: object) -> None:
         super().__init__(f"line {line}: {cause}")
         self.line = line
+
+
+def unreadable(path: object, error: OSError) -> ValueError:
+    """The error for a file that cannot be opened."""
+    return ValueError(f"cannot read {str(path)!r}: {error.strerror}; check the path")

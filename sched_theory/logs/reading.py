@@ -20,8 +20,9 @@ def read_log(
     decimal: str | None = None,
     clock: str | None = None,
     dates: str | None = None,
+    timezone: str | None = None,
     success: str | Iterable[str] = (),
-    steps: bool = False,
+    steps: bool | None = None,
     cached: bool = False,
 ) -> TaskLog:
     """Read what a scheduler or workflow engine wrote, or any table or list of run times.
@@ -36,6 +37,7 @@ def read_log(
         Keep the tasks with this name or stage, or any of these. ``*`` and ``?`` are wildcards.
     column
         The column of run times, where the header does not settle it; with no header, its number.
+        ``"end-start"`` takes them from the starts and ends.
     unit, stamp_unit
         The unit of bare numbers, such as ``"ms"``: in run times, and in start and end times.
     decimal
@@ -44,10 +46,12 @@ def read_log(
         ``"h:m"`` or ``"m:s"``, for a time such as 1:30.
     dates
         ``"day-first"`` or ``"month-first"``, for a date such as 01/02/2024.
+    timezone
+        The zone of dates with no offset, such as ``"America/Chicago"`` or ``"UTC"``.
     success
-        The values of a table's status column that mean that a task completed.
+        The statuses in a table that mean that a task completed; ``"*"`` for all unknown ones.
     steps
-        For sacct: the tasks are the steps that srun started, not the jobs.
+        For sacct: whether the tasks are the steps that srun started, or the jobs.
     cached
         For Nextflow: count cached tasks, with the run times of the run that made them.
 
@@ -58,6 +62,7 @@ def read_log(
     """
     from .assembly import assemble  # loads polars
     from .formats import read_files
+    from .values.zones import check_zone
 
     paths = _several(path)
     settings = Settings(
@@ -67,10 +72,13 @@ def read_log(
         decimal=optional_choice(decimal, (".", ","), "decimal mark"),
         clock=optional_choice(clock, CLOCKS, "clock"),
         dates=optional_choice(dates, DATE_ORDERS, "order of dates"),
+        timezone=timezone,
         success=_several(success),
         steps=steps,
         cached=cached,
     )
+    if timezone is not None:
+        check_zone(timezone)
     if not paths:
         raise ValueError("the list of logs is empty: give at least one path")
     records = read_files(paths, optional_choice(format, FORMATS, "format"), settings)

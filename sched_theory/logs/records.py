@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from .tasklog import Outcome
+
 NEVER_STARTED = "never started"
 STRAY_DELIMITER = "delimiter inside a field"
+LISTED_TWICE = "listed twice"
 CUT_OFF = "last line cut off"
 
 
@@ -34,6 +37,11 @@ class Records:
     def set(self, **columns: pl.Expr | pl.Series) -> None:
         """Add or replace columns."""
         self.rows = self.rows.with_columns(**columns)
+
+    def mark(self, where: pl.Expr, outcome: Outcome) -> None:
+        """Give some rows an outcome, and leave the others' as it is."""
+        so_far = pl.col("outcome") if "outcome" in self else None
+        self.set(outcome=pl.when(where).then(outcome).otherwise(so_far))
 
     def skip(self, where: pl.Expr | pl.Series, why: str) -> None:
         """Leave rows out, and count them."""

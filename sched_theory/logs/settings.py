@@ -34,8 +34,9 @@ class Settings:
     decimal: str | None = None
     clock: str | None = None
     dates: str | None = None
+    timezone: str | None = None
     success: tuple[str, ...] = ()
-    steps: bool = False
+    steps: bool | None = None
     cached: bool = False
 
 

@@ -1,27 +1,17 @@
-"""Files and their text."""
+"""The text of one file."""
 
-import gzip
 import re
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 import polars as pl
 
-from ..checks import require_memory
 from .errors import BadCell, NotALog
+from .files import SQLITE_MARK, Allowance, first_bytes, is_binary, read_bytes
 
-_LARGEST_FILE = 4 * 2**30
-_BYTES_PER_LINE = 64
-_STRIDE = 1009  # lines are counted in a sample of the bytes; a prime, for lines of equal length
 _END_BYTES = 200_000
 _END_LINES = 200
-_BINARY_BYTES = 12
-_GZIP_MARK = b"\x1f\x8b"
-_SQLITE_MARK = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -33,6 +23,7 @@ class Source:
     """Its path within the folder that was given, or else its name."""
     data: bytes
     """UTF-8, with no carriage returns. Tables are read from this, since a copy costs time."""
+    allowance: Allowance
     is_database: bool = False
     was_cut: bool = False
     """Whether something is known to be missing from its end."""
@@ -85,65 +76,20 @@ class Source:
         )
 
 
-def find_files(paths: Iterable[str]) -> list[tuple[Path, Path | None]]:
-    """Each file once, with the folder in which it was found, at any depth and not hidden."""
-    found: dict[Path, tuple[Path, Path | None]] = {}
-    for path in (Path(each).expanduser() for each in paths):
-        if not path.is_dir():
-            found[path.resolve()] = path, None
-            continue
-        for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.is_file() and not hidden:
-                found.setdefault(file.resolve(), (file, path))
-    return list(found.values())
-
-
-def open_source(path: Path, label: str) -> Source:
+def open_source(path: Path, label: str, allowance: Allowance) -> Source:
     """Read a file. A database is left to its reader."""
-    data, whole = _read(path), True
-    if data.startswith(_SQLITE_MARK):
-        return Source(path, label, b"", is_database=True)
-    if data.startswith(_GZIP_MARK):
-        with gzip.open(BytesIO(data)) as stream:
-            data, whole = _drain(stream)
-    if data.startswith(_SQLITE_MARK):
-        raise NotALog("this is a compressed database: unpack it with gunzip")
-    if b"\0" in data[:_BINARY_BYTES]:
+    if path.is_file() and first_bytes(path) == SQLITE_MARK:
+        return Source(path, label, b"", allowance, is_database=True)
+    data, whole = read_bytes(path, allowance)
+    if data.startswith(SQLITE_MARK):
+        raise NotALog("a database cannot be packed or piped: give the file itself, unpacked")
+    if is_binary(data):
         raise NotALog("this is not UTF-8 text: save it as 'CSV UTF-8'")
     if not data.isascii():
         data = data.decode("utf-8-sig", "replace").encode()
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    _require_room(len(data), data[::_STRIDE].count(b"\n") * _STRIDE)
     # A crash can leave zeros where the end of a file was to be written.
-    source = Source(path, label, data.rstrip(b"\0"))
-    return source if whole else source.cut()
-
-
-def _read(path: Path) -> bytes:
-    """A pipe does not say how long it is, so it is read in pieces."""
-    if path.is_file():
-        _require_room(path.stat().st_size, 0)
-        return path.read_bytes()
-    with path.open("rb") as stream:
-        return _drain(stream)[0]
-
-
-def _drain(stream: BufferedIOBase) -> tuple[bytes, bool]:
-    """All that can be read, and whether the stream came to its proper end."""
-    pieces, size, lines = [], 0, 0
-    with suppress(EOFError):
-        while piece := stream.read1(1 << 20):
-            pieces.append(piece)
-            size, lines = size + len(piece), lines + piece.count(b"\n")
-            _require_room(size, lines)
-        return b"".join(pieces), True
-    return b"".join(pieces), False
-
-
-def _require_room(size: int, lines: int) -> None:
-    remedy = "give a part of it, as a million tasks are ample for a forecast"
-    if size > _LARGEST_FILE:
-        raise ValueError(f"it holds over {_LARGEST_FILE // 2**30} GiB: {remedy}")
-    require_memory(2 * size + _BYTES_PER_LINE * lines, "reading it, at the least,", remedy)
+    source = Source(path, label, data.rstrip(b"\0"), allowance)
+    was_cut = not whole or (len(source.data) < len(data) and source.unfinished)
+    return source.cut() if was_cut else source

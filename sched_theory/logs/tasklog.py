@@ -13,6 +13,7 @@ from ..checks import Floats, Ints
 from ..results import Result, Summary
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
+ANOTHER_NAME = "another name"
 _PER_TASK = ("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores")
 
 
@@ -54,6 +55,8 @@ class TaskLog(Result):
     """How many each task held; 1 where its row does not say."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or passed over."""
+    others: Floats | None = None
+    """The start and the end of each task that a choice of names left out, one row a task."""
 
     @cached_property
     def durations(self) -> Floats:
@@ -96,7 +99,12 @@ class TaskLog(Result):
             chosen += found
         if self.kind is None or not chosen:
             raise ValueError("there is nothing to select by: give a name that the log has")
-        return self.subset(np.isin(self.kind, chosen), "another name")
+        keep, others = np.isin(self.kind, chosen), self.others
+        if self.start is not None:
+            end = self.start + self.elapsed if self.end is None else self.end
+            left_out = np.column_stack([self.start, end])[~keep]
+            others = left_out if others is None else np.concatenate([others, left_out])
+        return replace(self.subset(keep, ANOTHER_NAME), others=others)
 
     def subset(self, keep: NDArray[np.bool_], why: str) -> "TaskLog":
         """The tasks where `keep` is true. The others count as skipped, for the reason `why`."""

@@ -4,14 +4,16 @@ Each has `recognises(source, settings)`, which looks at the first lines, and
 `read(source, settings)`, which returns `Records` with their times in seconds.
 """
 
-import zlib
 from importlib import import_module
 from pathlib import Path
 
-from ..errors import BadCell, NotALog
-from ..records import CUT_OFF, Records
+import polars as pl
+
+from ..errors import BadCell, NotALog, unreadable
+from ..files import Allowance, find_files, first_bytes, is_binary
+from ..records import CUT_OFF, LISTED_TWICE, Records
 from ..settings import FORMATS, Settings
-from ..sources import Source, find_files, open_source
+from ..sources import Source, open_source
 from . import table
 
 _READERS = {name: import_module(f"{__name__}.{name}") for name in FORMATS}
@@ -35,25 +37,32 @@ def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -
 
 def _read_each(
     found: list[tuple[Path, Path | None]], format: str | None, settings: Settings, bare_lists: bool
-) -> tuple[list[Records], dict[str, ValueError]]:
+) -> tuple[list[Records], dict[str, str]]:
     """The records of the logs, and why each other file of a folder is none."""
-    files, passed_over = [], dict[str, ValueError]()
+    files, passed_over = [], dict[str, str]()
+    allowance, rows_of = Allowance(), dict[str, pl.DataFrame]()
     for file, folder in found:
-        label = str(file.relative_to(folder or file.parent))
+        label, taken = str(file.relative_to(folder or file.parent)), allowance.taken
         try:
-            source = open_source(file, label)
+            if folder and is_binary(first_bytes(file)):  # a job's output may be past any limit
+                raise NotALog("this is not UTF-8 text")
+            source = open_source(file, label, allowance)
             name = format or next(f for f in FORMATS if _READERS[f].recognises(source, settings))
             is_doubtful = folder and name == "table" and not bare_lists
             if is_doubtful and not table.names_its_times(source, settings):
                 raise NotALog("no header names its run times")
-            files.append(_read_source(source, name, settings))
-        except (OSError, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise ValueError(f"cannot read {str(file)!r}: {cause}; check the path") from None
+            records = _read_source(source, name, settings)
+            unpacked = str(file.absolute()).removesuffix(".gz")
+            if unpacked in rows_of and rows_of[unpacked].equals(records.rows):
+                records.skip(pl.col("line").is_not_null(), LISTED_TWICE)
+            rows_of[unpacked] = records.rows
+            files.append(records)
+        except OSError as error:
+            raise unreadable(file, error) from None
         except ValueError as error:
             if folder is None or not isinstance(error, NotALog):
                 raise ValueError(f"{file}: {error}") from None
-            passed_over[label] = error
+            passed_over[label], allowance.taken = str(error), taken
     return files, passed_over
 
 

@@ -51,7 +51,11 @@ def read(source: Source, settings: Settings) -> Records:
         records.skipped["event that neither starts nor ends a run"] = others
     outcome = from_exit(pl.col("exit").cast(pl.Int64), pl.col("signal").cast(pl.Int64))
     records.set(outcome=outcome.fill_null(Outcome.CENSORED))
-    read_times(records, replace(settings, dates="month-first"))
+    has_years = not source.shows(
+        r"\d{3} \(.*?\) \d\d/\d\d "
+    )  # without, no change of clocks is known
+    zone = settings.timezone if has_years else "UTC"
+    read_times(records, replace(settings, dates="month-first", timezone=zone))
     return records
 
 

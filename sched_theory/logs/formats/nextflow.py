@@ -60,7 +60,8 @@ def read(source: Source, settings: Settings) -> Records:
     read_times(records, settings)
     if from_submit and "end" in records:
         since_submit = read_durations(Cells.of(records.rows, "since_submit"), settings)
-        records.set(end=pl.col("end") + since_submit)
+        end = pl.col("end") + since_submit
+        records.set(start=end - pl.col("elapsed"), end=end)
     if records.column == "duration":
         records.notes.append(
             "Nextflow's duration includes the wait in the queue; realtime does not."
@@ -78,6 +79,5 @@ def _read_outcomes(records: Records, settings: Settings) -> None:
         records.skip(is_cached, "cached from an earlier run (see --cached)")
     read_statuses(records, settings.success)
     if "exit" in records and "outcome" in records:
-        outcome = pl.col("outcome")
-        stopped = (outcome == Outcome.FAILED) & whole_number(pl.col("exit")).is_in(STOP_CODES)
-        records.set(outcome=pl.when(stopped).then(Outcome.CENSORED).otherwise(outcome))
+        stopped = whole_number(pl.col("exit")).is_in(STOP_CODES)
+        records.mark(stopped & (pl.col("outcome") == Outcome.FAILED), Outcome.CENSORED)

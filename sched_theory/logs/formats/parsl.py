@@ -14,8 +14,9 @@ from ..values import read_times
 
 # The worker reports 'running' and 'running_ended'; a result is returned somewhat later.
 _TRIES = """
-    SELECT try.run_id, task_executor, task_func_name, hostname, task_try_time_running,
-           coalesce(ended, task_try_time_returned), done, failed, cached
+    SELECT CAST(try.run_id AS TEXT), CAST(task_executor AS TEXT), CAST(task_func_name AS TEXT),
+           CAST(hostname AS TEXT), CAST(task_try_time_running AS TEXT),
+           CAST(coalesce(ended, task_try_time_returned) AS TEXT), done, failed, cached
     FROM try JOIN task USING (run_id, task_id)
     LEFT JOIN (
         SELECT run_id, task_id, try_id,
@@ -27,6 +28,8 @@ _TRIES = """
     ) USING (run_id, task_id, try_id)
     ORDER BY try.rowid
 """
+_COUNT = "SELECT count(*) FROM try"
+_BYTES_PER_TRY = 1000
 _TEXT = ("run", "executor", "stage", "host", "start", "end")
 _FLAGS = ("done", "failed", "cached")
 
@@ -38,6 +41,7 @@ def recognises(source: Source, settings: Settings) -> bool:
 def read(source: Source, settings: Settings) -> Records:
     try:
         with closing(sqlite3.connect(f"{source.path.resolve().as_uri()}?mode=ro", uri=True)) as db:
+            source.allowance.take(_BYTES_PER_TRY * db.execute(_COUNT).fetchone()[0])
             tries = db.execute(_TRIES).fetchall()
     except sqlite3.Error as error:
         raise NotALog(f"it cannot be read as Parsl's monitoring.db ({error}): check it") from None

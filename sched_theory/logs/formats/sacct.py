@@ -14,10 +14,14 @@ from ..tables.choices import run_time_column, with_header_units
 from ..tables.headers import names_times
 from ..tasklog import Outcome
 from ..values import read_times
-from ..values.outcomes import from_exit, meaning_of, read_statuses, whole_number
+from ..values.cells import Cells
+from ..values.durations import read_durations
+from ..values.outcomes import from_exit_text, meaning_of, read_statuses
 
 _ID = pl.col("id")
 _JOB_ID = r"\d+(_\d+|_\[.*|\+\d+)?(\.[\w.]*)?\+?"
+_SRUN_STEP = r"\.\d+$"
+_MANY_STEPS = 10
 _CLOCK = r"(\d+-)?\d\d:\d\d:\d\d"
 _STAMP = r"\d{4}-\d\d-\d\dT[\d:]{8}|Unknown|None"
 _NEVER_FIELDS = ("name", "stage", "worker", "host", "node", "pipeline", "runtime", "duration")
@@ -46,6 +50,7 @@ def read(source: Source, settings: Settings) -> Records:
         "id": layout.index("JobID", "JobIDRaw"),
         "status": layout.index("State", "Status"),
         "exit": None if layout.has("State") else layout.index("ExitCode"),
+        "limit": None if layout.has("State") else layout.index("Timelimit"),
         "start": layout.index("Start"),
         "end": layout.index("End"),
         "name": layout.index("JobName"),
@@ -60,11 +65,13 @@ def read(source: Source, settings: Settings) -> Records:
     _read_outcomes(records, settings)
     read_times(records, with_header_units(settings, layout, columns))
     if "start" in records:
-        has_ended = pl.col("end").is_not_null()
         records.skip(pl.col("start").is_null() & (pl.col("elapsed") == 0), NEVER_STARTED)
         if "status" not in records and layout.has("End"):
-            so_far = pl.col("outcome") if "outcome" in records else None
-            records.set(outcome=pl.when(has_ended).then(so_far).otherwise(Outcome.CENSORED))
+            records.mark(pl.col("end").is_null(), Outcome.CENSORED)
+    if "limit" in records:
+        records.set(limit=pl.col("limit").str.extract(f"^({_CLOCK})$"))  # or UNLIMITED
+        limit = read_durations(Cells.of(records.rows, "limit"), Settings())
+        records.mark(pl.col("elapsed") >= limit, Outcome.CENSORED)
     return records
 
 
@@ -109,7 +116,7 @@ def _keep_records(records: Records) -> None:
         records.skip(pl.col("overfull") & ~in_place, STRAY_DELIMITER)
 
 
-def _keep_tasks(records: Records, steps: bool) -> None:
+def _keep_tasks(records: Records, steps: bool | None) -> None:
     if "id" not in records:
         if steps:
             raise ValueError("steps are known by their JobID: add it to sacct's --format")
@@ -117,12 +124,24 @@ def _keep_tasks(records: Records, steps: bool) -> None:
             records.skip(pl.col("name").is_in(["batch", "extern"]), _STEP)
         return
     if steps:
-        records.skip(~_ID.str.contains(r"\.\d+$"), "not a step of srun")
+        records.skip(~_ID.str.contains(_SRUN_STEP), "not a step of srun")
         return
+    ids = records.rows["id"]
     records.skip(_ID.str.contains(r"^[0-9_+]+\."), _STEP)
+    if steps is None and len(ids) > _MANY_STEPS * len(records.rows):
+        _refuse_many_steps(ids, len(records.rows))
     if records.rows["id"].str.ends_with("+").any():
         records.skip(_ID.str.ends_with("+") & _is_hidden_step(records), _STEP)
         records.set(id=pl.when(~_ID.str.ends_with("+")).then(_ID))
+
+
+def _refuse_many_steps(ids: pl.Series, jobs: int) -> None:
+    """One allocation that launches its tasks with srun is a single job."""
+    if (steps := ids.str.contains(_SRUN_STEP).sum()) >= _MANY_STEPS * max(jobs, 1):
+        raise ValueError(
+            f"it has {steps:,} steps of srun in {jobs:,} job{'s' * (jobs != 1)}, and either could "
+            "be the tasks: give steps=True or --steps, or else steps=False or --jobs"
+        )
 
 
 def _is_hidden_step(records: Records) -> pl.Expr:
@@ -143,7 +162,6 @@ def _read_outcomes(records: Records, settings: Settings) -> None:
     if "status" in records:
         read_statuses(records, settings.success)
     elif "exit" in records:
-        code, signal = (whole_number(pl.col("exit").str.extract(p)) for p in (r"^(\d+)", ":(.*)"))
-        records.set(outcome=from_exit(code, signal))
-    else:
+        records.set(outcome=from_exit_text(pl.col("exit")))
+    elif "limit" not in records:
         records.notes.append("There is no State column, so every job counts as completed.")

@@ -8,6 +8,7 @@ import polars as pl
 
 from .. import wfcommons
 from ..errors import NotALog
+from ..files import take_for_json
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
@@ -24,12 +25,13 @@ def recognises(source: Source, settings: Settings) -> bool:
 def read(source: Source, settings: Settings) -> Records:
     if '"workflow"' not in source.text:
         raise NotALog("it has no 'workflow', so it is not WfFormat: save the tasks as CSV")
+    take_for_json(source.data, source.allowance)
     try:
         workflow = json.loads(source.text)["workflow"]
         planned = workflow.get("specification", {}).get("tasks", [])
         names = {task["id"]: task.get("name") for task in planned}
         rows = [_row(task, names) for task in wfcommons.executed_tasks(workflow)]
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise ValueError(f"the JSON is broken or cut off ({error}): export it again") from None
     except RecursionError:
         raise NotALog("the JSON is nested too deeply to be WfFormat: check the file") from None

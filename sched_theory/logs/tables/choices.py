@@ -4,17 +4,22 @@ from dataclasses import replace
 
 from ..errors import NotALog
 from ..settings import Settings
-from .headers import columns_for, columns_named, has_stamps, heading
+from .headers import SPAN, columns_for, columns_named, has_stamps, heading
 from .layout import Layout
 
 Columns = dict[str, int | None]
 """The index of the column for each role."""
 
-_DETAILS = "date status exit censored failed stage name worker host pipeline cores"
+_DETAILS = (
+    "date unit status result exit error censored failed stage name worker host pipeline cores"
+)
 
 
 def choose_columns(layout: Layout, column: str | None) -> Columns:
-    """Every role. Where a start or an end takes two columns, `start_day` or `end_day` is one."""
+    """Every role. Where a start or an end takes two columns, `start_day` or `end_day` is one.
+
+    `time` is a column that was passed over for the start and the end.
+    """
     elapsed = run_time_column(layout, column)
     columns = {"elapsed": elapsed}
     for role in "start", "end", *_DETAILS.split():
@@ -25,12 +30,15 @@ def choose_columns(layout: Layout, column: str | None) -> Columns:
             if len(days) == len(found) == 1:
                 columns[f"{role}_day"] = days[0]
         columns[role] = found[0] if found else None
-    return columns
+    rivals = [] if elapsed is not None else columns_for("time", layout.names)
+    return columns | {"time": rivals[0] if rivals else None}
 
 
 def run_time_column(layout: Layout, column: str | None) -> int | None:
     """The one column of run times, or None where a start and an end stand in for it."""
     names = layout.names
+    if column == SPAN and has_stamps(names):
+        return None
     if column is not None:
         found = columns_named(column, names)
         cause = f"there are {len(found)} columns named {column!r}"
@@ -60,7 +68,8 @@ def with_header_units(settings: Settings, layout: Layout, columns: Columns) -> S
         raise ValueError("the start and the end are in different units: convert one of them")
     return replace(
         settings,
-        unit=settings.unit or elapsed.unit,
+        unit=settings.unit or elapsed.unit or layout.unit,
         stamp_unit=settings.stamp_unit or start.unit or end.unit,
+        timezone=settings.timezone or ("UTC" if start.word.endswith("utc") else None),
         clock=settings.clock or elapsed.clock or start.clock,
     )

@@ -27,7 +27,11 @@ def last_row_is_cut(source: Source, layout: Layout, measures: Collection[int | N
 
 
 def stops_short(cell: str, above: list[str]) -> bool:
-    """Whether a cell is only the beginning of a form that the cells above it keep to."""
+    """Whether a cell is only the beginning of a form, or a length, that all above it keep to."""
+    if cell.isdecimal() and len(above) >= _ENOUGH_ROWS:
+        digits = [len(number[0]) for each in above if (number := re.match(r"\d+", each))]
+        if len(cell) < min(digits, default=0):
+            return True
     form, forms = _form(cell), set(map(_form, above))
     if form in forms or not any(each.startswith(form) for each in forms):
         return False

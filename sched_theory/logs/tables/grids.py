@@ -19,8 +19,7 @@ def read_grid(source: Source, layout: Layout, quoted: bool) -> pl.DataFrame:
         return _fixed_width(source.lines(skip=layout.first_row), layout.ruler)
     data, above, separator = source.data, layout.first_row, layout.separator
     if separator == SPACES:
-        data = re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", data)
-        data, separator = re.sub(rb"[ \t]+", _SPARE_MARK.encode(), data), _SPARE_MARK
+        data = re.sub(rb"[ \t]+", b" ", re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", data))
     elif len(separator.encode()) > 1:
         data, separator = data.replace(separator.encode(), _SPARE_MARK.encode()), _SPARE_MARK
     if quoted := quoted and source.holds('"'):

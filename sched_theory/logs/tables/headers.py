@@ -9,6 +9,9 @@ from functools import lru_cache
 from ...units import SECONDS_PER_UNIT
 
 _UNITS = SECONDS_PER_UNIT | {"weeks": 604800.0, "sekunden": 1.0, "minuten": 60.0, "stunden": 3600.0}
+SPAN = "end-start"
+"""In place of a column's name: the run times come from the starts and ends."""
+_GLUED_UNIT = r"(?:(?<=time)|(?<=elapsed)|(?<=duration))(?=(?:[mun]s|m?secs?|mins?|hrs|hours)\b)"
 _OF_A_TASK = "(task|job|run)?"
 _MOMENT = "(time|timestamp|ts|date|datetime|at|on|epoch|unix|utc)*"
 # Names are compared in small letters, without their unit or any punctuation.
@@ -28,8 +31,11 @@ _ROLES = {
     ),
     "date": ("date|day|datum",),
     "status": (rf"{_OF_A_TASK}(final)?(status|state|outcome)", "success|succeeded|ok"),
+    "result": ("result",),
+    "error": ("(error|exception)(message|msg)?",),
+    "unit": ("(time)?units?",),
     "exit": ("exit(code|status|val|value)?|returncode|retcode|rc",),
-    "censored": ("(is|was)?(censored|killed|timedout)",),
+    "censored": ("(is|was)?(censored|killed|timed?out)",),
     "failed": ("(is|has)?failed",),
     "stage": (
         "stage(name|id)?",
@@ -57,6 +63,7 @@ def heading(name: str) -> Heading:
     """Take a column's name apart."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower().replace("µ", "u")
     plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
+    plain = re.sub(_GLUED_UNIT, " ", plain)
     clock = re.search(r"\b(?:h+:m+:s+|(h+:m+)|(m(?:m|in)?:s(?:s|ec)?))\b", plain)
     words = re.findall(r"[^\W\d_]+|\d+", plain.replace(clock[0], "") if clock else plain)
     if clock:
@@ -65,7 +72,7 @@ def heading(name: str) -> Heading:
         return Heading(words[0])
     for i in reversed(range(len(words))):
         # Elsewhere than at the end, 'min' is a minimum and 's' could be anything.
-        if words[i] in _UNITS and (i == len(words) - 1 or len(words[i]) > 3):
+        if words[i] in _UNITS and (i == len(words) - 1 or len(words[i]) > 3 or words[i] == "ms"):
             rest = [word for word in words[:i] + words[i + 1 :] if word != "in"]
             return Heading("".join(rest), _UNITS[words[i]])
     return Heading("".join(words) or "?")
@@ -92,6 +99,8 @@ def has_stamps(names: Sequence[str]) -> bool:
 
 def names_times(names: Sequence[str], column: str | None) -> bool:
     """Whether a row could be the header of a log."""
+    if column == SPAN:
+        return has_stamps(names)
     if column is not None:
         return bool(columns_named(column, names))
     return bool(columns_for("elapsed", names) or columns_for("time", names) or has_stamps(names))

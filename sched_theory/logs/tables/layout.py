@@ -15,6 +15,9 @@ SPACES = " "
 _SEPARATORS = "\t;|,"
 _TITLE_LINES = 30
 _RULER = re.compile(r" *-{2,}( +-+)* *")
+_STATED_UNIT = re.compile(r"(?:times?|durations?) (?:are |is )?in (\w+)")
+# pandas gives a series with no name the heading 0.
+_UNNAMED_SERIES = re.compile(r",0\n0,|0\n(\d+\.\d+\n){5}")
 _VALUE = re.compile(r"[-+]?(\d[\d.,: ]*|nan|inf)|.*(\d\d:\d\d:\d\d|\d[-/.]\d\d? *[-/.]\d\d).*")
 
 
@@ -29,6 +32,8 @@ class Layout:
     has_header: bool = True
     ruler: str | None = None
     """In a fixed-width table, the dashes that mark the columns."""
+    unit: float | None = None
+    """The seconds in the unit that a title states."""
 
     def index(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, however it is typed."""
@@ -59,11 +64,15 @@ def _is_duration(text: str) -> bool:
 
 def find_layout(head: Sequence[str], column: str | None) -> Layout:
     """Find the header among the titles and comments. With none, the columns are numbered."""
-    return _find_layout(tuple(head), column)
+    layout = _find_layout(tuple(head), column)
+    stated = _STATED_UNIT.search("\n".join(head[: layout.first_row - layout.has_header]).lower())
+    return replace(layout, unit=SECONDS_PER_UNIT.get(stated[1])) if stated else layout
 
 
 @lru_cache(maxsize=1)  # each tabular format asks in turn
 def _find_layout(head: tuple[str, ...], column: str | None) -> Layout:
+    if _UNNAMED_SERIES.match("\n".join(head[:7])):
+        return Layout(1, ",", tuple(head[0].split(",")))
     named: list[Layout] = []
     words: list[Layout] = []
     data: list[Layout] = []
@@ -100,19 +109,40 @@ def _as_header(head: Sequence[str], number: int) -> Layout:
         separator = own[1] if own[1] in below else separator
     elif separator not in line and _is_spaced(line, below):
         separator = SPACES
+    for each in [separator] if separator in line else [separator, SPACES]:
+        if _lacks_row_names(_split(line, each), head[number + 1 : number + 6], each):
+            return Layout(number + 1, each, ("", *_split(line, each)))
     return Layout(number + 1, separator, tuple(_split(line, separator)))
+
+
+def _lacks_row_names(names: list[str], below: Sequence[str], separator: str) -> bool:
+    """R's write.table and pandas' to_string give the rows names, and that column no heading."""
+    lines = [line for line in below if line]
+    rows = [_split(line, separator) for line in lines]
+    if not names or len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    if any(map(is_value, names)) or not any(row[-1] for row in rows):
+        return False
+    if all(re.match(r'"\d+"' + re.escape(separator), line) for line in lines):
+        return True
+    numbers = [str(i) for i in range(len(rows) + 1)]
+    is_numbered = [row[0] for row in rows] in (numbers[:-1], numbers[1:])
+    has_units = any(row[-1] in SECONDS_PER_UNIT or row[1] in SECONDS_PER_UNIT for row in rows)
+    return is_numbered and separator in (SPACES, "\t") and not has_units
 
 
 def _is_spaced(line: str, below: str) -> bool:
     """Whether spaces part cells here, and not the words of a title or the terms of one time."""
-    cells = line.split("#")[0].split()
+    cells = _split(line.split("#")[0], SPACES)
     if any(map(is_value, cells)):
         return not _is_duration(" ".join(cells))
-    return len(cells) == len(below.split()) and not _is_duration(below)
+    return len(cells) == len(_split(below, SPACES)) and not _is_duration(below)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    if separator == SPACES or len(separator) > 1:
+    if separator == SPACES and '"' in line:
+        line = line.strip()
+    elif separator == SPACES or len(separator) > 1:
         return line.split(separator.strip() or None)
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])

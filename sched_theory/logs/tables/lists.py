@@ -40,8 +40,8 @@ def read_list(source: Source, layout: Layout, settings: Settings) -> Records:
     times = rows["elapsed"]
     if source.unfinished and stops_short(times[-1], times[:-1].tail(ROWS_COMPARED).to_list()):
         raise BadCell(rows["line"][-1], "it is cut off")
-    if len(nan := rows.filter(_TIME.is_in(["nan", "NaN"]))):
-        # In a table it marks an empty cell, but a list has none.
+    if not name and len(nan := rows.filter(_TIME.is_in(["nan", "NaN"]))):
+        # Under a heading it marks an empty cell, but a bare list has none.
         raise BadCell(nan["line"][0], "the time is nan: correct or remove it")
     if len(rows) == 1 and not re.fullmatch(r"\d+,\d+|.*\d ?[a-z]+ \d.*|.* days?,? .*", times[0]):
         rows = pl.DataFrame({"line": rows["line"][0], "elapsed": _split_line(times[0])})

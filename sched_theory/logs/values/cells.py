@@ -13,6 +13,7 @@ MISSING = (
     "--",
     "-/-",
     "na",
+    "<na>",
     "n/a",
     "#n/a",
     "nan",
@@ -22,7 +23,7 @@ MISSING = (
     "unknown",
     "invalid",
 )
-_SPELLINGS = sorted(
+MISSING_SPELLINGS = sorted(
     {"NaN", "NaT"} | {spell(word) for word in MISSING for spell in (str, str.upper, str.title)}
 )
 _TWO_POINTS = r"\d\.\d{3}\.\d"
@@ -47,9 +48,14 @@ class Cells:
         """These columns, one after another."""
         stacked = pl.concat(rows.select("line", text=pl.col(name)) for name in columns)
         cells = stacked["text"]
-        if (missing := mapped(cells, CELL.is_in(_SPELLINGS))).any():
+        if (missing := mapped(cells, CELL.is_in(MISSING_SPELLINGS))).any():
             cells = cells.set(missing.fill_null(False), None)
         return cls(cells, stacked["line"])
+
+    @property
+    def first(self) -> int:
+        """The position of the first cell that has text, if any has."""
+        return self.text.is_not_null().arg_max() or 0
 
     def has_unread(self, values: pl.Series) -> bool:
         """Whether any cell has text and no value yet."""

@@ -34,7 +34,7 @@ _FIELDS = (
 
 def read_dates(cells: Cells, order: str | None, notes: list[str]) -> pl.Series:
     """Seconds since 1970, where a time with no zone counts as UTC."""
-    first = cells.text.is_not_null().arg_max() or 0
+    first = cells.first
     if order or "%1st" not in _format_of(cells.text[first]):
         return _parse(cells, order)
     readings, faults = [], []
@@ -54,8 +54,13 @@ def read_dates(cells: Cells, order: str | None, notes: list[str]) -> pl.Series:
     return readings[0]
 
 
+def has_zone(date: str) -> bool:
+    """Whether a date has an offset or the name of a zone."""
+    return bool(re.search(r"%#z|Z$|\b(UTC|[A-Z]{2,3}T)\b", _format_of(date)))
+
+
 def _parse(cells: Cells, order: str | None) -> pl.Series:
-    values, row = None, cells.text.is_not_null().arg_max() or 0
+    values, row = None, cells.first
     for _ in range(_MOST_SPELLINGS):
         spelling = _format_of(cells.text[row])
         if order is not None:

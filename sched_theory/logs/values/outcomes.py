@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import islice
 
 import polars as pl
 
@@ -11,18 +13,19 @@ from .cells import CELL, mapped
 
 _WAITING = -1
 _UNKNOWN = -2
-_MOST_NAMED = 5
+_MOST_NAMED = 10
 _MEANINGS = {
     word: int(meaning)
     for meaning, words in {
         Outcome.COMPLETED: "completed complete done ok success succeeded successful finished "
-        "passed pass execdone true yes",
+        "passed pass execdone true t yes y good cd",
         Outcome.CENSORED: "killed cancelled canceled aborted timeout timedout timelimit walltime "
         "deadline preempted evicted terminated interrupted stopped censored incomplete unfinished "
-        "running started active inprogress completing suspended requeued resizing nodefail",
+        "running started active inprogress completing suspended requeued resizing nodefail "
+        "to ca nf pr r",
         Outcome.FAILED: "failed fail failure error errored crashed outofmemory oom oomkilled "
-        "bootfail false no",
-        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked",
+        "bootfail false f no n bad",
+        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked pd",
     }.items()
     for word in words.split()
 }
@@ -45,6 +48,13 @@ def from_exit(code: pl.Expr, signal: pl.Expr | None = None) -> pl.Expr:
     )
 
 
+def from_exit_text(text: pl.Expr) -> pl.Expr:
+    """The outcome for a code, for Slurm's code:signal, or for Python's minus a signal."""
+    code = whole_number(text.str.replace(":.*", ""))
+    signal = whole_number(text.str.extract(":(.*)"))
+    return from_exit(code, pl.when(code < -1).then(-code).otherwise(signal))
+
+
 def whole_number(text: pl.Expr) -> pl.Expr:
     """An integer, also where a spreadsheet wrote 0.0; null for any other text."""
     return text.str.replace(",", ".").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
@@ -59,8 +69,11 @@ def meaning_of(status: str) -> int | None:
     return _MEANINGS.get(word)
 
 
-def read_statuses(records: Records, success: tuple[str, ...]) -> None:
-    """Set `outcome` from the column `status`, and skip the rows of tasks that never ran."""
+def read_statuses(records: Records, success: tuple[str, ...], *, any_words: bool = False) -> None:
+    """Set `outcome` from the column `status`, and skip the rows of tasks that never ran.
+
+    A tool's words are all known, so another marks a damaged row. A table may have `any_words`.
+    """
     statuses = records.rows["status"].drop_nulls().unique(maintain_order=True).to_list()
     meanings = {status: meaning_of(status) for status in statuses}
     if success:
@@ -69,12 +82,11 @@ def read_statuses(records: Records, success: tuple[str, ...]) -> None:
         _read_codes(records, statuses)
         return
     known = {status: meaning for status, meaning in meanings.items() if meaning is not None}
-    status = pl.col("status")
-    for unknown in [each for each in statuses if each not in known][:_MOST_NAMED]:
-        records.skip(status == unknown, f"unknown status {unknown[:40]!r} (see --success)")
+    if any_words and len(known) < len(meanings):
+        raise _unknown([status for status in statuses if status not in known])
     read = CELL.replace_strict(known, default=_UNKNOWN, return_dtype=pl.Int8)
     records.set(outcome=mapped(records.rows["status"], pl.when(CELL.is_not_null()).then(read)))
-    records.skip(pl.col("outcome") == _UNKNOWN, "other unknown statuses")
+    records.skip(pl.col("outcome") == _UNKNOWN, "unknown status (see --success)")
     records.skip(pl.col("outcome") == _WAITING, NEVER_STARTED)
 
 
@@ -83,9 +95,10 @@ def _with_success(
 ) -> dict[str, int | None]:
     """The user's statuses are completions, and any other with no known meaning is a failure."""
     wanted = {status.lower() for status in success}
-    if meanings and not wanted & {status.lower() for status in meanings}:
-        listed = ", ".join(map(repr, list(meanings)[:10]))
-        raise ValueError(f"no task has the status {success[0]!r}: choose from {listed}")
+    if "*" in wanted:
+        wanted |= {status.lower() for status, known in meanings.items() if known is None}
+    elif meanings and not wanted & {status.lower() for status in meanings}:
+        raise ValueError(f"no task has the status {success[0]!r}: choose from {_listed(meanings)}")
     return {
         status: 0 if status.lower() in wanted else int(Outcome.FAILED if known is None else known)
         for status, known in meanings.items()
@@ -101,9 +114,17 @@ def _read_codes(records: Records, statuses: list[str]) -> None:
             "say which with success= or --success"
         )
     if 0 in codes:
-        records.set(outcome=from_exit(whole_number(pl.col("status"))))
+        records.set(outcome=from_exit_text(pl.col("status")))
     elif len(statuses) > 1:
-        records.notes.append(
-            f"Statuses such as {statuses[0][:40]!r} are unknown, so every task counts as "
-            "completed; name the good ones with success= or --success."
-        )
+        raise _unknown(statuses)
+
+
+def _unknown(statuses: list[str]) -> ValueError:
+    return ValueError(
+        f"the status can be {_listed(statuses)}, whose meaning is unknown: name those that mean "
+        "completed with success= or --success, or give '*' if all do"
+    )
+
+
+def _listed(statuses: Iterable[str]) -> str:
+    return ", ".join(repr(status[:40]) for status in islice(statuses, _MOST_NAMED))

@@ -8,15 +8,16 @@ import polars as pl
 
 from ..settings import Settings
 from .cells import Cells
-from .dates import read_dates
+from .dates import has_zone, read_dates
 from .durations import read_durations
 
 _DATE = re.compile(
     r"\d[-/]\d+[-/]\d|\d\.\d\d?\.\d|[^\W\d]{3}(?<!day).*:|^(19|20)\d{6}[T_ -]?\d{6}Z?$"
 )
+_SHOWN_BY_A_SPREADSHEET = re.compile(r"\d([.,]\d{1,5})?E\+(09|1\d)|[0-5]\d:\d\d[.,]\d")
 DAY = 86400.0
 # Spreadsheets count days from 1900; these are the years 2000 to 2049.
-_SERIALDAYS = (36526, 54789)
+_SERIAL_DAYS = (36526, 54789)
 # A count since 1970 shows its unit by its size.
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
 EPOCH_SECONDS = 6e8
@@ -25,11 +26,17 @@ EPOCH_SECONDS = 6e8
 
 def read_stamps(cells: Cells, settings: Settings, notes: list[str]) -> pl.Series:
     """Seconds from some origin."""
-    first = cells.text[cells.text.is_not_null().arg_max() or 0]
+    first = cells.text[cells.first]
     if first is None:
         return cells.text.cast(pl.Float64)
     if _DATE.search(first):
         return read_dates(cells, settings.dates, notes)
+    if _SHOWN_BY_A_SPREADSHEET.fullmatch(first) and settings.clock is None:
+        raise cells.fault(
+            cells.first,
+            f"{first!r} is what a spreadsheet shows of a time, not all of it: "
+            "give its column a format that shows every digit, and save it again",
+        )
     if first.lower().endswith(("am", "pm")):
         return _past_midnight(
             read_dates(Cells("1970-01-01 " + cells.text, cells.lines), None, notes)
@@ -42,10 +49,16 @@ def read_stamps(cells: Cells, settings: Settings, notes: list[str]) -> pl.Series
     return values if settings.stamp_unit else values * _unit_of(values.drop_nulls())
 
 
+def are_local(cells: Cells) -> bool:
+    """Whether these are dates that name no zone."""
+    first = cells.text[cells.first] or ""
+    return bool(_DATE.search(first)) and not has_zone(first)
+
+
 def _unit_of(values: pl.Series) -> float:
     counts = values.to_numpy()
     least, most = counts.min(initial=np.inf), counts.max(initial=0)
-    in_serial_range = _SERIALDAYS[0] <= least <= most <= min(_SERIALDAYS[1], least + 366)
+    in_serial_range = _SERIAL_DAYS[0] <= least <= most <= min(_SERIAL_DAYS[1], least + 366)
     if in_serial_range and (counts % 1).any():
         raise ValueError(
             f"the time {counts[0]} could be seconds or a spreadsheet's days: "

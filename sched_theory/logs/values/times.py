@@ -8,9 +8,12 @@ from ..records import Records
 from ..settings import Settings
 from .cells import Cells
 from .durations import read_durations
-from .stamps import DAY, EPOCH_SECONDS, read_stamps
+from .stamps import DAY, EPOCH_SECONDS, are_local, read_stamps
+from .zones import settle_zone
 
 _START, _END = pl.col("start"), pl.col("end")
+_LONGEST_HOLD = 20
+"""A task may hold its worker for longer than it runs, but not by a greater factor."""
 _OTHER_UNITS = {
     1e-9: "nanoseconds",
     1e-6: "microseconds",
@@ -42,20 +45,20 @@ def read_times(records: Records, settings: Settings) -> None:
         records.set(elapsed=pl.when(_START > EPOCH_SECONDS).then(span.round(6)).otherwise(span))
 
 
-def reconcile(records: Records, has_unit: bool) -> None:
-    """Hold the run times against the starts and ends, which may reveal an unstated unit."""
+def reconcile(records: Records, *, has_unit: bool, is_chosen: bool) -> None:
+    """Hold the run times against the starts and ends, which may reveal a unit or a wrong column."""
     if "start" not in records:
         return
     sample = records.rows.select("elapsed", "start", "end").drop_nulls().head(1000)
-    spans = sample.filter(pl.col("elapsed") > 0, _END != _START)
-    if spans.is_empty():
+    ratio, origin = (
+        sample.filter(pl.col("elapsed") > 0)
+        .select(ratio=((_END - _START) / pl.col("elapsed")).median(), origin=_START.min())
+        .row(0)
+    )
+    if not ratio or 0.5 < ratio < 2:  # at 0, the starts and ends are too coarse to tell
         return
-    ratio, origin = spans.select(
-        ratio=((_END - _START) / pl.col("elapsed")).median(), origin=_START.min()
-    ).row(0)
     if origin < EPOCH_SECONDS:
-        if not 0.5 < ratio < 2:
-            _drop_stamps(records, "they disagree with the run times; see --unit and --stamp-unit")
+        _drop_stamps(records, "they disagree with the run times; see --unit and --stamp-unit")
         return
     for unit, name in _OTHER_UNITS.items():
         if not has_unit and math.isclose(ratio, unit, rel_tol=0.05):
@@ -64,6 +67,12 @@ def reconcile(records: Records, has_unit: bool) -> None:
                 f"The run times are read as {name}, to agree with the starts and ends; "
                 "unit= or --unit overrides that."
             )
+            return
+    if not is_chosen and (ratio < 1 or (ratio > _LONGEST_HOLD and not has_unit)):
+        raise ValueError(
+            f"from start to end, tasks take {ratio:.3g} times what column {records.column!r} says: "
+            "give its unit with unit= or --unit, or choose it or end-start with column= or --column"
+        )
 
 
 def _drop_stamps(records: Records, why: str) -> None:
@@ -75,14 +84,20 @@ def _drop_stamps(records: Records, why: str) -> None:
 def _read_stamps(records: Records, columns: list[str], settings: Settings) -> None:
     """Both columns as one, so that they agree on the order of dates and on the unit."""
     rows = len(records.rows)
-    read = {name: pl.repeat(None, rows, dtype=pl.Float64, eager=True) for name in ("start", "end")}
-    if rows:
-        shares_a_day = _join_days(records, columns)
-        values = read_stamps(Cells.of(records.rows, *columns), settings, records.notes)
-        read |= {name: values.slice(i * rows, rows) for i, name in enumerate(columns)}
-        if shares_a_day:  # it is the start's, so the end can be in the next
-            read["end"] += (read["end"] < read["start"]).fill_null(False) * DAY
+    unknown = pl.repeat(None, rows, dtype=pl.Float64, eager=True)
+    if not rows:
+        records.set(start=unknown, end=unknown)
+        return
+    shares_a_day = _join_days(records, columns)
+    cells = Cells.of(records.rows, *columns)
+    values = read_stamps(cells, settings, records.notes)
+    read = {"start": unknown, "end": unknown}
+    read |= {name: values.slice(i * rows, rows) for i, name in enumerate(columns)}
+    if shares_a_day:  # it is the start's, so the end can be in the next
+        read["end"] += (read["end"] < read["start"]).fill_null(False) * DAY
     records.set(**read)
+    if are_local(cells):
+        settle_zone(records, settings.timezone)
 
 
 def _join_days(records: Records, columns: list[str]) -> bool:
