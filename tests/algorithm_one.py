@@ -70,8 +70,12 @@ def simulate(graph, slots, key, mapper, topology=None, latency=0.0, rate=math.in
             for source, size in inputs:
                 start += size / widest(topology, source, node)
             ran[task] = start, start + graph.nodes[task]["compute_cost"] / power, slot
-            heapq.heappush(events, (ran[task][1], slot, task))
             waiting.remove(entry)
+            if ran[task][1] == now:  # it is over before the next task is placed
+                done.add(task)
+                wait(graph.successors(task))
+                return schedule()
+            heapq.heappush(events, (ran[task][1], slot, task))
             free.remove(slot)
 
     wait(graph)

@@ -100,7 +100,7 @@ def test_no_dependency_slot_transfer_or_launch_is_violated(run, orderer, mapper)
 
 
 @pytest.mark.parametrize("slots", [1, 64, 65, 5000, 9000])
-@pytest.mark.parametrize("shape", [np.asarray, np.ceil, np.sort, np.ones_like])
+@pytest.mark.parametrize("shape", [np.asarray, np.ceil, np.sort, np.ones_like, np.floor])
 def test_independent_tasks_give_what_schedule_gives(slots, shape):
     times = shape(np.random.default_rng(slots).pareto(1.1, 40_000))
     for workflow in dag.from_edges(times), dag.chain(times):
@@ -111,9 +111,8 @@ def test_independent_tasks_give_what_schedule_gives(slots, shape):
 
 
 @given(hs.lists(amounts, min_size=1), hs.integers(1, 5))
-def test_tasks_of_no_length_start_when_schedule_starts_them(times, slots):
-    trace = dag.simulate(dag.from_edges(times), slots)
-    assert np.array_equal(trace.start, st.schedule(times, slots).start)
+def test_tasks_of_no_length_run_when_and_where_schedule_runs_them(times, slots):
+    assert rows(dag.simulate(dag.from_edges(times), slots)) == rows(st.schedule(times, slots))
 
 
 def test_locality_on_many_slots_matches_the_same_rule_as_a_function():

@@ -1,7 +1,13 @@
+import gzip
 import json
+import math
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as some
+from test_limits import only_our_errors
 
+import sched_theory as st
 from sched_theory import dag
 
 FILES = {"a": [("output", "x", 100), ("output", "y", 900)], "b": [("input", "x", 100)]}
@@ -81,3 +87,42 @@ def test_the_command_line_compares_policies(cli, tmp_path):
     assert "data-locality" in cli("simulate", path, *network)[1]
     status, _, errors = cli("simulate", path, *network, "--tasks", 5)
     assert (status, "--bandwidth is for a workflow" in errors) == (2, True)
+
+
+def test_a_workflow_is_read_within_the_memory_limit(tmp_path, monkeypatch):
+    path = tmp_path / "run.json.gz"
+    path.write_bytes(gzip.compress(json.dumps({"workflow": instance(1.5)}).encode() + b" " * 10**5))
+    assert dag.read_wfformat(path).critical_path == 7
+    monkeypatch.setattr("sched_theory.checks.memory_allowed", lambda: 10**6)
+    with pytest.raises(ValueError, match="GiB of memory"):
+        dag.read_wfformat(path)
+
+
+ODD = [None, True, -1, 0, 1e-320, 1e99, 1e308, 10**400, math.nan, math.inf, "", "a", "b", "5"]
+ODD += ["\ud800", [], [[]], [1, 2], ["a", "b"], {}, {"a": 1}]
+
+
+def places(value):
+    """Every container in a JSON value, with each of its keys."""
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    return [place for key in keys for place in [(value, key), *places(value[key])]]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@given(version=some.sampled_from([1.2, 1.4, 1.5]), data=some.data())
+def test_any_instance(tmp_path_factory, version, data):
+    workflow = instance(version)
+    spots = places(workflow)
+    for spot in data.draw(some.lists(some.integers(0, len(spots) - 1), min_size=1, max_size=2)):
+        container, key = spots[spot]
+        container[key] = data.draw(some.sampled_from(ODD))
+    path = tmp_path_factory.getbasetemp() / "odd.json"
+    path.write_text(json.dumps({"workflow": workflow}))
+    with only_our_errors():
+        assert 0 <= st.read_log(path).elapsed.sum() < math.inf
+    with only_our_errors():
+        comparison = dag.compare(path, dag.System([1, 1], bandwidth=1e-9), mappers=dag.MAPPERS)
+        assert all(0 <= row.makespan < math.inf for row in comparison.rows)
+        assert "nan" not in repr(comparison)

@@ -81,8 +81,14 @@ def _loop(
                     return task, (now, next_launch)
                 preference, answer = answer, NONE
             slot = uint64(pool.preferred[uint64(preference)])
-            bitsets.remove(pool.free, pool.kind[slot], preference)
-            next_launch = _launch(tasks, waiting, pool, queue, place, need, slot, now, next_launch)
+            end, next_launch = _launch(
+                tasks, waiting, pool, queue, place, need, slot, now, next_launch
+            )
+            if end > now:
+                bitsets.remove(pool.free, pool.kind[slot], preference)
+                agenda.insert(queue, slot, end)
+            else:  # it leaves its slot free for the next task, as in `schedule`
+                _complete(tasks, waiting, uint64(task))
             continue
         # While all slots are busy, the one that is released goes straight to the next task.
         while True:
@@ -94,7 +100,10 @@ def _loop(
             place, need = _first_waiting(waiting, pool, pool.kind[slot])
             if place == NONE or rule == ASK or agenda.size(queue) + 1 < len(pool.node):
                 break
-            next_launch = _launch(tasks, waiting, pool, queue, place, need, slot, now, next_launch)
+            end, next_launch = _launch(
+                tasks, waiting, pool, queue, place, need, slot, now, next_launch
+            )
+            agenda.insert(queue, slot, end)
         bitsets.add(pool.free, pool.kind[slot], pool.preference[slot])
 
 
@@ -147,8 +156,8 @@ def _launch(
     slot: int,
     now: float,
     next_launch: float,
-) -> float:
-    """Lines 20 and 21, after the launch and the transfers. Return when the launcher is free."""
+) -> tuple[float, float]:
+    """Line 20, with the launch and the transfers. Return the end, and when the launcher is free."""
     task, launch = uint64(waiting.line[uint64(place)]), max(now, next_launch)
     bitsets.remove(waiting.places, need, place)
     _fetch_ahead(tasks, waiting, pool, queue, place)
@@ -159,8 +168,7 @@ def _launch(
             source, size = task_input(tasks, pool, int64(task), edge)
             start += size / bandwidth_between(pool.above, pool.width, source, pool.node[slot])
     tasks.start[task], tasks.slot[task], pool.running[slot] = start, slot, task
-    agenda.insert(queue, slot, start + tasks.cost[task] / pool.power[slot])
-    return launch + pool.launch_gap
+    return start + tasks.cost[task] / pool.power[slot], launch + pool.launch_gap
 
 
 @inlined

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..laws.stages import stage_table
+from ..logs.errors import unreadable
+from ..logs.files import Allowance, read_bytes, take_for_json
 from . import wfformat
 from .graphs import make_graph
 from .workflows import Labels, Task, Workflow, amounts
@@ -122,11 +124,13 @@ def from_networkx(graph: Any) -> Workflow:
 
 
 def read_wfformat(path: str | os.PathLike[str]) -> Workflow:
-    """Read a WfCommons instance. A task's cost is its measured run time."""
+    """Read a WfCommons instance, which may be gzipped. A task's cost is its measured run time."""
     try:
-        return from_tasks(wfformat.tasks(Path(path).expanduser().read_bytes()))
+        document, _ = read_bytes(Path(path).expanduser(), allowance := Allowance())
+        take_for_json(document, allowance)
+        return from_tasks(wfformat.tasks(document))
     except OSError as error:
-        raise ValueError(f"cannot read {str(path)!r}: {error.strerror}; check the path") from None
+        raise unreadable(path, error) from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 

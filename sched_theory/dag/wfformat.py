@@ -18,7 +18,7 @@ def tasks(document: bytes) -> list[Task]:
         raise ValueError(f"this is not whole JSON ({error}): give a WfFormat file") from None
     except KeyError as error:
         raise ValueError(f"{error} is missing: give the WfFormat instance of a run") from None
-    except (AttributeError, TypeError) as error:
+    except (AttributeError, OverflowError, TypeError) as error:
         raise ValueError(f"this is not WfFormat ({error}): give the instance of a run") from None
 
 

@@ -1,4 +1,4 @@
-"""All the tasks of a run as columns, and the view of them that policies get."""
+"""All the tasks of a run, as columns."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
