@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as some
 from matplotlib.figure import Figure
+from test_limits import only_our_errors
 
 import sched_theory as st
 from sched_theory import plots
@@ -120,6 +121,8 @@ def test_a_log_with_no_starts_needs_workers(cli, tmp_path):
     document = json.loads(cli("report", log, "-n", 2, "--json", "--plot", tmp_path / "a.png")[1])
     assert (document["measured"], document["replay"][-1]["makespan"]) == (None, 3)
     assert cli("report", log, "-n", 2, "--html", log)[0] == 2
+    (link := tmp_path / "page.html").symlink_to(log)
+    assert "is the input" in cli("report", log, "-n", 2, "--html", link)[2]
     assert log.read_text().startswith("runtime")
 
 
@@ -161,3 +164,97 @@ def test_a_simulated_trace_is_taken_with_its_own_number_of_workers():
     report = postmortem(run)
     assert (report.workers, report.measured.makespan(), report.idle.unused) == (5, 8, 16)
     assert "of 5" in plots.occupancy_timeline(run, ax=Figure().subplots()).get_ylabel()
+
+
+spans = some.lists(
+    some.tuples(some.integers(0, 30), some.integers(1, 9), some.integers(1, 4)),
+    min_size=2,
+    max_size=20,
+)
+
+
+def held_by_second(start, elapsed, size=1):
+    return np.array([np.sum(size * ((start <= t) & (t < start + elapsed))) for t in range(200)])
+
+
+@given(spans)
+def test_tasks_of_different_sizes_are_counted_in_cores(tasks):
+    start, elapsed, cores = np.array([*tasks, (0, 1, 5)]).T
+    report = postmortem(st.TaskLog(1.0 * elapsed, start=1.0 * start, cores=cores), p=1)
+    busy = held_by_second(start, elapsed, cores)
+    assert (report.by_cores, report.workers) == (True, busy.max())
+    idle = np.sum(busy.max() - busy[: max(start + elapsed)])
+    assert report.measured.idle() == sum(astuple(report.idle)) == idle
+    held, now = np.zeros(200), 0
+    for task, replayed in zip(np.argsort(start, kind="stable"), report.replay.start, strict=True):
+        now += np.argmax(held[now:] + cores[task] <= busy.max())
+        held[now : now + elapsed[task]] += cores[task]
+        assert replayed == now
+
+
+@given(spans)
+def test_time_that_other_names_held_is_not_idle(tasks):
+    start, elapsed, kind = np.array([(0, 3, 1), (1, 1, 2), *tasks]).T
+    mine = kind == 1
+    log = st.TaskLog(1.0 * elapsed, start=1.0 * start, kind=1 - mine, kinds=("mine", "other"))
+    report = postmortem(log.select("mine"), p=1)
+    makespan = max((start + elapsed)[mine])
+    own, every = (held_by_second(start, elapsed * k)[:makespan] for k in (mine, 1))
+    idle = np.minimum(own.max() - own, every.max() - every).sum()
+    assert report.measured.idle() == sum(astuple(report.idle)) == idle
+
+
+def test_a_name_on_the_command_line_leaves_other_tasks_their_time(cli, tmp_path):
+    (log := tmp_path / "log").write_text("stage,start,end\na,0,10\nb,10,30\na,30,40\n")
+    document = json.loads(cli("report", log, "--name", "a", "--json")[1])
+    assert document["measured"][-1] == {"fraction": 1, "makespan": 40, "idle": 0, "occupancy": 1}
+    assert re.search(r"tasks of other names +20 +50.0%", cli("report", log, "--name", "a")[1])
+
+
+def test_runs_days_apart_are_examined_one_at_a_time(cli, tmp_path):
+    (log := tmp_path / "log").write_text("start,end\n0,10\n200000,200030\n200000,200020\n")
+    for options, expected in ((), 30), (("--run", 1), 10), (("--run", "all"), 200030):
+        document = json.loads(cli("report", log, "--json", *options)[1])
+        assert document["measured"][-1]["makespan"] == expected
+    assert "holds 2 runs" in cli("report", log)[1]
+    assert "at most 2" in cli("report", log, "--run", 3)[2]
+
+
+def test_no_saving_is_claimed_across_stages():
+    run = st.dag.simulate(st.dag.chain(gamma(50), 2 * gamma(50, 1)), 10)
+    for log in run, st.TaskLog(run.elapsed, start=run.start, kind=run.kind, kinds=run.kinds):
+        assert "dependencies" in failed_checks(log)
+        assert not postmortem(log).alternatives and "would have saved" not in repr(postmortem(log))
+        assert postmortem(log, independent=True).alternatives
+        assert postmortem(log.select("stage 2")).alternatives
+
+
+odd_times = some.sampled_from(["0", "0", "1", "5", "5", "1e-9", "1e9", "1e99", "1700000000", ""])
+odd_rows = some.tuples(
+    odd_times,
+    odd_times,
+    odd_times,
+    some.sampled_from(["ok", "ok", "killed", "failed"]),
+    some.sampled_from("ab"),
+    some.sampled_from(["1", "1", "4", "0", "1e18", ""]),
+    some.sampled_from("vw"),
+)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@given(
+    rows=some.lists(odd_rows, min_size=1, max_size=4),
+    copies=some.sampled_from([1, 13]),
+    left_out=some.sets(some.integers(0, 6), max_size=3),
+    name=some.sampled_from([(), "a"]),
+    workers=some.sampled_from([None, None, 1, 10**12]),
+)
+def test_any_run(tmp_path_factory, rows, copies, left_out, name, workers):
+    table = [("start", "end", "runtime", "status", "stage", "cores", "worker"), *rows * copies]
+    lines = (",".join(cell for i, cell in enumerate(row) if i not in left_out) for row in table)
+    (path := tmp_path_factory.getbasetemp() / "odd.csv").write_text("\n".join(lines) + "\n")
+    with only_our_errors():
+        report = postmortem(st.read_log(path, name=name), workers=workers)
+        assert not re.search(
+            r"\b(nan|inf)\b|Infinity|NaN", repr(report) + json.dumps(report.as_dict())
+        )

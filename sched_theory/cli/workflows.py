@@ -10,6 +10,7 @@ from ..overheads import Overheads
 from ..results import Summary
 from .options import Count, several
 from .output import save_plot
+from .overwriting import spare_inputs
 
 workflow_options = several(
     click.option("--orderer", "orderers", multiple=True, help="For a workflow. Default: all."),
@@ -39,7 +40,7 @@ def is_workflow(context: click.Context) -> bool:
             f"{given[min(own)]} is for a workflow, and {given[min(as_sample)]} for independent "
             "tasks: leave one out"
         )
-    is_json = all(path.lower().endswith(".json") for path in context.params["times"])
+    is_json = all(path.lower().endswith((".json", ".json.gz")) for path in context.params["times"])
     return bool(own) or (is_json and not as_sample)
 
 
@@ -47,6 +48,7 @@ def run_workflow(options: dict[str, Any]) -> Summary | dict[str, Any]:
     """One run for each policy."""
     from .. import dag  # loads numba
 
+    spare_inputs(options["times"], options["plot"])
     copies = 1 if options["copies"] is None else options["copies"]
     workflows = [dag.read_wfformat(path).copies(copies) for path in options["times"]]
     launching: Any = {name: options[name] for name in ("overhead", "launcher") if options[name]}

@@ -11,8 +11,8 @@ from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
 from ..units import format_duration
 from .idle import IdleSplit
+from .loads import sizes
 from .timeline import Timeline
-from .workers import most_cores
 
 _FALSE_ALARMS = 0.002
 _LEAST_EFFECT = 1.1
@@ -23,6 +23,8 @@ _SORTED_CORRELATION = 0.97
 _LEAST_CORRELATION = 0.8
 _LOST_SHARE = 0.05
 _MOST_NAMED = 5
+_ROUNDING = 0.5
+"""The share of the shortest task by which rounded times may overlap."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Check:
 def check_assumptions(
     log: TaskLog, measured: Timeline | None, idle: IdleSplit | None
 ) -> tuple[Check, ...]:
-    """Every check, for a log whose tasks are those of `measured`."""
+    """The checks on run times and launches, for a log whose tasks are those of `measured`."""
     fair = log.subset(_is_fair_sample(log, measured), "not completed")
     order = _order(fair)
     return (
@@ -49,8 +51,30 @@ def check_assumptions(
         _launches(measured, idle),
         _outcomes(log),
         _kinds(log),
-        _sizes(log, measured),
+        _sizes(log),
     )
+
+
+def check_dependencies(log: TaskLog, is_independent: bool) -> Check:
+    """Logs list no dependencies, so this fails wherever stages may have followed each other."""
+    name, assumption = "dependencies", "no task waits for another"
+    if is_independent:
+        return Check(name, assumption, True, "as stated")
+    if log.pipeline is not None and np.bincount(log.pipeline).max() > 1:
+        return Check(name, assumption, False, "the tasks are stages of pipelines")
+    kinds = np.unique([0] if log.kind is None else log.kind)
+    if log.kind is None or not 1 < len(kinds) <= len(log.kind) / 2:
+        return Check(name, assumption, None, "the log shows no stages")
+    if log.start is None:
+        return Check(name, assumption, False, "its kinds of task may be stages")
+    first = np.full(len(log.kinds), np.inf)
+    np.minimum.at(first, log.kind, log.start)
+    earliest, latest = kinds[np.argsort(first[kinds])[[0, -1]]]
+    ends = log.start + log.elapsed
+    if first[latest] < ends[log.kind != latest].min() - _ROUNDING * log.elapsed.min():
+        return Check(name, assumption, True)
+    one, other = (short_label(log.kinds[k]) for k in (latest, earliest))
+    return Check(name, assumption, False, f"{one!r} began after {other!r}, and may depend on it")
 
 
 def _is_fair_sample(log: TaskLog, measured: Timeline | None) -> NDArray[np.bool_]:
@@ -129,7 +153,7 @@ def _launches(measured: Timeline | None, idle: IdleSplit | None) -> Check:
     name, assumption = "launches", "a free worker gets a task at once"
     if measured is None or idle is None:
         return Check(name, assumption, None, "the log has no start times")
-    lost = (idle.startup + idle.gaps) / (measured.workers * measured.makespan())
+    lost = (idle.startup + idle.gaps) / measured.available()
     if lost <= _LOST_SHARE:
         return Check(name, assumption, True)
     each = format_duration((idle.startup + idle.gaps) / len(measured.start))
@@ -153,21 +177,18 @@ def _kinds(log: TaskLog) -> Check:
     name, assumption = "kinds", "the tasks are of one kind"
     if log.kind is None:
         return Check(name, assumption, None, "the log has no names or stages")
-    evidence = "very different kinds are mixed, and a replay knows no dependencies between them"
+    evidence = "very different kinds are mixed"
     return Check(name, assumption, not log.is_mixed, evidence if log.is_mixed else "")
 
 
-def _sizes(log: TaskLog, measured: Timeline | None) -> Check:
+def _sizes(log: TaskLog) -> Check:
     name, assumption = "sizes", "all tasks need the same number of cores"
     if log.cores is None:
         return Check(name, assumption, None, "the log gives no cores")
     if not np.ptp(log.cores):
         return Check(name, assumption, True)
-    evidence = f"they held {log.cores.min():,} to {log.cores.max():,}, but count as one worker each"
-    if measured is not None:
-        most = most_cores(measured.start, measured.end, log.cores)
-        share = log.cores @ (measured.end - measured.start) / (most * measured.makespan())
-        evidence += f"; counted by cores, at most {most:,} were busy and occupancy is {share:.1%}"
+    counted = "but each had one named worker" if sizes(log) is None else "so a worker is a core"
+    evidence = f"they held {log.cores.min():,} to {log.cores.max():,}, {counted}"
     return Check(name, assumption, False, evidence)
 
 
@@ -184,11 +205,11 @@ def _outliers(
     logs: Floats, ranks: Floats, group: Ints, either_way: bool
 ) -> list[tuple[int, float]]:
     """Groups that a rank-sum test sets apart, with their factor over the rest, largest first."""
-    total, sizes = len(logs), np.bincount(group)
-    (tested,) = np.nonzero((sizes >= _LEAST_IN_GROUP) & (sizes < total))
+    total, members = len(logs), np.bincount(group)
+    (tested,) = np.nonzero((members >= _LEAST_IN_GROUP) & (members < total))
     if not len(tested) or not np.ptp(ranks):
         return []
-    size = sizes[tested]
+    size = members[tested]
     excess = np.bincount(group, ranks - ranks.mean())[tested]
     z = excess / (ranks.std() * np.sqrt(size * (total - size) / (total - 1)))
     sums = np.bincount(group, logs)[tested]

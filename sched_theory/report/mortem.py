@@ -7,20 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import checks
-from ..answers import Forecast
+from ..answers import Forecast, Value
 from ..checks import Floats
 from ..forecasting import forecast
 from ..logs import TaskLog
-from ..montecarlo import schedule
 from ..results import Result, Summary
 from . import wording
-from .alternatives import Alternative, alternatives
-from .assumptions import Check, check_assumptions
+from .alternatives import Alternative, Queue, alternatives
+from .assumptions import Check, check_assumptions, check_dependencies
+from .choosing import one_run
 from .idle import IdleSplit, split_idle
-from .timeline import Timeline, timed
-from .workers import arrivals
+from .loads import sizes
+from .timeline import Timeline, other_spans, timed
+from .workers import arrivals, lent_workers
 
 FRACTIONS = (0.9, 0.99, 0.999, 0.9999, 1.0)
+_IN_CORES = "its tasks differ in size, so give the number of cores"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +31,7 @@ class PostMortem(Result):
 
     log: TaskLog
     workers: int
+    """These are cores if `by_cores`."""
     workers_inferred: bool
     workers_per_node: int | None
     fractions: Floats
@@ -40,6 +43,7 @@ class PostMortem(Result):
     """The same tasks in the order in which they started, on a perfect queue."""
     idle: IdleSplit | None
     alternatives: tuple[Alternative, ...]
+    """There are none where tasks may have waited for each other."""
     checks: tuple[Check, ...]
 
     @property
@@ -47,6 +51,15 @@ class PostMortem(Result):
         """The measured run, if there is one, the forecast and the replay."""
         measured = {"measured": self.measured} if self.measured else {}
         return {**measured, "forecast": self.forecast, "replay": self.replay}
+
+    @property
+    def by_cores(self) -> bool:
+        """Whether tasks held different numbers of cores, so that a worker is a core."""
+        return self.replay.size is not None
+
+    def idle_in(self, run: Timeline | Forecast) -> Value:
+        """At each fraction, in this run's workers: those of a forecast may be larger."""
+        return run.idle(self.fractions) * (self.workers / run.workers)
 
     def sections(self) -> dict[str, Summary]:
         """The summary, under headings."""
@@ -62,6 +75,7 @@ class PostMortem(Result):
             "tasks": self.forecast.tasks,
             "workers": self.workers,
             "workers_inferred": self.workers_inferred,
+            "by_cores": self.by_cores,
             "workers_per_node": self.workers_per_node,
             "measured": None,
             **{name: self._rows(run) for name, run in self.runs.items()},
@@ -72,7 +86,7 @@ class PostMortem(Result):
 
     def _rows(self, run: Timeline | Forecast) -> list[dict[str, float]]:
         p = self.fractions
-        columns = p, run.makespan(p), run.idle(p), run.occupancy(p)
+        columns = p, run.makespan(p), self.idle_in(run), run.occupancy(p)
         keys = "fraction", "makespan", "idle", "occupancy"
         return [dict(zip(keys, row, strict=True)) for row in np.transpose(columns).tolist()]
 
@@ -83,6 +97,8 @@ def postmortem(
     workers: int | None = None,
     workers_per_node: int | None = None,
     p: ArrayLike = FRACTIONS,
+    run: int | str | None = None,
+    independent: bool = False,
 ) -> PostMortem:
     """Say where the time of a run went, and why it differs from the forecast.
 
@@ -96,6 +112,11 @@ def postmortem(
         With this, costs are node-hours and the other sizes that are tried are whole nodes.
     p
         The fractions of the tasks at which to compare.
+    run
+        Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
+        By default it is the run with the most work.
+    independent
+        No task waited for another, although the log looks like a workflow's.
 
     Examples
     --------
@@ -110,44 +131,62 @@ def postmortem(
     given = log.workers if workers is None else checks.count(workers, "workers")
     if workers_per_node is not None:
         workers_per_node = checks.count(workers_per_node, "workers per node")
-    if not log.elapsed.any():
-        raise ValueError(f"no task in {log.source} took any time: give a log with finer times")
-    if log.start is not None:
-        log, start, end = timed(log)
-        came = arrivals(start, end, log.worker)
-        queue = (end - start)[np.argsort(start, kind="stable")]
-        expected = forecast(queue, workers=given or len(came))
-        measured = Timeline(start, end, expected.job)
-        _check_capacity(measured, len(came))
-        idle = split_idle(measured, came)
-    elif given is not None:
-        queue, measured, idle = log.elapsed, None, None
-        expected = forecast(queue, workers=given)
-    else:
+    log = one_run(log, run)
+    queue, came = _launched(log)
+    if given is None and came is None:
         raise ValueError(
             f"{log.source} has no start times, so its workers cannot be counted: "
             "give workers= or --workers"
         )
-    replayed = schedule(queue, expected.workers)
+    count = given or len(np.asarray(came))
+    if count < queue.largest:
+        raise ValueError(
+            f"workers is {count}, and a task held {queue.largest:,} cores: {_IN_CORES}"
+        )
+    expected = forecast(queue.durations, workers=max(round(count / queue.mean_size), 1))
+    replay = Timeline(*queue.replay(count), expected.job, count, queue.size)
+    measured = idle = None
+    if came is not None:
+        log, start, end = timed(log)
+        lent = lent_workers(start, end, sizes(log), other_spans(log), min(count, len(came)))
+        measured = Timeline(start, end, expected.job, count, sizes(log), lent)
+        _check_capacity(measured, len(came))
+        idle = split_idle(measured, came)
+    dependencies = check_dependencies(log, independent)
+    may_reorder = dependencies.holds is not False
     return PostMortem(
         log=log,
-        workers=expected.workers,
+        workers=count,
         workers_inferred=given is None,
         workers_per_node=workers_per_node,
         fractions=fractions,
         measured=measured,
         forecast=expected,
-        replay=Timeline(replayed.start, replayed.end, expected.job),
+        replay=replay,
         idle=idle,
-        alternatives=alternatives(queue, expected.workers, workers_per_node or 1),
-        checks=check_assumptions(log, measured, idle),
+        alternatives=alternatives(queue, count, workers_per_node or 1) if may_reorder else (),
+        checks=(*check_assumptions(log, measured, idle), dependencies),
     )
+
+
+def _launched(log: TaskLog) -> tuple[Queue, Floats | None]:
+    """The tasks in the order in which they started and, if the log tells, when each worker came."""
+    if log.start is None:
+        queue, came = Queue(log.elapsed, sizes(log)), None
+    else:
+        log, start, end = timed(log)
+        queue = Queue(end - start, sizes(log)).ordered(np.argsort(start, kind="stable"))
+        came = arrivals(start, end, log.worker, sizes(log))
+    if not (queue.durations.any() and log.elapsed.any()):
+        raise ValueError(f"no task in {log.source} took any time: give a log with finer times")
+    return queue, came
 
 
 def _check_capacity(run: Timeline, most_at_once: int) -> None:
     makespan = run.makespan()
     if run.workers < most_at_once and run.work(makespan) > 1.01 * run.workers * makespan:
+        remedy = "give more, or leave it out" if run.size is None else _IN_CORES
         raise ValueError(
             f"workers is {run.workers}, too few for the work in the log, which shows "
-            f"{most_at_once:,} at once: give more, or leave it out"
+            f"{most_at_once:,} at once: {remedy}"
         )

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..answers import Value
-from ..checks import Floats
-from ..jobs import Job
+from ..checks import Floats, Ints
+from ..jobs import Job, rank_of
 from ..logs import TaskLog
+from .loads import Load
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +21,15 @@ class Timeline:
     start: Floats
     end: Floats
     job: Job
-
-    @property
-    def workers(self) -> int:
-        return self.job.workers
+    workers: int
+    size: Ints | None = None
+    """The workers that each task held, if not one."""
+    lent: Load | None = None
+    """The workers that tasks of other names held. They are neither busy nor idle."""
 
     @cached_property
-    def _starts(self) -> Floats:
-        return np.sort(self.start)
+    def load(self) -> Load:
+        return Load(self.start, self.end, self.size)
 
     @cached_property
     def _ends(self) -> Floats:
@@ -35,37 +37,33 @@ class Timeline:
 
     def makespan(self, p: ArrayLike = 1.0) -> Value:
         """T_p, the time of the ceil(pM)-th end."""
-        return self._ends[self.job.ranks(checks.fractions(p)) - 1]
+        return self._ends[rank_of(checks.fractions(p), len(self.end)) - 1]
 
     def work(self, t: ArrayLike) -> Value:
         """The worker-seconds spent on tasks up to time t."""
-        return _time_since(self._starts, t) - _time_since(self._ends, t)
+        return self.load.work(checks.times(t, "t"))
+
+    def available(self, p: ArrayLike = 1.0) -> Value:
+        """The worker-seconds up to T_p, less those that were lent."""
+        time = self.makespan(p)
+        return self.workers * time - (self.lent.work(time) if self.lent else 0)
 
     def idle(self, p: ArrayLike = 1.0) -> Value:
         """The worker-seconds with no task, up to T_p."""
-        time = self.makespan(p)
-        return np.maximum(self.workers * time - self.work(time), 0)
+        return np.maximum(self.available(p) - self.work(self.makespan(p)), 0)
 
     def occupancy(self, p: ArrayLike = 1.0) -> Value:
-        """The share of the workers' time that was spent on tasks, up to T_p."""
-        total = self.workers * self.makespan(p)
+        """The share of the available time that was spent on tasks, up to T_p."""
+        total = self.available(p)
         return 1 - self.idle(p) / np.where(total > 0, total, 1)
 
     def completed(self, t: ArrayLike) -> Value:
         """The fraction of the tasks that had ended at time t."""
-        return np.searchsorted(self._ends, checks.times(t, "t"), "right") / self.job.tasks
+        return np.searchsorted(self._ends, checks.times(t, "t"), "right") / len(self.end)
 
     def busy(self, t: ArrayLike) -> Value:
         """The fraction of the workers that had a task at time t."""
-        started = np.searchsorted(self._starts, checks.times(t, "t"), "right") / self.job.tasks
-        return np.clip((started - self.completed(t)) * self.job.tasks / self.workers, 0, 1)
-
-
-def _time_since(events: Floats, t: ArrayLike) -> Value:
-    """The sum, over the sorted events before t, of the time from each to t."""
-    times = checks.times(t, "t")
-    before = np.searchsorted(events, times)
-    return before * times - np.cumulative_sum(events, include_initial=True)[before]
+        return np.clip(self.load.at(checks.times(t, "t")) / self.workers, 0, 1)
 
 
 def timed(log: TaskLog) -> tuple[TaskLog, Floats, Floats]:
@@ -78,3 +76,10 @@ def timed(log: TaskLog) -> tuple[TaskLog, Floats, Floats]:
         raise ValueError(f"every task in {log.source} ends before it starts: check the columns")
     origin = log.start[known].min()
     return log.subset(known, "no start and end"), log.start[known] - origin, end[known] - origin
+
+
+def other_spans(log: TaskLog) -> Floats:
+    """The starts and ends of the tasks of other names, in seconds from the log's first start."""
+    if log.others is None or log.start is None:
+        return np.empty((0, 2))
+    return log.others[log.others[:, 1] >= log.others[:, 0]] - np.nanmin(log.start)

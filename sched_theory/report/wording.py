@@ -4,15 +4,23 @@ import math
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ..logs import Outcome, TaskLog
 from ..results import Summary, Table, percent
 from ..units import format_duration
 from .assumptions import Check
 from .idle import IdleSplit
+from .timeline import Timeline
 
 if TYPE_CHECKING:
     from .mortem import PostMortem
 
 _IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
+_NO_ALTERNATIVES = (
+    "No saving is claimed: these tasks may wait for each other, which the forecast and the replay "
+    "ignore.\nChoose one stage with --name, or give --independent if no task waited."
+)
 _HOURS_FROM = 10 * 3600
 _VERDICTS = {False: "FAILED", True: "holds", None: "not checked"}
 
@@ -26,7 +34,7 @@ class _Cost:
 
     @classmethod
     def suiting(cls, report: "PostMortem") -> "_Cost":
-        holder, size = "node" if report.workers_per_node else "worker", report.workers_per_node or 1
+        holder, size = _holder(report), report.workers_per_node or 1
         is_long = report.replay.makespan() * report.workers / size >= _HOURS_FROM
         return cls(f"{holder}-{'h' if is_long else 's'}", size * (3600 if is_long else 1))
 
@@ -39,9 +47,11 @@ def sections(report: "PostMortem") -> dict[str, Summary]:
     """All that there is to say, under headings."""
     cost = _Cost.suiting(report)
     parts = {"The log": report.log.summary(), "Time and occupancy": _comparison(report, cost)}
-    if report.idle:
-        parts["Where the time went"] = _spending(report, report.idle, cost)
-    parts["Another order or size"] = _alternatives(report, cost)
+    if report.measured and report.idle:
+        parts["Where the time went"] = _spending(report.log, report.measured, report.idle, cost)
+    parts["Another order or size"] = (
+        _alternatives(report, cost) if report.alternatives else [_NO_ALTERNATIVES]
+    )
     parts["The model's assumptions"] = _checks(report.checks)
     return parts
 
@@ -53,13 +63,15 @@ def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
         header += [f"{name}\ntime", f"idle\n{cost.unit}", "occu-\npancy"]
         columns += [
             [format_duration(each) for each in run.makespan(p)],
-            [cost(each) for each in run.idle(p)],
+            [cost(each) for each in report.idle_in(run)],
             [f"{each:.1%}" for each in run.occupancy(p)],
         ]
+    worker = "core" if report.by_cores else "worker"
     how = " (inferred from the log; --workers overrides it)" if report.workers_inferred else ""
     order = "in which they started" if report.measured else "of the log, which has no start times"
+    slots = f" of {_count(report.forecast.workers, 'worker')} of their mean size" * report.by_cores
     notes = [
-        "forecast: the same tasks in random order on a perfect queue, "
+        f"forecast: the same tasks in random order on a perfect queue{slots}, "
         f"by {report.forecast.describe_method()}.",
         f"replay: on a perfect queue, in the order {order}.",
     ]
@@ -70,20 +82,21 @@ def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
             f"{_change(replayed, real, digits=2)}."
         )
     return [
-        f"{_count(report.forecast.tasks, 'task')} on {_count(report.workers, 'worker')}{how}",
+        f"{_count(report.forecast.tasks, 'task')} on {_count(report.workers, worker)}{how}",
         Table(header, list(zip(*columns, strict=True))),
         "\n".join(notes),
     ]
 
 
-def _spending(report: "PostMortem", idle: IdleSplit, cost: _Cost) -> Summary:
-    run, completed = report.runs["measured"], report.log.durations.sum()
-    total = report.workers * run.makespan()
-    work = total - run.idle()
-    wasted = work * (1 - completed / report.log.elapsed.sum())
-    parts = {"completed tasks": work - wasted}
-    if len(report.log.durations) < len(report.log.elapsed):
-        parts["failed or censored tasks"] = wasted
+def _spending(log: TaskLog, run: Timeline, idle: IdleSplit, cost: _Cost) -> Summary:
+    total, work = run.workers * run.makespan(), run.available() - run.idle()
+    held = (run.end - run.start) * (1 if run.size is None else run.size)
+    completed = np.average(log.has(Outcome.COMPLETED), weights=held)
+    parts = {"completed tasks": work * completed}
+    if len(log.durations) < len(log.elapsed):
+        parts["failed or censored tasks"] = work * (1 - completed)
+    if run.lent:
+        parts["tasks of other names"] = total - run.available()
     for name, spent in asdict(idle).items():
         if spent or name != "unused":
             parts[f"idle: {_IDLE_PARTS[name]}"] = spent
@@ -105,7 +118,7 @@ def _alternatives(report: "PostMortem", cost: _Cost) -> Summary:
                 _change(each.cost, report.workers * base),
             ]
         )
-    header = ["nodes" if per_node else "workers"]
+    header = [f"{_holder(report)}s"]
     for policy in "as run", "longest-first":
         header += [f"{policy}\ntime", cost.unit, "against\nthe replay"]
     (best,) = (
@@ -132,6 +145,10 @@ def _checks(checks: tuple[Check, ...]) -> Summary:
     ]
     count = f"{len(failed) or 'None'} of the model's {len(checks)} assumptions failed."
     return ["\n".join([count, *lines])]
+
+
+def _holder(report: "PostMortem") -> str:
+    return "node" if report.workers_per_node else "core" if report.by_cores else "worker"
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,34 +2,51 @@
 
 import numpy as np
 
+from .. import checks
 from ..checks import Floats, Ints
+from .loads import Load
 
 _RESOLUTIONS = (1.0, 0.1, 0.01, 0.001)
 _FLOAT_NOISE = 1e-6
 """Seconds since 1970 are held only about this closely."""
 _LARGEST_TRIM = 0.05
+_MOST_AT_ONCE = 10**8
 
 
-def arrivals(start: Floats, end: Floats, worker: Ints | None) -> Floats:
+def arrivals(start: Floats, end: Floats, worker: Ints | None, size: Ints | None = None) -> Floats:
     """For each worker in turn, the first time at which the run needed that many.
 
-    That is the most tasks at once or, if it is more, the most named workers in service at once.
+    That is the most held at once or, if it is more, the most named workers in service at once.
     """
     trimmed = _trimmed(start, end)
-    found = _first_times_at_each_level(start, trimmed)
+    found = _first_times_at_each_level(start, trimmed, size)
     if worker is None:
         return found
     first, last = np.full(worker.max() + 1, np.inf), np.full(worker.max() + 1, -np.inf)
     np.minimum.at(first, worker, start)
     np.maximum.at(last, worker, trimmed)
-    in_service = _first_times_at_each_level(first[first <= last], last[first <= last])
+    in_service = _first_times_at_each_level(first[first <= last], last[first <= last], None)
     return in_service if len(in_service) >= len(found) else found
 
 
-def most_cores(start: Floats, end: Floats, cores: Ints) -> int:
-    """The most cores that were held at once."""
-    order = np.argsort(np.concatenate([_trimmed(start, end), start]), kind="stable")
-    return max(int(np.concatenate([-cores, cores])[order].cumsum().max()), 1)
+def lent_workers(
+    start: Floats, end: Floats, size: Ints | None, others: Floats, workers: int
+) -> Load | None:
+    """The run's free workers that other tasks held. `others` has their starts and ends.
+
+    Where all the tasks together needed more workers, the others fill those first.
+    """
+    others = others[(others[:, 0] < end.max()) & (others[:, 1] > others[:, 0].clip(0))]
+    if not len(others):
+        return None
+    other_start, other_end = others.clip(0, end.max()).T
+    times = np.unique(np.concatenate([start, end, other_start, other_end]))
+    together = Load(start, _trimmed(start, end), size).at(times)
+    together += Load(other_start, _trimmed(other_start, other_end)).at(times)
+    beyond = max(np.max(together) - workers, 0)
+    free = workers - Load(start, end, size).at(times[:-1])
+    lent = np.minimum(Load(other_start, other_end).at(times[:-1]) - beyond, free).clip(0)
+    return Load(times[:-1], times[1:], lent) if lent.any() else None
 
 
 def _trimmed(start: Floats, end: Floats) -> Floats:
@@ -46,8 +63,11 @@ def _resolution(spans: Floats) -> float:
     return _FLOAT_NOISE
 
 
-def _first_times_at_each_level(start: Floats, end: Floats) -> Floats:
+def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) -> Floats:
     starts = np.sort(start)
-    at_once = np.arange(1, len(starts) + 1) - np.searchsorted(np.sort(end), starts, "right")
-    most_so_far = np.maximum.accumulate(np.maximum(at_once, 1))
-    return starts[np.searchsorted(most_so_far, np.arange(1, most_so_far[-1] + 1))]
+    at_once = np.maximum(Load(start, end, size).at(starts), 1)
+    if size is not None:  # a task of no length needs its workers too
+        at_once = np.maximum(at_once, size[np.argsort(start)])
+    most_so_far = np.maximum.accumulate(at_once)
+    most = checks.count(most_so_far[-1], "the number of cores held at once", most=_MOST_AT_ONCE)
+    return starts[np.searchsorted(most_so_far, np.arange(1, most + 1))]

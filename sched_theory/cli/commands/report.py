@@ -10,6 +10,7 @@ from ...report import PostMortem, postmortem
 from ...report.mortem import FRACTIONS
 from ..options import Count, Fraction, json_option, log_options
 from ..output import Output, plot_option, print_result, progress_bar, save_plot
+from ..overwriting import spare_inputs
 
 _NO_STARTS = "The log has no start times. Give --workers for a forecast and a replay."
 
@@ -27,6 +28,12 @@ _NO_STARTS = "The log has no start times. Give --workers for a forecast and a re
     help="Share of the tasks done; may be repeated. Default: 90, 99, 99.9, 99.99 and 100%.",
 )
 @click.option(
+    "--run",
+    metavar="NUMBER|all",
+    help="Which run, if long pauses part the log. Default: the one with the most work.",
+)
+@click.option("--independent", is_flag=True, help="No task waited for another, whatever its kind.")
+@click.option(
     "--html", type=Output(".html", ".htm"), help="Write one page, with its pictures in it."
 )
 @plot_option
@@ -37,6 +44,8 @@ def report(
     workers: int | None,
     workers_per_node: int | None,
     fractions: tuple[float, ...],
+    run: str | None,
+    independent: bool,
     html: Path | None,
     plot: Path | None,
     as_json: bool,
@@ -46,13 +55,19 @@ def report(
 
     LOG is what a scheduler or workflow engine wrote. Several files, or a folder, make one log.
     """
+    spare_inputs(logs, html, plot)
     with progress_bar("Reading the run"):
         log = read_log(logs, **reading)
         if log.start is None and workers is None and not (html or plot):
             document, summary = {"log": log.account()}, [*log.summary(), _NO_STARTS]
         else:
             result = postmortem(
-                log, workers=workers, workers_per_node=workers_per_node, p=fractions
+                log,
+                workers=workers,
+                workers_per_node=workers_per_node,
+                p=fractions,
+                run=int(run) if run and run.isdecimal() else run,
+                independent=independent,
             )
             _write(result, html, plot)
             document, summary = result.as_dict(), result.summary()
