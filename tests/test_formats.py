@@ -132,7 +132,7 @@ def test_a_folder_of_snakemake_benchmarks(tmp_path):
     saved(tmp_path / "call.jsonl", '{"h:m:s": "0:00:09", "s": 9.25}\n')
     saved(tmp_path / "README", "Benchmarks\nof the second attempt\n")
     saved(tmp_path / "result.out", "42\n")
-    saved(tmp_path / "summary", "So, if run times were known, it would have saved this\n1,2,3,4\n")
+    saved(tmp_path / "summary", "Two files gave no run times: a, b, c\n1,2,3,4\n")
     log = st.read_log(tmp_path)
     assert (log.durations.tolist(), log.kinds) == ([0.5, 1.5, 2.5, 3.5, 9.25], ("align", "call"))
     assert "README, result.out, summary" in repr(log)

@@ -9,7 +9,7 @@ from ..sources import Source
 from ..tables import Layout, doubts, find_layout, read_rows
 from ..tables.choices import choose_columns, with_header_units
 from ..tables.endings import read_outcomes
-from ..tables.headers import SPAN, names_times
+from ..tables.headers import SPAN, heading, names_times
 from ..tables.lists import is_list, read_list
 from ..tasklog import Outcome
 from ..values import read_times
@@ -27,8 +27,8 @@ def names_its_times(source: Source, settings: Settings) -> bool:
     """Whether a header says that the numbers in a file are times."""
     layout = find_layout(source.head, settings.column)
     # A line of prose that mentions a run time is no header.
-    wordy = sum(len(name.split()) > _WORDS_IN_A_NAME for name in layout.names)
-    return 2 * wordy <= len(layout.names) and names_times(layout.names, settings.column)
+    brief = [n for n in layout.names if len(n.split()) <= _WORDS_IN_A_NAME or heading(n).unit]
+    return names_times(layout.names if settings.column else brief, settings.column)
 
 
 def read(source: Source, settings: Settings) -> Records:
