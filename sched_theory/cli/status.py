@@ -11,12 +11,12 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def status_line() -> Iterator[Callable[[object], None]]:
+def status_line(first: str) -> Iterator[Callable[[object], None]]:
     """Shows a state on standard error: in place on a terminal, and otherwise once a minute."""
     if sys.stderr.isatty():
         from rich.console import Console
 
-        with Console(stderr=True).status("starting") as status:
+        with Console(stderr=True).status(first) as status:
             yield lambda state: status.update(str(state))
         return
     shown_at = time.monotonic()

@@ -69,7 +69,8 @@ def run(
     policy = policy or ("longest-first" if estimates else "unordered")
     rules = {name: options.pop(name) for name in ("stop_at", "retries", "time_limit", "overwrite")}
     law = read_times(times) if times else None
-    plan = runner.read_plan(file, database=database, resume=resume)
+    with status_line("planning"):
+        plan = runner.read_plan(file, database=database, resume=resume)
     if estimates:
         plan = plan.with_estimates(read_numbers(estimates))
     order: dict[str, Any] = {"policy": policy, "pilot": pilot, "rng": seed}
@@ -79,7 +80,7 @@ def run(
         _print_preview(runner.preview(plan, law, **previewed), as_json)
         return
     try:
-        with status_line() as show:
+        with status_line("starting") as show:
             report = runner.run(plan, log, resume=resume, progress=show, **order, **rules)
         status = 0 if report.ok else _FAILED
     except runner.Interrupted as stop:
