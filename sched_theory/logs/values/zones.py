@@ -1,8 +1,11 @@
 """Starts and ends in local time, across a change of the clocks."""
 
+from functools import lru_cache
+
 import polars as pl
 
 from ..records import Records
+from .stamps import DAY
 
 # Nearly all clocks change at the same local time as those of one of these.
 _USUAL_ZONES = (
@@ -14,7 +17,7 @@ _USUAL_ZONES = (
 )
 _HOUR = 3600
 _LONGEST_AFFECTED = 100 * _HOUR  # beyond this an hour is less than 1%
-_CHANGES_APART = 100 * 24 * _HOUR
+_DAYS_BETWEEN_CHANGES = 100
 _START, _END, _ELAPSED = map(pl.col, ("start", "end", "elapsed"))
 
 
@@ -45,7 +48,10 @@ def settle_zone(records: Records, zone: str | None) -> None:
 
 def _zone_that_matters(records: Records) -> str | None:
     rows = records.rows
-    for zone in (each for each in _USUAL_ZONES if _may_change(rows, each)):
+    first, last = rows.select(_START.min(), _END.max()).row(0)
+    if first is None or last is None:
+        return None
+    for zone in _changing_zones(first // DAY, last // DAY):
         moved = _moved(rows, zone)
         span, moved_span = rows["end"] - rows["start"], moved["end"] - moved["start"]
         crosses = ((span - moved_span).abs() > 1) & (span < _LONGEST_AFFECTED)
@@ -67,13 +73,14 @@ def _zone_that_matters(records: Records) -> str | None:
     return None
 
 
-def _may_change(rows: pl.DataFrame, zone: str) -> bool:
-    """A look at the first and the last time spares most logs the work."""
-    ends = pl.concat_list(_START.min() - 2 * _HOUR, _END.max() + 2 * _HOUR).explode().alias("t")
-    time = pl.col("t")
-    is_long = time.max() - time.min() > _CHANGES_APART
-    differs = (_in_utc(time, zone) - time).round().n_unique() > 1
-    return bool(rows.select(ends).select(is_long | differs).item())
+@lru_cache(maxsize=1024)
+def _changing_zones(first_day: float, last_day: float) -> tuple[str, ...]:
+    """Those whose clocks may have changed in these days. For most logs there are none."""
+    if last_day - first_day > _DAYS_BETWEEN_CHANGES:
+        return _USUAL_ZONES
+    ends = pl.lit(pl.Series([first_day, last_day + 1]) * DAY)
+    offsets = pl.select((_in_utc(ends, zone) - ends).alias(zone) for zone in _USUAL_ZONES)
+    return tuple(zone for zone in _USUAL_ZONES if offsets[zone].n_unique() > 1)
 
 
 def _moved(rows: pl.DataFrame, zone: str) -> pl.DataFrame:
