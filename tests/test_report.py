@@ -220,13 +220,12 @@ def test_runs_days_apart_are_examined_one_at_a_time(cli, tmp_path):
     assert "at most 2" in cli("report", log, "--run", 3)[2]
 
 
-def test_no_saving_is_claimed_across_stages():
+def test_a_saving_across_stages_is_claimed_only_for_independent_tasks():
     run = st.dag.simulate(st.dag.chain(gamma(50), 2 * gamma(50, 1)), 10)
     for log in run, st.TaskLog(run.elapsed, start=run.start, kind=run.kind, kinds=run.kinds):
         assert "dependencies" in failed_checks(log)
-        assert not postmortem(log).alternatives and "would have saved" not in repr(postmortem(log))
-        assert postmortem(log, independent=True).alternatives
-        assert postmortem(log.select("stage 2")).alternatives
+        assert "Only if no task waited" in repr(postmortem(log))
+        assert "Only if" not in repr(postmortem(log.select("stage 2")))
 
 
 odd_times = some.sampled_from(["0", "0", "1", "5", "5", "1e-9", "1e9", "1e99", "1700000000", ""])

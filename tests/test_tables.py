@@ -253,7 +253,8 @@ def test_very_different_kinds_are_shown(read):
 def test_a_number_that_stops_short_is_cut_off(read):
     log = read("id,runtime\n" + "1,12.50\n" * 6 + "2,1")
     assert (log.durations.tolist(), log.skipped) == ([12.5] * 6, {"last line cut off": 1})
-    rows = "id,runtime\n" + "1,950\n2,1200\n" * 3
+    assert read("120\n300\n450\n200\n610\n95").durations[-1] == 95
+    rows = "id,runtime\n" + "1,950\n2,1200\n" * 20
     assert read(rows + "3,12").skipped == read(rows + "3,120\0\0").skipped == log.skipped
     assert read(rows + "3,120").durations[-1] == 120
 

@@ -64,13 +64,14 @@ log_options = several(
     click.option("--decimal", type=click.Choice([".", ","]), help="The log's decimal mark."),
     click.option("--clock", type=click.Choice(CLOCKS), help="How to read 1:30 in the log."),
     click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024 in it."),
+    click.option("--timezone", help="The zone of its dates, such as Europe/Berlin or UTC."),
     click.option(
         "--success",
         multiple=True,
         metavar="STATUS",
         help="A status in the log that means completed. May be repeated.",
     ),
-    click.option("--steps", is_flag=True, help="For sacct: the tasks are srun's steps."),
+    click.option("--steps/--jobs", default=None, help="For sacct: which of these are the tasks."),
     click.option("--cached", is_flag=True, help="For Nextflow: count cached tasks too."),
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in seconds.")

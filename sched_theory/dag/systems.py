@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import checks
-from ..results import Result, Summary
+from ..results import Result, Summary, counted
 from ..units import seconds
 from .network import Routes, speed, uniform_routes, widest_routes
 from .workflows import Labels
@@ -102,7 +102,7 @@ class System(Result):
 
     def summary(self) -> Summary:
         slots = " and ".join(f"{count:,} {kind} slots" for kind, count in self.slot_counts.items())
-        return [f"{len(self.nodes):,} node{'s' * (len(self.nodes) > 1)} with {slots}"]
+        return [f"{counted(len(self.nodes), 'node')} with {slots}"]
 
 
 def _groups(node: Any) -> list[Slots]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import Floats, Ints
-from ..results import Result, Summary
+from ..results import Result, Summary, counted
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
@@ -133,7 +133,7 @@ class TaskLog(Result):
     def summary(self) -> Summary:
         column = f" (column {self.column!r})" if self.column else ""
         completed = len(self.durations)
-        counts = [f"{self.source}: {completed:,} run time{'s' * (completed != 1)}{column}"]
+        counts = [f"{self.source}: {counted(completed, 'run time')}{column}"]
         if len(self.censored):
             counts.append(f"{len(self.censored):,} censored (killed or still running)")
         if len(self.failed):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .. import checks
 from ..checks import Floats, Ints
 from ..logs import Outcome, TaskLog
+from ..report.loads import sizes
 from ..report.timeline import timed
 from ..report.workers import arrivals
 from ..units import axis_unit
@@ -32,7 +33,7 @@ def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | N
     """
     log, start, end = timed(log)
     if workers is None:
-        workers = log.workers or len(arrivals(start, end, log.worker))
+        workers = log.workers or len(arrivals(start, end, log.worker, sizes(log)))
     workers = checks.count(workers, "workers")
     kind, labels = shown_kinds(log)
     wave = _waves(start, kind, log.worker, workers)
@@ -40,7 +41,7 @@ def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | N
     band = wave // per_shade
     bands = int(band.max()) + 1
     edges = np.linspace(0, end.max() or 1, _BINS + 1)
-    busy = _mean_counts(start, end, kind * bands + band, edges) * 100 / workers
+    busy = _mean_counts(start, end, sizes(log), kind * bands + band, edges) * 100 / workers
 
     ax = axes(ax)
     x, floor = edges / time_axis(ax, end.max()), np.zeros(_BINS)
@@ -100,16 +101,19 @@ def _waves(start: Floats, kind: Ints, worker: Ints | None, workers: int) -> Ints
     return earlier // workers if worker is None else earlier
 
 
-def _mean_counts(start: Floats, end: Floats, layer: Ints, edges: Floats) -> Floats:
-    """For each layer and bin, the mean number of tasks that are running."""
+def _mean_counts(
+    start: Floats, end: Floats, size: Ints | None, layer: Ints, edges: Floats
+) -> Floats:
+    """For each layer and bin, the mean number of workers that are held."""
+    held = 1 if size is None else size
     shape = int(layer.max()) + 1, len(edges) + 1
     steps = np.zeros(shape[0] * shape[1])
     for times, sign in (start, 1), (end, -1):
         # An event counts for the rest of its own bin, and in full from the next.
         whole, part = np.divmod(times / edges[1], 1)
         cell = layer * shape[1] + whole.astype(np.int64)
-        steps += sign * np.bincount(cell, 1 - part, len(steps))
-        steps += sign * np.bincount(cell + 1, part, len(steps))
+        steps += sign * np.bincount(cell, held * (1 - part), len(steps))
+        steps += sign * np.bincount(cell + 1, held * part, len(steps))
     return steps.reshape(shape).cumsum(axis=1)[:, :-2]
 
 

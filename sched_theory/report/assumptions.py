@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..checks import Floats, Ints
 from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
+from ..results import counted
 from ..units import format_duration
 from .idle import IdleSplit
 from .loads import sizes
@@ -41,7 +42,7 @@ class Check:
 def check_assumptions(
     log: TaskLog, measured: Timeline | None, idle: IdleSplit | None
 ) -> tuple[Check, ...]:
-    """The checks on run times and launches, for a log whose tasks are those of `measured`."""
+    """Every check, for a log whose tasks are those of `measured`."""
     fair = log.subset(_is_fair_sample(log, measured), "not completed")
     order = _order(fair)
     return (
@@ -52,14 +53,13 @@ def check_assumptions(
         _outcomes(log),
         _kinds(log),
         _sizes(log),
+        _dependencies(log),
     )
 
 
-def check_dependencies(log: TaskLog, is_independent: bool) -> Check:
+def _dependencies(log: TaskLog) -> Check:
     """Logs list no dependencies, so this fails wherever stages may have followed each other."""
     name, assumption = "dependencies", "no task waits for another"
-    if is_independent:
-        return Check(name, assumption, True, "as stated")
     if log.pipeline is not None and np.bincount(log.pipeline).max() > 1:
         return Check(name, assumption, False, "the tasks are stages of pipelines")
     kinds = np.unique([0] if log.kind is None else log.kind)
@@ -144,7 +144,7 @@ def _workers(log: TaskLog) -> Check:
                 f"{short_label(names[k]) if names else k} ({factor:.2f}x)"
                 for k, factor in slow[:_MOST_NAMED]
             )
-            evidence = f"{len(slow):,} slow {what}{'s' * (len(slow) > 1)}: {listed}"
+            evidence = f"{counted(len(slow), f'slow {what}')}: {listed}"
             return Check(name, assumption, False, evidence)
     return Check(name, assumption, True)
 

@@ -14,7 +14,7 @@ from ..logs import TaskLog
 from ..results import Result, Summary
 from . import wording
 from .alternatives import Alternative, Queue, alternatives
-from .assumptions import Check, check_assumptions, check_dependencies
+from .assumptions import Check, check_assumptions
 from .choosing import one_run
 from .idle import IdleSplit, split_idle
 from .loads import sizes
@@ -43,7 +43,7 @@ class PostMortem(Result):
     """The same tasks in the order in which they started, on a perfect queue."""
     idle: IdleSplit | None
     alternatives: tuple[Alternative, ...]
-    """There are none where tasks may have waited for each other."""
+    """They take the tasks as independent: see the check 'dependencies'."""
     checks: tuple[Check, ...]
 
     @property
@@ -98,7 +98,6 @@ def postmortem(
     workers_per_node: int | None = None,
     p: ArrayLike = FRACTIONS,
     run: int | str | None = None,
-    independent: bool = False,
 ) -> PostMortem:
     """Say where the time of a run went, and why it differs from the forecast.
 
@@ -115,8 +114,6 @@ def postmortem(
     run
         Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
         By default it is the run with the most work.
-    independent
-        No task waited for another, although the log looks like a workflow's.
 
     Examples
     --------
@@ -152,8 +149,6 @@ def postmortem(
         measured = Timeline(start, end, expected.job, count, sizes(log), lent)
         _check_capacity(measured, len(came))
         idle = split_idle(measured, came)
-    dependencies = check_dependencies(log, independent)
-    may_reorder = dependencies.holds is not False
     return PostMortem(
         log=log,
         workers=count,
@@ -164,8 +159,8 @@ def postmortem(
         forecast=expected,
         replay=replay,
         idle=idle,
-        alternatives=alternatives(queue, count, workers_per_node or 1) if may_reorder else (),
-        checks=(*check_assumptions(log, measured, idle), dependencies),
+        alternatives=alternatives(queue, count, workers_per_node or 1),
+        checks=check_assumptions(log, measured, idle),
     )
 
 

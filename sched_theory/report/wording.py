@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..logs import Outcome, TaskLog
-from ..results import Summary, Table, percent
+from ..results import Summary, Table, counted, percent
 from ..units import format_duration
 from .assumptions import Check
 from .idle import IdleSplit
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
     from .mortem import PostMortem
 
 _IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
-_NO_ALTERNATIVES = (
-    "No saving is claimed: these tasks may wait for each other, which the forecast and the replay "
-    "ignore.\nChoose one stage with --name, or give --independent if no task waited."
-)
 _HOURS_FROM = 10 * 3600
 _VERDICTS = {False: "FAILED", True: "holds", None: "not checked"}
 
@@ -49,9 +45,7 @@ def sections(report: "PostMortem") -> dict[str, Summary]:
     parts = {"The log": report.log.summary(), "Time and occupancy": _comparison(report, cost)}
     if report.measured and report.idle:
         parts["Where the time went"] = _spending(report.log, report.measured, report.idle, cost)
-    parts["Another order or size"] = (
-        _alternatives(report, cost) if report.alternatives else [_NO_ALTERNATIVES]
-    )
+    parts["Another order or size"] = _alternatives(report, cost)
     parts["The model's assumptions"] = _checks(report.checks)
     return parts
 
@@ -69,7 +63,7 @@ def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
     worker = "core" if report.by_cores else "worker"
     how = " (inferred from the log; --workers overrides it)" if report.workers_inferred else ""
     order = "in which they started" if report.measured else "of the log, which has no start times"
-    slots = f" of {_count(report.forecast.workers, 'worker')} of their mean size" * report.by_cores
+    slots = f" of {counted(report.forecast.workers, 'worker')} of their mean size" * report.by_cores
     notes = [
         f"forecast: the same tasks in random order on a perfect queue{slots}, "
         f"by {report.forecast.describe_method()}.",
@@ -82,7 +76,7 @@ def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
             f"{_change(replayed, real, digits=2)}."
         )
     return [
-        f"{_count(report.forecast.tasks, 'task')} on {_count(report.workers, worker)}{how}",
+        f"{counted(report.forecast.tasks, 'task')} on {counted(report.workers, worker)}{how}",
         Table(header, list(zip(*columns, strict=True))),
         "\n".join(notes),
     ]
@@ -132,7 +126,13 @@ def _alternatives(report: "PostMortem", cost: _Cost) -> Summary:
             f"would have saved {format_duration(base - best)} ({1 - best / base:.1%}) and "
             f"{cost(report.workers * (base - best))} {cost.unit}"
         )
-    return [f"Longest-first, if run times were known, {verdict}.", Table(header, [*rows.values()])]
+    lines = [f"Longest-first, if run times were known, {verdict}."]
+    if any(check.name == "dependencies" and check.holds is False for check in report.checks):
+        lines = [
+            f"Only if no task waited for another: longest-first, on known run times, {verdict}.",
+            "In a workflow, as this may be, that can be out of reach: choose a stage with --name.",
+        ]
+    return ["\n".join(lines), Table(header, [*rows.values()])]
 
 
 def _checks(checks: tuple[Check, ...]) -> Summary:
@@ -149,10 +149,6 @@ def _checks(checks: tuple[Check, ...]) -> Summary:
 
 def _holder(report: "PostMortem") -> str:
     return "node" if report.workers_per_node else "core" if report.by_cores else "worker"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _change(value: float, reference: float, digits: int = 1) -> str:

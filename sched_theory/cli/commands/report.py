@@ -32,7 +32,6 @@ _NO_STARTS = "The log has no start times. Give --workers for a forecast and a re
     metavar="NUMBER|all",
     help="Which run, if long pauses part the log. Default: the one with the most work.",
 )
-@click.option("--independent", is_flag=True, help="No task waited for another, whatever its kind.")
 @click.option(
     "--html", type=Output(".html", ".htm"), help="Write one page, with its pictures in it."
 )
@@ -45,7 +44,6 @@ def report(
     workers_per_node: int | None,
     fractions: tuple[float, ...],
     run: str | None,
-    independent: bool,
     html: Path | None,
     plot: Path | None,
     as_json: bool,
@@ -67,7 +65,6 @@ def report(
                 workers_per_node=workers_per_node,
                 p=fractions,
                 run=int(run) if run and run.isdecimal() else run,
-                independent=independent,
             )
             _write(result, html, plot)
             document, summary = result.as_dict(), result.summary()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from ...results import counted
 from ..errors import NotALog
 from ..records import NEVER_STARTED, STRAY_DELIMITER, Records
 from ..settings import Settings
@@ -139,7 +140,7 @@ def _refuse_many_steps(ids: pl.Series, jobs: int) -> None:
     """One allocation that launches its tasks with srun is a single job."""
     if (steps := ids.str.contains(_SRUN_STEP).sum()) >= _MANY_STEPS * max(jobs, 1):
         raise ValueError(
-            f"it has {steps:,} steps of srun in {jobs:,} job{'s' * (jobs != 1)}, and either could "
+            f"it has {steps:,} steps of srun in {counted(jobs, 'job')}, and either could "
             "be the tasks: give steps=True or --steps, or else steps=False or --jobs"
         )
 

@@ -8,6 +8,8 @@ from .layout import Layout
 
 ROWS_COMPARED = 50
 _ENOUGH_ROWS = 5
+# The last of a short typed list is quite often its least.
+_ENOUGH_FOR_DIGITS = 30
 
 
 def last_row_is_cut(source: Source, layout: Layout, measures: Collection[int | None]) -> bool:
@@ -28,7 +30,7 @@ def last_row_is_cut(source: Source, layout: Layout, measures: Collection[int | N
 
 def stops_short(cell: str, above: list[str]) -> bool:
     """Whether a cell is only the beginning of a form, or a length, that all above it keep to."""
-    if cell.isdecimal() and len(above) >= _ENOUGH_ROWS:
+    if cell.isdecimal() and len(above) >= _ENOUGH_FOR_DIGITS:
         digits = [len(number[0]) for each in above if (number := re.match(r"\d+", each))]
         if len(cell) < min(digits, default=0):
             return True
