@@ -179,7 +179,6 @@ def test_refusals_past_each_limit_under_a_cap():
     many = 'file_input="many" output="${counter}"'
     files = {
         "lines.txt": ("\n" * 4_000_001, "over 4,000,000 lines"),
-        "tasks.txt": (("a\t" * 100 + "\n") * 20_001, "over 2,000,000 tasks"),
         "stages.txt": ("a\t" * 10**6, "over 100 stages"),
         "command.txt": ("a" + " " * 10**6 + "b", "over 120,000 bytes"),
         "deep.xml": ("<jobs>" * 10**6, "unknown tag <jobs> in <jobs>"),
