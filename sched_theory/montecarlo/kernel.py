@@ -15,8 +15,11 @@ from numba.extending import intrinsic
 
 from ..checks import Floats, Ints
 from ..compiled import compiled
+from .inlining import inlined, prefetch
 
 Tree = tuple[Any, Any]
+_NODES_BEYOND_CACHE = 2**17
+_SUBTREES, _LEVELS_FETCHED = 64, 5
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -57,11 +60,12 @@ def play_all(keys: Any, owners: Any) -> tuple[Any, Any]:
     return keys[1], uint64(owners[1])
 
 
-@compiled
+@inlined
 def replay(keys: Any, owners: Any, worker: Any, free_at: float) -> tuple[Any, Any]:
     """Change one worker's leaf. Return the root's new key and worker."""
     one = uint64(1)
-    key, node = as_key(free_at), (uint64(len(keys)) >> one) + worker
+    leaf = (uint64(len(keys)) >> one) + worker
+    key, node = as_key(free_at), leaf
     while node > one:
         keys[node], owners[node] = key, worker
         sibling = node ^ one
@@ -71,7 +75,20 @@ def replay(keys: Any, owners: Any, worker: Any, free_at: float) -> tuple[Any, An
         worker = select(beaten, uint64(owners[sibling]), worker)
         node >>= one
     keys[one] = key  # a lone worker's leaf is the root
+    if len(keys) >= _NODES_BEYOND_CACHE:
+        _fetch_ahead(keys, owners, leaf)
     return key, worker
+
+
+@inlined
+def _fetch_ahead(keys: Any, owners: Any, leaf: Any) -> None:
+    """The new winner of this leaf's subtree has its turn soon, so start to load its path."""
+    leaves = uint64(len(keys)) >> uint64(1)
+    node = leaves + uint64(owners[leaf // (leaves // uint64(_SUBTREES))])
+    for _ in range(_LEVELS_FETCHED):
+        prefetch(keys, node)
+        prefetch(owners, node)
+        node >>= uint64(1)
 
 
 @compiled
