@@ -16,7 +16,6 @@ from timing import best_times, compile_cpp
 from workloads import SHARED_LOGS
 
 import sched_theory as st
-from sched_theory.dag import wfformat
 
 M, NODES, SLOTS = 104_448, 256, 102
 N = NODES * SLOTS
@@ -79,22 +78,20 @@ def with_simgrid(tasks, nodes, slots, bandwidth=0, shared=False):
     return map(float, printed.split())
 
 
+def costs_and_inputs(workflow):
+    (first, step), sent = workflow.graph.parents, workflow.graph.sent
+    for task, cost in enumerate(workflow.compute_cost[0]):
+        yield cost, {task + step[edge]: sent[edge] for edge in range(first[task], first[task + 1])}
+
+
 def agreement():
     print("makespan on 4 nodes of 8 slots: ours, and SimGrid's relative difference")
     networks = {"no network": (0, False), "1 MB/s": (1e6, False), "1 MB/s shared": (1e6, True)}
     orderers = {"fifo": 0, "longest-first": -1, "shortest-first": 1}
     for path in sorted(SHARED_LOGS.glob("wfformat-*.json")):
-        read = wfformat.tasks(path.read_bytes())
-        number = {task.name: index for index, task in enumerate(read)}
+        read = list(costs_and_inputs(st.dag.read_wfformat(path)))
         for orderer, sign in orderers.items():
-            tasks = [
-                (
-                    t.compute_cost,
-                    sign * t.compute_cost,
-                    {number[p]: t.parents[p] for p in t.parents},
-                )
-                for t in read
-            ]
+            tasks = [(cost, sign * cost, inputs) for cost, inputs in read]
             line = f"{path.stem[9:]:22}{orderer:15}"
             for name, (bandwidth, shared) in networks.items():
                 system = st.dag.System([8] * 4, bandwidth=bandwidth or None)

@@ -92,4 +92,6 @@ def _html(text: str) -> str:
 
 def _printable(text: str) -> str:
     """Users' text must not steer the terminal."""
+    if text.replace("\n", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

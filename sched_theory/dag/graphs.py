@@ -37,9 +37,9 @@ def make_graph(names: Sequence[object], parent: Ints, child: Ints, sent: Floats)
     parent, child = parent[kept], child[kept]
     parents = _neighbours(size, child, parent)
     children = _neighbours(size, *np.divmod(np.sort(parent * size + child), size))
-    order, stage = _sort(children, np.diff(parents.first))
-    if len(order) < size:
-        cycle = [repr(names[task]) for task in _cycle(parents, order)]
+    order, stage = np.zeros((2, size), np.int64)
+    if (found := _sort(children, np.diff(parents.first), order, stage)) < size:
+        cycle = [repr(names[task]) for task in _cycle(parents, order[:found])]
         shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]]
         raise ValueError(
             f"the workflow has a cycle, {' -> '.join(shown)}: remove one of these dependencies"
@@ -86,12 +86,13 @@ def _neighbours(size: int, task: Ints, neighbour: Ints) -> Neighbours:
 
 
 @compiled
-def _sort(children: Neighbours, unmet: Ints) -> tuple[Ints, Ints]:
-    """Kahn's order, which leaves out whatever a cycle holds up, and each task's stage."""
-    order, stage = np.empty_like(unmet), np.zeros_like(unmet)
-    roots = np.flatnonzero(unmet == 0)
-    order[: len(roots)] = roots
-    done, found = 0, len(roots)
+def _sort(children: Neighbours, unmet: Ints, order: Ints, stage: Ints) -> int:
+    """Fill in Kahn's order and each task's stage. Return how many no cycle holds up."""
+    done = found = 0
+    for task in range(len(unmet)):
+        if unmet[task] == 0:
+            order[found] = task
+            found += 1
     while done < found:
         task = order[done]
         done += 1
@@ -101,7 +102,7 @@ def _sort(children: Neighbours, unmet: Ints) -> tuple[Ints, Ints]:
             if unmet[child] == 0:
                 order[found], stage[child] = child, stage[task] + 1
                 found += 1
-    return order[:found], stage
+    return found
 
 
 def _cycle(parents: Neighbours, sorted_tasks: Ints) -> list[int]:

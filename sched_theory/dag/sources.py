@@ -1,7 +1,7 @@
 """Ways to make a workflow: from tasks, arrays, networkx or a WfFormat file."""
 
 import os
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import checks
+from ..garbage import uncollected
 from ..laws.stages import stage_table
 from ..logs.errors import unreadable
 from ..logs.files import Allowance, read_bytes, take_for_json
 from . import wfformat
+from .assembly import CPU, Edge, assemble
 from .graphs import make_graph
 from .workflows import Labels, Task, Workflow, amounts
 
-_CPU = frozenset(["cpu"])
 
-
+@uncollected()
 def from_tasks(tasks: Iterable[Task]) -> Workflow:
     """Make a workflow from tasks that name their parents, in any order.
 
@@ -27,32 +28,13 @@ def from_tasks(tasks: Iterable[Task]) -> Workflow:
     Workflow (copies 1, tasks in each 2, edges 1): work 35m00s, critical path 35m00s
     """
     tasks = list(tasks)
-    names = [task.name for task in tasks]
-    if not names:
-        raise ValueError("the workflow has no tasks: give at least one")
-    number = {name: index for index, name in enumerate(names)}
-    edges, sent = [], []
-    for child, task in enumerate(tasks):
-        if number[task.name] != child:
-            raise ValueError(f"two tasks are named {task.name!r}: give each its own name")
-        for parent, size in _inputs(task).items():
-            if parent not in number:
-                raise ValueError(
-                    f"task {task.name!r} has the parent {parent!r}, which is not in the workflow: "
-                    "add that task, or correct the name"
-                )
-            edges.append((number[parent], child))
-            sent.append(size)
-    parents, children = np.array(edges, np.int64).reshape(-1, 2).T
-    amounts([size or 0 for size in sent], (len(sent),), [names[i] for i in children], "an input")
-    costs = [task.compute_cost for task in tasks]
-    return Workflow(
-        names,
-        make_graph(names, parents, children, np.array(sent, float)),
-        amounts([costs], (1, len(names)), names, "compute_cost"),
-        amounts([[task.data_size for task in tasks]], (1, len(names)), names, "data_size"),
-        Labels.of([frozenset(_several(task.runs_on)) for task in tasks]),
-        Labels.of([str(task.name if task.kind is None else task.kind) for task in tasks]),
+    return assemble(
+        [task.name for task in tasks],
+        _edges(tasks),
+        compute_cost=[task.compute_cost for task in tasks],
+        data_size=[task.data_size for task in tasks],
+        runs_on=[_slot_kinds(task.runs_on) for task in tasks],
+        kinds=[task.kind for task in tasks],
     )
 
 
@@ -83,7 +65,7 @@ def from_edges(
         make_graph(names, pairs[:, 0], pairs[:, 1], np.full(len(pairs), np.nan)),
         cost[None].copy(),
         amounts(data_size, cost.shape, names, "data_size")[None],
-        Labels((_CPU,), alike),
+        Labels((CPU,), alike),
         Labels(("task",), alike),
     )
 
@@ -102,6 +84,7 @@ def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
     return replace(one, compute_cost=cost, data_size=np.broadcast_to(one.data_size, cost.shape))
 
 
+@uncollected()
 def from_networkx(graph: Any) -> Workflow:
     """Make a workflow from a `DiGraph` whose edges run from parent to child.
 
@@ -110,25 +93,29 @@ def from_networkx(graph: Any) -> Workflow:
     """
     if not graph.is_directed():
         raise ValueError("the graph is undirected: give a DiGraph, with edges from parent to child")
-    tasks = []
-    for name, attributes in graph.nodes(data=True):
-        if "compute_cost" not in attributes:
-            raise ValueError(
-                f"task {name!r} has no compute_cost: give it one or, if only an edge names it, "
-                "correct that edge"
-            )
-        fields = attributes.keys() & {"compute_cost", "data_size", "runs_on", "kind"}
-        parents = {parent: size for parent, _, size in graph.in_edges(name, data="data_size")}
-        tasks.append(Task(name, parents=parents, **{key: attributes[key] for key in fields}))
-    return from_tasks(tasks)
+    nodes = dict(graph.nodes(data=True))
+    if uncosted := [name for name, node in nodes.items() if "compute_cost" not in node]:
+        raise ValueError(
+            f"task {uncosted[0]!r} has no compute_cost: give it one or, if only an edge names it, "
+            "correct that edge"
+        )
+    return assemble(
+        list(nodes),
+        graph.edges(data="data_size"),
+        compute_cost=[node["compute_cost"] for node in nodes.values()],
+        data_size=[node.get("data_size", 0.0) for node in nodes.values()],
+        runs_on=[_slot_kinds(node.get("runs_on", "cpu")) for node in nodes.values()],
+        kinds=[node.get("kind") for node in nodes.values()],
+    )
 
 
+@uncollected()
 def read_wfformat(path: str | os.PathLike[str]) -> Workflow:
     """Read a WfCommons instance, which may be gzipped. A task's cost is its measured run time."""
     try:
         document, _ = read_bytes(Path(path).expanduser(), allowance := Allowance())
         take_for_json(document, allowance)
-        return from_tasks(wfformat.tasks(document))
+        return wfformat.parse(document)
     except OSError as error:
         raise unreadable(path, error) from None
     except ValueError as error:
@@ -153,10 +140,17 @@ def as_workflows(given: Any) -> list[Workflow]:
     )
 
 
-def _inputs(task: Task) -> Mapping[Hashable, float | None]:
-    if isinstance(task.parents, Mapping):
-        return task.parents
-    return dict.fromkeys(_several(task.parents))
+def _edges(tasks: list[Task]) -> Iterator[Edge]:
+    for task in tasks:
+        if isinstance(parents := task.parents, Mapping):
+            yield from ((parent, task.name, size) for parent, size in parents.items())
+        else:
+            for parent in _several(parents):
+                yield parent, task.name, None
+
+
+def _slot_kinds(given: Any) -> frozenset[str]:
+    return CPU if isinstance(given, str) and given in CPU else frozenset(_several(given))
 
 
 def _several(names: Any) -> Collection[Any]:

@@ -2,18 +2,28 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from ..logs import wfcommons
 from ..logs.wfcommons import Entry
-from .workflows import Task
+from .assembly import CPU, Edge, assemble
+from .workflows import Workflow
 
 
-def tasks(document: bytes) -> list[Task]:
+def parse(document: bytes) -> Workflow:
     """A child reads from each parent the files that the one writes and the other lists."""
     try:
-        workflow = json.loads(document)["workflow"]
-        return _tasks(_merged(workflow) if "specification" in workflow else _before_1_5(workflow))
+        workflow = wfcommons.workflow_in(document)
+        tasks = _merged(workflow) if "specification" in workflow else _before_1_5(workflow)
+        return assemble(
+            [task["id"] for task in tasks],
+            _edges(tasks),
+            compute_cost=[_run_time(task) for task in tasks],
+            data_size=[sum(task["outputs"].values()) for task in tasks],
+            runs_on=[CPU] * len(tasks),
+            kinds=[wfcommons.category(task, task["name"]) for task in tasks],
+        )
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"this is not whole JSON ({error}): give a WfFormat file") from None
     except KeyError as error:
@@ -27,12 +37,10 @@ def _merged(workflow: Entry) -> list[Entry]:
     specification = workflow["specification"]
     runs = {run["id"]: run for run in workflow["execution"]["tasks"]}
     sizes = {file["id"]: file["sizeInBytes"] for file in specification.get("files", [])}
-    return [
-        task
-        | runs.get(task["id"], {})
-        | {"outputs": {name: sizes[name] for name in task.get("outputFiles", [])}}
-        for task in specification["tasks"]
-    ]
+    for task in specification["tasks"]:
+        task["outputs"] = {name: sizes[name] for name in task.get("outputFiles", ())}
+        task.update(runs.get(task["id"], ()))
+    return list(specification["tasks"])
 
 
 def _before_1_5(workflow: Entry) -> list[Entry]:
@@ -56,35 +64,20 @@ def _before_1_5(workflow: Entry) -> list[Entry]:
     ]
 
 
-def _tasks(entries: list[Entry]) -> list[Task]:
-    parents = {task["id"]: dict.fromkeys(task.get("parents", []), 0.0) for task in entries}
+def _edges(tasks: list[Entry]) -> Iterator[Edge]:
+    """Either end may declare a dependency."""
+    sent = {(parent, task["id"]): 0.0 for task in tasks for parent in task.get("parents", ())}
+    sent |= {(task["id"], child): 0.0 for task in tasks for child in task.get("children", ())}
     writers = defaultdict(list)
-    for task in entries:
-        for child in task.get("children", []):
-            if child not in parents:
-                raise ValueError(
-                    f"task {task['id']!r} has the child {child!r}, which is not in the workflow: "
-                    "add that task, or correct the name"
-                )
-            parents[child][task["id"]] = 0.0
+    for task in tasks:
         for name, size in task["outputs"].items():
             writers[name].append((task["id"], size))
-    for task in entries:
-        inputs = parents[task["id"]]
-        for name in dict.fromkeys(task.get("inputFiles", [])):
+    for task in tasks:
+        for name in dict.fromkeys(task.get("inputFiles", ())):
             for writer, size in writers[name]:
-                if writer in inputs:
-                    inputs[writer] += size
-    return [
-        Task(
-            task["id"],
-            _run_time(task),
-            sum(task["outputs"].values()),
-            parents=parents[task["id"]],
-            kind=wfcommons.category(task, task["name"]),
-        )
-        for task in entries
-    ]
+                if (writer, task["id"]) in sent:
+                    sent[writer, task["id"]] += size
+    return ((*ends, size) for ends, size in sent.items())
 
 
 def _run_time(task: Entry) -> Any:

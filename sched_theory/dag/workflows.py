@@ -42,9 +42,9 @@ class Labels:
 
     @classmethod
     def of(cls, labels: Sequence[Hashable]) -> "Labels":
-        seen: dict[Hashable, int] = {}
-        index = np.array([seen.setdefault(label, len(seen)) for label in labels], np.int64)
-        return cls(tuple(seen), index)
+        values = tuple(dict.fromkeys(labels))
+        number = dict(zip(values, range(len(values)), strict=True))
+        return cls(values, np.fromiter(map(number.__getitem__, labels), np.int64))
 
     @classmethod
     def join(cls, parts: Sequence["Labels"]) -> "Labels":

@@ -1,9 +1,16 @@
 """What differs between the schema versions of WfFormat, for its logs and its workflows alike."""
 
+import json
 import re
 from typing import Any
 
 Entry = dict[str, Any]
+_SERIAL_NUMBER = re.compile(r"_(ID)?\d+$")
+
+
+def workflow_in(document: str | bytes) -> Entry:
+    """The hook lets a progress bar's thread run during a long parse."""
+    return json.loads(document, object_hook=lambda entry: entry)["workflow"]
 
 
 def executed_tasks(workflow: Entry) -> list[Entry]:
@@ -19,4 +26,4 @@ def run_time(task: Entry) -> Any:
 
 def category(task: Entry, name: str) -> str:
     """From 1.5 there is only the name, which ends in a serial number."""
-    return task.get("category") or re.sub(r"_(ID)?\d+$", "", name)
+    return task.get("category") or _SERIAL_NUMBER.sub("", name)

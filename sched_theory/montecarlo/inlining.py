@@ -12,9 +12,11 @@ from ..compiled import Function
 def inlined(function: Function) -> Function:
     """Compile into each caller, counting no references, so the function must allocate nothing.
 
-    numba would count a reference to every array passed, atomically, at every call.
+    numba would count a reference to every array passed, atomically, at every call. Only compiled
+    code may call the result: a wrapper for Python would take longer to compile than the step.
     """
-    return cast(Function, njit(_nrt=False, forceinline=True, error_model="numpy")(function))
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, njit(forceinline=True, error_model="numpy", **bare)(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .. import checks
 from ..forecasting import Seed
+from ..garbage import uncollected
 from ..results import Result, Summary, Table
 from . import limits
 from .backends import Backend, Local
@@ -142,6 +143,7 @@ class Plan(Result):
         return [Table(["job", "tasks", "workers", "on", "after"], rows)]
 
 
+@uncollected()
 def pipelines(
     commands: Iterable[str | Sequence[str]],
     *,

@@ -1,11 +1,11 @@
 """WfFormat, the JSON of WfCommons, in its schema versions up to 1.5."""
 
-import json
 import re
 from typing import Any
 
 import polars as pl
 
+from ...garbage import uncollected
 from .. import wfcommons
 from ..errors import NotALog
 from ..files import take_for_json
@@ -22,12 +22,13 @@ def recognises(source: Source, settings: Settings) -> bool:
     return bool(re.match(rb'\s*(\[\s*)?\{\s*"', source.data)) and not source.shows(JSON_ROW)
 
 
+@uncollected()
 def read(source: Source, settings: Settings) -> Records:
     if '"workflow"' not in source.text:
         raise NotALog("it has no 'workflow', so it is not WfFormat: save the tasks as CSV")
     take_for_json(source.data, source.allowance)
     try:
-        workflow = json.loads(source.text)["workflow"]
+        workflow = wfcommons.workflow_in(source.text)
         planned = workflow.get("specification", {}).get("tasks", [])
         names = {task["id"]: task.get("name") for task in planned}
         rows = [_row(task, names) for task in wfcommons.executed_tasks(workflow)]

@@ -1,0 +1,54 @@
+"""A workflow from columns of named tasks, which every source but arrays provides."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .graphs import make_graph
+from .workflows import Labels, Workflow, amounts
+
+CPU = frozenset(["cpu"])
+Edge = tuple[Hashable, Hashable, float | None]
+"""A parent, its child, and the bytes between them; None for the parent's whole output."""
+
+
+def assemble(
+    names: Sequence[Hashable],
+    edges: Iterable[Edge],
+    *,
+    compute_cost: Sequence[Any],
+    data_size: Sequence[Any],
+    runs_on: Sequence[frozenset[str]],
+    kinds: Sequence[Any],
+) -> Workflow:
+    """Check the columns. A kind of None stands for the task's name."""
+    if not names:
+        raise ValueError("the workflow has no tasks: give at least one")
+    number = dict(zip(names, range(len(names)), strict=True))
+    if len(number) < len(names):
+        repeated = next(name for index, name in enumerate(names) if number[name] != index)
+        raise ValueError(f"two tasks are named {repeated!r}: give each its own name")
+    listed = list(edges)
+    parents, children, sent = ([edge[part] for edge in listed] for part in range(3))
+    try:
+        ends = [np.fromiter(map(number.__getitem__, end), np.int64) for end in (parents, children)]
+    except KeyError as error:
+        (stray,) = error.args
+        role, own, other = (
+            ("parent", parents, children) if stray in parents else ("child", children, parents)
+        )
+        raise ValueError(
+            f"task {other[own.index(stray)]!r} has the {role} {stray!r}, which is not in the "
+            "workflow: add that task, or correct the name"
+        ) from None
+    amounts([size or 0 for size in sent], (len(sent),), children, "an input")
+    shown = (name if kind is None else kind for name, kind in zip(names, kinds, strict=True))
+    return Workflow(
+        names,
+        make_graph(names, ends[0], ends[1], np.array(sent, float)),
+        amounts([compute_cost], (1, len(names)), names, "compute_cost"),
+        amounts([data_size], (1, len(names)), names, "data_size"),
+        Labels.of(runs_on),
+        Labels.of(list(map(str, shown))),
+    )
