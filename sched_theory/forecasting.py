@@ -23,6 +23,8 @@ Seed = np.random.Generator | int | None
 _TARGET_ERROR = 1e-3
 _TASK_BUDGET = 2 * 10**7
 _MOST_AUTO_RUNS = 200_000
+# Quantiles need some runs beyond them, however small the error of the mean.
+_RUNS_FOR_QUANTILES = 2000
 _LARGEST_FULL_SIZE = 200_000
 
 
@@ -87,10 +89,7 @@ def forecast(
     if runs is not None:
         return _simulation(job, runs, rng)
     most = max(min(_TASK_BUDGET // job.tasks, _MOST_AUTO_RUNS), RUNS)
-    trial = _simulation(job, 1 if job.is_certain else max(most // 32, RUNS // 2), rng)
-    # Quantiles need some runs beyond them, however small the error of the mean.
-    wanted = max(trial.runs * (trial.model.relative_error / _TARGET_ERROR) ** 2, 2000)
-    simulation = trial if job.is_certain else _simulation(job, math.ceil(min(wanted, most)), rng)
+    simulation = _simulation(job, _runs_needed(job, most, rng), rng)
     simulation.model.most_quantile_runs = min(16 * most, 4 * _MOST_AUTO_RUNS)
     return simulation
 
@@ -147,6 +146,14 @@ def quick_forecast(job: Job, confidence: float = 0.5) -> Forecast:
     simulation = _simulation(job, runs, 0)
     simulation.model.most_quantile_runs = max(4 * runs, 16 * RUNS) if job.is_paired else 16 * runs
     return simulation
+
+
+def _runs_needed(job: Job, most: int, rng: Seed) -> int:
+    if job.is_certain or most <= _RUNS_FOR_QUANTILES:
+        return 1 if job.is_certain else most
+    trial = _simulation(job, max(most // 32, RUNS // 2), rng)
+    wanted = trial.runs * (trial.model.relative_error / _TARGET_ERROR) ** 2
+    return math.ceil(min(max(wanted, _RUNS_FOR_QUANTILES), most))
 
 
 def _scales_down(job: Job, most: int) -> bool:

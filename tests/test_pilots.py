@@ -94,10 +94,17 @@ def test_a_huge_pilot_is_merged_without_moving_its_law(monkeypatch, killed):
     log = TaskLog(times, outcome=(np.arange(len(times)) < killed).astype(np.int8))
     merged = st.runtimes(log)
     monkeypatch.setattr("sched_theory.laws.pilot._MOST_TIMES", len(times))
-    whole, levels = st.runtimes(log), np.geomspace(1e-9, 0.9, 50)
-    assert len(merged.times) < len(whole.times) / 5
-    assert merged.mean() == pytest.approx(whole.mean(), rel=1e-5)
+    whole, levels = st.runtimes(log), np.geomspace(1e-9, 0.5, 50)
+    assert len(merged.times) < len(whole.times) / 20
+    assert merged.mean() == pytest.approx(whole.mean(), rel=5e-5 if killed else 1e-10)
     assert merged.isf(levels) == pytest.approx(whole.isf(levels), rel=1e-3)
+    assert merged.ppf(levels) == pytest.approx(whole.ppf(levels), rel=1e-3)
+
+
+def test_merging_leaves_a_common_run_time_as_it_is():
+    times = np.r_[np.random.default_rng(0).uniform(0, 200, 90_000), np.full(10_000, 100.0)]
+    law = st.runtimes(times)
+    assert law.sf(np.nextafter(100, 0)) - law.sf(100) == pytest.approx(0.1, rel=1e-9)
 
 
 def test_a_mostly_killed_pilot_says_how_much_of_its_mean_is_a_guess():

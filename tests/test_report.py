@@ -144,8 +144,9 @@ def test_names_stay_text_in_every_output(cli, tmp_path):
 def test_the_pictures_show_the_run():
     kind = np.arange(30_000) % 2
     log = trace(gamma(30_000), 5000, kind=kind, kinds=("a", "b"))
-    layers = [p.get_data() for p in plots.occupancy_timeline(log, ax=Figure().subplots()).patches]
-    area = sum(np.diff(edges) @ (top - floor) for top, edges, floor in layers)
+    layers = plots.occupancy_timeline(log, ax=Figure().subplots()).collections
+    outlines = [layer.get_paths()[0].vertices.T for layer in layers]
+    area = sum(abs(np.trapezoid(y, x)) for x, y in outlines)
     assert area * 60 * 5000 / 100 == pytest.approx(log.elapsed.sum())
 
     ax = plots.runtime_by_start(log, ax=Figure().subplots())

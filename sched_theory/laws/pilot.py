@@ -22,7 +22,7 @@ _UNSEEN = math.exp(-np.euler_gamma)
 _LARGEST_EXPECTED_SHAPE = 0.45
 _MOST_UNFINISHED = 0.2
 _TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
-_MOST_TIMES, _FINE_STEPS = 2**18, 2**14
+_MOST_TIMES, _FINE_STEPS = 2**14, 2**10
 Counts = tuple[Floats, Floats, Floats]
 
 
@@ -140,14 +140,19 @@ class Pilot:
 
     @cached_property
     def _counts(self) -> Counts:
-        """`_every_count`, with near neighbours below the top merged if the sample is huge."""
-        counts = self._every_count
-        return counts if len(counts[0]) <= _MOST_TIMES else _grouped(*counts, _FINE_STEPS, 0)
+        """`_every_count`, with near neighbours merged in a large sample, but not at either end."""
+        times, ended, killed = counts = self._every_count
+        if len(times) <= _MOST_TIMES:
+            return counts
+        below, above = np.cumsum(ended + killed), _at_risk(ended, killed)
+        depth, height = (np.floor(_FINE_STEPS * np.log(tasks)) for tasks in (above, below))
+        return _merged(*counts, depth - height)
 
     @cached_property
     def _groups(self) -> Counts:
-        """`_counts` in about a hundred groups."""
-        return _grouped(*self._counts, 9, 48)
+        """`_counts` in about a hundred groups: by mass, but singly at the top."""
+        above = _at_risk(*self._counts[1:])
+        return _merged(*self._counts, np.floor(9 * np.log(above)) + np.floor(48 * above / above[0]))
 
     @cached_property
     def _fit(self) -> TailFit:
@@ -159,15 +164,8 @@ class Pilot:
         return _survival(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)
 
 
-def _grouped(times: Floats, ended: Floats, killed: Floats, log_steps: int, steps: int) -> Counts:
-    """Merge neighbours at their mean, leaving single values at the top, where they matter.
-
-    There are `log_steps` groups for each factor of e in the survival, and `steps` of equal mass.
-    """
-    above = np.cumsum((ended + killed)[::-1])[::-1]
-    label = np.floor(log_steps * np.log(above))
-    if steps:
-        label += np.floor(steps * above / above[0])
+def _merged(times: Floats, ended: Floats, killed: Floats, label: Floats) -> Counts:
+    """Merge the neighbours that share a label, at their mean. The longest time stays alone."""
     first = np.unique(np.r_[0, np.flatnonzero(label[1:] != label[:-1]) + 1, len(times) - 1])
     weight = ended + 1e-9 * killed
     centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
@@ -182,5 +180,9 @@ def _as_sampled(times: Floats, ended: Floats, killed: Floats) -> Law:
 
 def _survival(ended: Floats, killed: Floats, unseen: Floats | float) -> Floats:
     """Kaplan and Meier's product, along the last axis, with `unseen` outlasting every time."""
-    at_risk = np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1] + unseen
-    return np.cumprod(1 - ended / at_risk, axis=-1, dtype=float)
+    return np.cumprod(1 - ended / (_at_risk(ended, killed) + unseen), axis=-1, dtype=float)
+
+
+def _at_risk(ended: Floats, killed: Floats) -> Floats:
+    """The tasks that run at least as long as each time, along the last axis."""
+    return np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1]

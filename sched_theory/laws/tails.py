@@ -66,10 +66,12 @@ class TailFit:
         scales = _SCALES * spacings.sum() / max(events.sum(), 1)
         log_density = _decay_priors(*half) + 0 * scales
         for spacing, count, depth in zip(spacings, events, depths, strict=True):
-            mean = scales * (depth / centre) ** -_DECAYS
-            each = spacing / max(count, 1) / mean
-            gap = np.log(_GAP_CHANCE / _GAP_WIDTH ** min(count, 1)) - each / _GAP_WIDTH
-            log_density += max(count, 1) * np.logaddexp(-each, gap) - count * np.log(mean)
+            # A spacing's mean is scale / slowing, and `wide` measures it by a gap's mean.
+            slowing, tasks = (depth / centre) ** _DECAYS, max(count, 1)
+            wide = slowing * (spacing / tasks / _GAP_WIDTH / scales)
+            usual = np.exp(np.maximum((1 - _GAP_WIDTH) * wide, -50))
+            either = np.log(usual + _GAP_CHANCE / _GAP_WIDTH ** min(count, 1)) - wide
+            log_density += tasks * either + (count * np.log(slowing) - count * np.log(scales))
         last = -np.log(survival[-1])
         rate = scales * (last / centre) ** -_DECAYS
         reach = rate * last * ((1 + _MATCHED_DEPTH / last) ** (1 - _DECAYS) - 1) / (1 - _DECAYS)

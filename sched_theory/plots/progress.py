@@ -101,7 +101,8 @@ def _band(run: Run, confidence: float | None) -> Floats | None:
         return None
     outside, tasks = (1 - checks.confidence(confidence)) / 2, run.tasks
     left = np.r_[np.geomspace(tasks, 1, _BAND_POINTS), np.linspace(run.job.active, 0, 8)]
-    p = np.unique(np.maximum(tasks - left.round(), 1)) / tasks
+    # The very first ends are too small to see, and their quantiles take the most runs.
+    p = np.unique(np.maximum(tasks - left.round(), 1 + tasks // 20)) / tasks
     try:
         return np.array([p, *(run.makespan(p, confidence=c) for c in (outside, 1 - outside))])
     except ValueError:  # the paper's equations, too few runs, or too small a pilot

@@ -44,12 +44,12 @@ def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | N
     busy = _mean_counts(start, end, sizes(log), kind * bands + band, edges) * 100 / workers
 
     ax = axes(ax)
-    x, floor = edges / time_axis(ax, end.max()), np.zeros(_BINS)
+    x, floor = edges / time_axis(ax, end.max()), np.zeros_like(edges)
     for layer in np.flatnonzero(busy.max(axis=1) > 1e-9):
         look, shade = LOOKS[layer // bands], _SHADES[layer % bands % len(_SHADES)]
         colour = 1 - shade * (1 - np.array(to_rgb(look.colour)))
-        top = floor + busy[layer]
-        ax.stairs(top, x, baseline=floor, fill=True, fc=colour, hatch=look.hatch, ec="w", lw=0)
+        top = floor + np.pad(busy[layer], (0, 1), "edge")
+        ax.fill_between(x, floor, top, step="post", fc=colour, hatch=look.hatch, ec="w", lw=0)
         floor = top
     ax.set(ylabel=f"busy workers (% of {workers:,})", ylim=(0, 102))
     handles = [Patch(fc=look.colour, hatch=look.hatch, ec="w") for look in LOOKS[: len(labels)]]

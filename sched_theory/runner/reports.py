@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..results import Result, Summary
+from ..results import Result, Summary, counted
 from ..theory.residuals import residual
 from ..units import format_duration
 
@@ -89,7 +89,7 @@ class RunReport(Result):
             "skipped after a failure": self.skipped,
             "left": self.left,
         }
-        account = [f"{self.completed:,} task{'s' * (self.completed != 1)} completed"]
+        account = [f"{counted(self.completed, 'task')} completed"]
         account += [f"{count:,} {what}" for what, count in counts.items() if count]
         named = [f"{name}: {cause}" for name, cause in list(self.failures.items())[:_MOST_NAMED]]
         advice = " --resume runs the rest." if self.left or self.failures else ""
