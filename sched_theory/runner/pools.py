@@ -1,6 +1,5 @@
 """The workers of one back end: Parsl's HighThroughputExecutor, from its start to its end."""
 
-import builtins
 import math
 import os
 import shlex
@@ -12,8 +11,10 @@ import tempfile
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import dataclass
+from operator import call
 from pathlib import Path
-from types import FunctionType
+from pkgutil import resolve_name
 from typing import Any
 
 from parsl.config import Config
@@ -38,12 +39,14 @@ _HEARTBEAT, _GIVEN_UP_AFTER = 5, 60
 _BYTES_PER_WORKER = 40 * 2**20
 
 
-def _call(function: str, *arguments: object) -> Any:
-    return getattr(__import__("attempts"), function)(*arguments)
+@dataclass(frozen=True)
+class _OnWorker:
+    """Unpickles as a function of `standalone.attempts`, so that no worker imports the package."""
 
+    name: str
 
-# Cut loose from this module, it is sent by value, and no worker imports the package.
-_call_on_worker = FunctionType(_call.__code__, {"__builtins__": builtins})
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve_name, (f"attempts:{self.name}",)
 
 
 class Pool:
@@ -80,7 +83,7 @@ class Pool:
         """Queue an `attempt`."""
         if self.has_failed:
             self.check()
-        return self._executor.submit(_call_on_worker, {"priority": priority}, "attempt", *arguments)
+        return self._send(priority, "attempt", *arguments)
 
     def cut_short(self, sent_at: float, error: BaseException | None = None) -> Attempt:
         """An attempt that its worker did not report. It may have waited for the latest worker."""
@@ -122,11 +125,14 @@ class Pool:
             cause += f"\n{hint}. See {self._kernel.run_dir}."
         raise ChildProcessError(f"The workers on {self.backend} {cause}")
 
+    def _send(self, priority: float, function: str, *arguments: Any) -> Future[Any]:
+        return self._executor.submit(call, {"priority": priority}, _OnWorker(function), *arguments)
+
     def _muster(self) -> None:
         """Have the workers begin together: those still starting would slow the first tasks."""
-        arguments = "await_others", str(self._rolls / "started"), self.backend.workers
+        arguments = str(self._rolls / "started"), self.backend.workers
         for _ in range(self.backend.workers):
-            future = self._executor.submit(_call_on_worker, {"priority": -math.inf}, *arguments)
+            future = self._send(-math.inf, "await_others", *arguments)
             future.add_done_callback(
                 lambda done: self._count(self.connected + (done.exception() is None))
             )
