@@ -82,6 +82,14 @@ def test_matches_algorithm_one_bit_for_bit(run, orderer, crowd):
         assert rows(trace) == algorithm_one.simulate(graph, slots, key, name, *rest)
 
 
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_large_system_runs_as_schedule_does_even_if_the_sampled_slots_are_idle(spare):
+    times = np.random.default_rng(0).gamma(2, 50, 100_000)
+    system = System([[Slots(spare, kind="gpu"), Slots(30)]] * 600)
+    trace = dag.simulate(dag.from_edges(times), system)
+    assert np.array_equal(trace.end, st.schedule(times, 30 * 600).end)
+
+
 @given(runs(), hs.sampled_from(list(dag.ORDERERS)), hs.sampled_from(dag.MAPPERS))
 def test_no_dependency_slot_transfer_or_launch_is_violated(run, orderer, mapper):
     workflows, system, graph, slots, (topology, latency, rate) = run

@@ -11,6 +11,7 @@ import numpy as np
 from numba import int64, uint64
 
 from ..checks import Floats, Ints
+from ..compiled import compiled
 from ..montecarlo import kernel
 from ..montecarlo.bitsets import NONE
 from ..montecarlo.inlining import inlined
@@ -19,6 +20,8 @@ from ..montecarlo.sorting import stable_order
 LEAST_CROWD = 4096
 """With fewer events than this, sorting them would not repay the return to Python."""
 UNSORTED = -1
+_WIDEST_STRIDE = 31  # a prime, so as not to keep step with the slots of a node
+_LAST_TIME = np.finfo(float).max
 
 _CURSOR = np.dtype(
     [
@@ -56,14 +59,29 @@ def sort_ahead(agenda: Agenda) -> Agenda:
     """Move the horizon past most of the events, and sort the deferred ones before it."""
     cursor, deferred = agenda.cursor[0], agenda.deferred
     leaves = agenda.keys[len(agenda.keys) // 2 :].view(float)[: len(deferred)]
-    rank = cursor["events"] * 2 // 3
-    cursor["horizon"] = np.partition(np.minimum(deferred, leaves), rank)[rank]
-    slots = np.flatnonzero(deferred <= cursor["horizon"])
-    slots = slots[stable_order(deferred[slots])]
-    times = np.append(deferred[slots], np.inf)
-    deferred[slots] = np.inf
-    cursor["first_deferred"], cursor["next_sorted"] = deferred.min(), 0
-    return agenda._replace(sorted_time=times, sorted_slot=np.append(slots, 0))
+    stride = min(1 + len(deferred) // 512, _WIDEST_STRIDE)
+    sample = np.minimum(deferred[::stride], leaves[::stride])
+    sample = np.sort(np.append(sample[sample < np.inf], _LAST_TIME))
+    cursor["horizon"] = max(sample[(len(sample) - 1) * 3 // 5], cursor["first_deferred"])
+    times, slots = np.empty(len(deferred) + 1), np.empty(len(deferred) + 1, np.int64)
+    count, cursor["first_deferred"] = _take_due(deferred, cursor["horizon"], times, slots)
+    order, cursor["next_sorted"] = stable_order(times[: count + 1]), 0
+    return agenda._replace(sorted_time=times.take(order), sorted_slot=slots.take(order))
+
+
+@compiled
+def _take_due(deferred: Floats, horizon: float, times: Floats, slots: Ints) -> tuple[int, float]:
+    """List the events up to the horizon, and an infinite one. Return how many, and the next."""
+    never, due, count = kernel.as_key(np.inf), kernel.as_key(horizon), uint64(0)
+    first = never
+    for slot in range(len(deferred)):  # with no branch, which would be a toss-up
+        key = kernel.as_key(deferred[slot])
+        times[count], slots[count] = deferred[slot], slot
+        count += uint64(key <= due)
+        left = kernel.select(key <= due, never, key)
+        deferred[slot], first = kernel.as_time(left), min(first, left)
+    times[count], slots[count] = np.inf, 0
+    return int64(count), kernel.as_time(first)
 
 
 @inlined

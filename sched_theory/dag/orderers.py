@@ -82,7 +82,11 @@ def _ranks(keys: Any) -> Ints:
     if (undefined := keys != keys).any():
         raise ValueError(f"the orderer's key for task {undefined.argmax()} is nan: give a number")
     if keys.dtype == float:
-        return _ranks_along(stable_order(keys), keys)
+        # The first key often ties with many, as for all tasks with no parents. One stands for them.
+        is_sorted = keys != keys[0]
+        is_sorted[0] = True
+        tasks = np.flatnonzero(is_sorted)
+        return _ranks_along(tasks.take(stable_order(keys.take(tasks))), keys)
     try:
         return np.unique(keys, return_inverse=True)[1]
     except TypeError as error:
@@ -93,8 +97,12 @@ def _ranks(keys: Any) -> Ints:
 
 @compiled
 def _ranks_along(order: Ints, keys: Any) -> Ints:
-    ranks, rank, last = np.empty_like(order), 0, keys[order[0]]
+    """`order` may leave out the keys that tie with the first."""
+    ranks, rank, last = np.empty(len(keys), np.int64), 0, keys[order[0]]
     for task in order:
         rank += keys[task] != last
         ranks[task], last = rank, keys[task]
+    first_rank = ranks[0]
+    for task in range(len(keys)):
+        ranks[task] = first_rank if keys[task] == keys[0] else ranks[task]
     return ranks

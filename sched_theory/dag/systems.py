@@ -71,16 +71,19 @@ class System(Result):
     ) -> None:
         if not isinstance(nodes, Mapping | list | tuple) or not nodes:
             raise ValueError(f"nodes is {nodes!r}: give a list, such as [8] * 4 for 4 nodes of 8")
-        named = nodes if isinstance(nodes, Mapping) else dict(enumerate(nodes))
-        groups = [(n, slots) for n, node in enumerate(named.values()) for slots in _groups(node)]
-        counts = [checks.count(slots.count, "a number of slots", least=0) for _, slots in groups]
+        named = dict(nodes.items() if isinstance(nodes, Mapping) else enumerate(nodes))
+        # A large system repeats a few nodes, which need checking only once.
+        designs = {id(node): node for node in named.values()}
+        checked = {key: _groups(node) for key, node in designs.items()}
+        groups = [(n, s) for n, node in enumerate(named.values()) for s in checked[id(node)]]
+        counts = [slots.count for _, slots in groups]
         checks.count(sum(counts), "the number of slots", most=MOST_SLOTS)
         kinds = Labels.of([slots.kind for _, slots in groups])
 
         self.nodes: tuple[Hashable, ...] = tuple(named)
         self.node = np.repeat([node for node, _ in groups], counts)
         """Each slot's node, as an index into `nodes`."""
-        self.power = np.repeat([speed(slots.power, "power") for _, slots in groups], counts)
+        self.power = np.repeat([slots.power for _, slots in groups], counts)
         self.kinds = Labels(kinds.values, np.repeat(kinds.index, counts))
         self.routes = _routes(self.nodes, topology, bandwidth)
         self.launch_latency = seconds(launch_latency, "launch_latency")
@@ -107,7 +110,12 @@ class System(Result):
 
 def _groups(node: Any) -> list[Slots]:
     parts = node if isinstance(node, list | tuple) else [node]
-    return [part if isinstance(part, Slots) else Slots(part) for part in parts]
+    return [_checked(part if isinstance(part, Slots) else Slots(part)) for part in parts]
+
+
+def _checked(slots: Slots) -> Slots:
+    count = checks.count(slots.count, "a number of slots", least=0)
+    return Slots(count, speed(slots.power, "power"), slots.kind)
 
 
 def _routes(nodes: Sequence[Hashable], topology: Any, bandwidth: float | None) -> Routes:

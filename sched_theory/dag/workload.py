@@ -92,14 +92,14 @@ def _flat(parts: Sequence[Any]) -> Any:
 @compiled
 def _spread(by_role: Any, shapes: Ints, column: Any) -> Any:
     """As `np.tile` for each workflow, which is slow on many copies of a few tasks."""
-    task, first = uint64(0), 0
+    task = first = uint64(0)
     for workflow in range(len(shapes)):
-        copies, roles = shapes[workflow, 0], shapes[workflow, 1]
-        for _ in range(copies):
-            for role in range(uint64(first), uint64(first + roles)):
-                column[task] = by_role[role]
-                task += uint64(1)
-        first += roles
+        copies, roles = uint64(shapes[workflow, 0]), uint64(shapes[workflow, 1])
+        role = first
+        for each in range(task, task + copies * roles):
+            column[each] = by_role[role]
+            role = role + uint64(1) if role + uint64(1) < first + roles else first
+        task, first = task + copies * roles, first + roles
     return column
 
 
