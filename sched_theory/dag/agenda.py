@@ -21,7 +21,7 @@ LEAST_CROWD = 4096
 """With fewer events than this, sorting them would not repay the return to Python."""
 UNSORTED = -1
 _WIDEST_STRIDE = 31  # a prime, so as not to keep step with the slots of a node
-_LAST_TIME = np.finfo(float).max
+_LAST_TIME = np.finfo(float).max  # the horizon, if no sampled slot is busy
 
 _CURSOR = np.dtype(
     [
