@@ -65,6 +65,7 @@ def columns(*names, separator=",", **renamed):
 FILES = {
     "CSV, run time only": (columns(runtime="seconds"), {}),
     "CSV, 3 numbers": (columns(id=pl.int_range(pl.len()), size="epoch", runtime="seconds"), {}),
+    "CSV, numeric start": (columns(start="epoch", runtime="seconds"), {}),
     "CSV, start and end": (columns("Start", "End", task="JobID", status="State"), {}),
     "sacct, 3 fields": (columns("JobID", "State", "Elapsed", separator="|"), {"sep": "|"}),
     "sacct, 6 fields": (

@@ -32,11 +32,6 @@ def excess_quantile(survival: Floats, shape: float) -> Floats:
     return np.expm1(-shape * np.log(survival)) / shape
 
 
-def _log_survival(excess: Floats, shape: Floats) -> Floats:
-    """At scale 1. It is hugely negative past the end of a bounded tail."""
-    return -np.log(np.maximum(1 + shape * excess, 1e-300)) / shape
-
-
 @dataclass(frozen=True, eq=False)
 class TailFit:
     """A posterior for the tail, on a grid of decays (rows) and scales (columns).
@@ -168,14 +163,29 @@ class TailedLaws:
         The second is finite even for a law with no mean.
         """
         starts, levels, areas = self._steps
-        cell = np.searchsorted(self.times, t, "right")
-        index = cell + np.arange(len(levels)) * len(starts)
-        level, past = levels.ravel()[index], t - starts[cell]
+        longest = self.times[-1]
+        if t.min() >= longest:
+            level, area = self._at_longest
+        else:
+            cell = np.searchsorted(self.times, t, "right")
+            index = cell + np.arange(len(levels)) * len(starts)
+            level = levels.take(index)
+            area = areas.take(index) + level * (np.minimum(t, longest) - starts.take(cell))
+        rate, power, mean = self._tail
+        base = np.maximum(1 + rate * np.maximum(t - longest, 0), 1e-300)  # a bounded tail ends at 0
+        survival = level * np.exp(power * np.log(base))
+        return survival, area + mean * (level - survival * base)
+
+    @cached_property
+    def _tail(self) -> tuple[Floats, Floats, Floats]:
+        """P(excess > y) = (1 + rate y) ** power; and the mean excess, for a shape below 1."""
         scale = np.maximum(self.scale, 1e-30 * self.times[-1])
-        log_tail = _log_survival(np.maximum(t - self.times[-1], 0) / scale, self.shape)
-        in_tail = scale * np.expm1((1 - self.shape) * log_tail) / (self.shape - 1)
-        area = areas.ravel()[index] + level * np.where(cell < len(self.times), past, in_tail)
-        return level * np.exp(log_tail), area
+        return self.shape / scale, -1 / self.shape, scale / (1 - self.shape)
+
+    @cached_property
+    def _at_longest(self) -> tuple[Floats, Floats]:
+        _, levels, areas = self._steps
+        return levels[:, -1].copy(), areas[:, -1].copy()
 
     @cached_property
     def _steps(self) -> tuple[Floats, Floats, Floats]:

@@ -86,8 +86,10 @@ def _fluid_time(job: Job, laws: TailedLaws, rank: int, left: Floats, scale: floa
         counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
         chances = np.r_[chances[:3], chances[3:].sum()]
 
-    def curves(t: Floats) -> Floats:
+    def curves(t: Floats) -> Floats | tuple[Floats, Floats]:
         """The survival and the capped mean, with a task's overheads."""
+        if not (overheads.overhead or overheads.failure):
+            return laws.survival_and_capped_mean(t)
         total = np.zeros((2, len(t)))
         for n, chance in zip(counts, chances, strict=True):
             own = np.maximum(t / n - overheads.overhead, 0)

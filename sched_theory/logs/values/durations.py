@@ -8,16 +8,17 @@ from ...units import LONGEST_TIME, seconds
 from ..settings import Settings
 from .cells import CELL, MISSING, Cells, mapped
 
+_NUMBER = CELL.cast(pl.Float64, strict=False)
 _WHOLE_SECONDS = r"^(?:[0-9]{1,6}-)?[0-9]{2}:[0-5][0-9]:[0-5][0-9]$"
 _TWO_PARTS = re.compile(r"(\d+):([0-5]\d(?:\.\d+)?)")
 
 
 def read_durations(cells: Cells, settings: Settings) -> pl.Series:
     """Seconds. The usual spellings are read in bulk, and any other once for each value."""
-    values = cells.text.cast(pl.Float64, strict=False)
+    values = mapped(cells.text, _NUMBER)
     if settings.decimal == "," or cells.has_unread(values):
         cells = cells.with_decimal_points(settings.decimal)
-        values = cells.text.cast(pl.Float64, strict=False)
+        values = mapped(cells.text, _NUMBER)
     if (unfit := ~values.is_between(0, LONGEST_TIME)).any():
         values = values.set(unfit.fill_null(False), None)
     if settings.unit:

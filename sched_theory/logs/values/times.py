@@ -49,10 +49,11 @@ def reconcile(records: Records, *, has_unit: bool, is_chosen: bool) -> None:
     """Hold the run times against the starts and ends, which may reveal a unit or a wrong column."""
     if "start" not in records:
         return
-    sample = records.rows.select("elapsed", "start", "end").drop_nulls().head(1000)
+    sample = records.rows.lazy().select("elapsed", "start", "end").drop_nulls().head(1000)
     ratio, origin = (
         sample.filter(pl.col("elapsed") > 0)
         .select(ratio=((_END - _START) / pl.col("elapsed")).median(), origin=_START.min())
+        .collect(engine="streaming")
         .row(0)
     )
     if not ratio or 0.5 < ratio < 2:  # at 0, the starts and ends are too coarse to tell
