@@ -2,13 +2,13 @@
 
 import argparse
 import heapq
-import math
 
 import numpy as np
 from timing import best_times
 from workloads import gamma, random_law
 
 import sched_theory as st
+from sched_theory.sizing import InfeasibleError
 
 OVERHEADS = {"startup": 120, "launcher": 150}
 MOST_NODES = 40
@@ -19,6 +19,12 @@ def figures(law, tasks, per_node, nodes, runs, seed):
     mc = st.simulate(law, tasks=tasks, workers=nodes * per_node, runs=runs, rng=seed, **OVERHEADS)
     time = mc.makespan()
     return mc.makespan(confidence=0.95), time, nodes * time / 3600, mc.idle_fraction()
+
+
+def closer_look(law, tasks, per_node, index, limit_name):
+    """One figure of the exhaustive search again, with less noise."""
+    column = {"deadline": 0, "budget": 2, "max_idle": 3}[limit_name]
+    return figures(law, tasks, per_node, index + 1, 40_000, 1)[column]
 
 
 def exhaustive(law, tasks, per_node, rng):
@@ -42,13 +48,23 @@ def quality(cases, rng):
             ("max_idle", idle, 1 / nodes),
         ):
             limit = float(np.quantile(limited, rng.uniform(0.2, 0.9)))
-            chosen = st.advise(law, **job, **{name: limit}).nodes - 1
+            try:
+                chosen = st.advise(law, **job, **{name: limit}).nodes - 1
+            except InfeasibleError:  # brute force's noise can set a limit that nothing meets
+                closest = closer_look(law, tasks, per_node, limited.argmin(), name)
+                print(f"refused; the best count needs {closest / limit:.3f} {name}s")
+                continue
             # Brute force's own noise decides a count that is within 0.5% of the limit.
-            regrets.append(aim[chosen] / aim[limited <= 0.995 * limit].min(initial=math.inf) - 1)
+            better = np.flatnonzero((limited <= 0.995 * limit) & (aim < aim[chosen]))
+            confirmed = (
+                index
+                for index in better[aim[better].argsort()]
+                if closer_look(law, tasks, per_node, index, name) <= 0.995 * limit
+            )
+            regrets.append(aim[chosen] / aim[next(confirmed, chosen)] - 1)
             figure = limited[chosen]
-            if figure > limit:  # look again, with less noise
-                again = figures(law, tasks, per_node, chosen + 1, 40_000, 1)
-                figure = again[{"deadline": 0, "budget": 2, "max_idle": 3}[name]]
+            if figure > limit:
+                figure = closer_look(law, tasks, per_node, chosen, name)
             overruns.append((figure / limit - 1, name, limit, law.description))
     print(
         f"{len(regrets)} requests: worst cost or time above the best {max(regrets):.2%}, ", end=""

@@ -46,13 +46,13 @@ def held_and_margin(law, draw, size, pilots, rng, treat=np.asarray):
 
 
 def laws(pilots, rng):
-    print(f"{'held %, margin':64}{'200':>12}{'1,000':>12}{'200 killed':>12}{'1,000 killed':>13}")
+    print(f"{'held %, margin':64}{'200':>13}{'1,000':>13}{'200 killed':>13}{'1,000 killed':>13}")
     held, margins = [], []
     for name, draw in [*LAWS, RARE_MODE]:
         # Killing the longest 5% would leave nothing of the rare mode in the pilot.
         treats = [np.asarray] if name == RARE_MODE[0] else [np.asarray, killed]
         row = [held_and_margin(name, draw, n, pilots, rng, t) for t in treats for n in (200, 1000)]
-        print(f"{name:64}" + "".join(f"{100 * h:7.1f}{np.median(m):5.2f}" for h, m in row))
+        print(f"{name:64}" + "".join(f"{100 * h:7.1f}{np.median(m):6.2f}" for h, m in row))
         held += [h for h, _ in row]
         margins += [m for _, m in row]
     print(f"overall {np.mean(held):.1%}, least {min(held):.1%}, margin {np.median(margins):.2f}\n")

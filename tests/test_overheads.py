@@ -108,3 +108,11 @@ def test_a_slow_launcher_sets_the_pace_and_is_named():
 def test_bad_overheads_are_named(bad, message):
     with pytest.raises(ValueError, match=message):
         st.forecast(LAW, **SIZE, **bad)
+
+
+def test_giants_that_have_yet_to_start_do_not_widen_an_early_time():
+    law = "lognormal:median=100,sigma=1.8"
+    job = {"tasks": 30_000, "workers": 3000, "policy": "shortest-first", "launcher": 100}
+    theory, runs = st.forecast(law, method="finite", **job), st.simulate(law, rng=0, **job)
+    held = theory.makespan(0.5, confidence=0.95)
+    assert held == pytest.approx(runs.makespan(0.5, confidence=0.95), rel=0.02)

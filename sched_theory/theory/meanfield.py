@@ -59,7 +59,7 @@ class MeanField(RankedTheory):
         )
         # In a sorted queue, the first wave's run times vary together too.
         varying = min(self._waited, rank) + job.active * (job.policy != "unordered")
-        spread = np.sqrt(likely_variance(job.ideal) * varying) / job.workers
+        spread = np.sqrt(likely_variance(job.ideal, time.mean()) * varying) / job.workers
         given = job.durations is not None
         # With very few tasks the mean field can undercut the work itself.
         mean = max(time.mean(), (left == 0) * job.tasks * job.ideal.law.mean() / job.workers)

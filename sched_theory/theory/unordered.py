@@ -94,9 +94,9 @@ class Unordered(RankedTheory):
         return np.sqrt(waves * likely_variance(self.job) * self._spread(rank) / self.job.workers)
 
 
-def likely_variance(job: Job) -> float:
-    """The variance of the run times that the job is likely to meet, which is finite."""
-    cap = job.law.isf(0.1 / job.tasks)
+def likely_variance(job: Job, within: float = math.inf) -> float:
+    """The variance of the work in tasks that the job is likely to meet, `within` a time."""
+    cap = min(float(job.law.isf(0.1 / job.tasks)), within)
     return from_knots(np.minimum(job.law.times, cap), job.law.survival).var()
 
 
