@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """Put off the search for reference cycles. It also serves as a decorator."""
+    """Put off the search for reference cycles. Keep users' code, such as a generator, outside."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import math
 import tracemalloc
@@ -222,3 +223,11 @@ LOOP = [Task(n, 1, parents=p) for n, p in ["xc", "ac", "ba", "cb"]]
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_garbage_is_collected_in_a_users_generator_and_after_an_error():
+    seen = []
+    tasks = (seen.append(gc.isenabled()) or Task("twin", 1) for _ in range(2))
+    with pytest.raises(ValueError, match="two tasks are named 'twin'"):
+        dag.from_tasks(tasks)
+    assert [*seen, gc.isenabled()] == [True] * 3

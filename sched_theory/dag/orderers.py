@@ -83,9 +83,9 @@ def _ranks(keys: Any) -> Ints:
         raise ValueError(f"the orderer's key for task {undefined.argmax()} is nan: give a number")
     if keys.dtype == float:
         # The first key often ties with many, as for all tasks with no parents. One stands for them.
-        is_sorted = keys != keys[0]
-        is_sorted[0] = True
-        tasks = np.flatnonzero(is_sorted)
+        needs_sorting = keys != keys[0]
+        needs_sorting[0] = True
+        tasks = np.flatnonzero(needs_sorting)
         return _ranks_along(tasks.take(stable_order(keys.take(tasks))), keys)
     try:
         return np.unique(keys, return_inverse=True)[1]

@@ -20,7 +20,6 @@ from .graphs import make_graph
 from .workflows import Labels, Task, Workflow, amounts
 
 
-@uncollected()
 def from_tasks(tasks: Iterable[Task]) -> Workflow:
     """Make a workflow from tasks that name their parents, in any order.
 
@@ -28,14 +27,15 @@ def from_tasks(tasks: Iterable[Task]) -> Workflow:
     Workflow (copies 1, tasks in each 2, edges 1): work 35m00s, critical path 35m00s
     """
     tasks = list(tasks)
-    return assemble(
-        [task.name for task in tasks],
-        _edges(tasks),
-        compute_cost=[task.compute_cost for task in tasks],
-        data_size=[task.data_size for task in tasks],
-        runs_on=[_slot_kinds(task.runs_on) for task in tasks],
-        kinds=[task.kind for task in tasks],
-    )
+    with uncollected():
+        return assemble(
+            [task.name for task in tasks],
+            _edges(tasks),
+            compute_cost=[task.compute_cost for task in tasks],
+            data_size=[task.data_size for task in tasks],
+            runs_on=[_slot_kinds(task.runs_on) for task in tasks],
+            kinds=[task.kind for task in tasks],
+        )
 
 
 def from_edges(

@@ -143,7 +143,6 @@ class Plan(Result):
         return [Table(["job", "tasks", "workers", "on", "after"], rows)]
 
 
-@uncollected()
 def pipelines(
     commands: Iterable[str | Sequence[str]],
     *,
@@ -173,15 +172,20 @@ def pipelines(
     if stages is not None and len(set(stages)) < len(stages):
         raise ValueError(f"the stages are {list(stages)}: give each a name of its own")
     job = Job("pipelines")
+    plan = Plan((job,), _tasks(_checked(commands, stages), stages, job))
+    return plan if estimates is None else plan.with_estimates(estimates)
+
+
+@uncollected()
+def _tasks(rows: list[tuple[str, ...]], stages: Sequence[str] | None, job: Job) -> tuple[Task, ...]:
     tasks: list[Task] = []
-    for number, steps in enumerate(_checked(commands, stages), 1):
+    for number, steps in enumerate(rows, 1):
         name = str(number)
         for depth, command in enumerate(steps):
             stage = stages[depth] if stages else f"stage{depth + 1}"
             needs = (len(tasks) - 1,) if depth else ()
             tasks.append(Task(f"{name}/{stage}", command, job.name, stage, name, needs))
-    plan = Plan((job,), tuple(tasks))
-    return plan if estimates is None else plan.with_estimates(estimates)
+    return tuple(tasks)
 
 
 def _checked(
