@@ -126,3 +126,10 @@ def test_any_instance(tmp_path_factory, version, data):
         comparison = dag.compare(path, dag.System([1, 1], bandwidth=1e-9), mappers=dag.MAPPERS)
         assert all(0 <= row.makespan < math.inf for row in comparison.rows)
         assert "nan" not in repr(comparison)
+
+
+def test_an_extra_field_of_a_run_does_not_replace_the_tasks_files(tmp_path):
+    workflow, path = instance(1.5), tmp_path / "run.json"
+    workflow["execution"]["tasks"][1]["outputs"] = {}
+    path.write_text(json.dumps({"workflow": workflow}))
+    assert dag.read_wfformat(path).data_size.tolist() == [[1000, 0]]

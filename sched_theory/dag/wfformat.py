@@ -38,8 +38,8 @@ def _merged(workflow: Entry) -> list[Entry]:
     runs = {run["id"]: run for run in workflow["execution"]["tasks"]}
     sizes = {file["id"]: file["sizeInBytes"] for file in specification.get("files", [])}
     for task in specification["tasks"]:
-        task["outputs"] = {name: sizes[name] for name in task.get("outputFiles", ())}
-        task.update(runs.get(task["id"], ()))
+        outputs = {name: sizes[name] for name in task.get("outputFiles", ())}
+        task.update(runs.get(task["id"], ()), outputs=outputs)
     return list(specification["tasks"])
 
 
