@@ -149,8 +149,10 @@ def quick_forecast(job: Job, confidence: float = 0.5) -> Forecast:
 
 
 def _runs_needed(job: Job, most: int, rng: Seed) -> int:
-    if job.is_certain or most <= _RUNS_FOR_QUANTILES:
-        return 1 if job.is_certain else most
+    if job.is_certain:
+        return 1
+    if most <= _RUNS_FOR_QUANTILES:  # a trial could not lower it
+        return most
     trial = _simulation(job, max(most // 32, RUNS // 2), rng)
     wanted = trial.runs * (trial.model.relative_error / _TARGET_ERROR) ** 2
     return math.ceil(min(max(wanted, _RUNS_FOR_QUANTILES), most))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import Ints
 from .graphs import make_graph
 from .workflows import Labels, Workflow, amounts
 
@@ -31,24 +32,27 @@ def assemble(
         raise ValueError(f"two tasks are named {repeated!r}: give each its own name")
     listed = list(edges)
     parents, children, sent = ([edge[part] for edge in listed] for part in range(3))
-    try:
-        ends = [np.fromiter(map(number.__getitem__, end), np.int64) for end in (parents, children)]
-    except KeyError as error:
-        (stray,) = error.args
-        role, own, other = (
-            ("parent", parents, children) if stray in parents else ("child", children, parents)
-        )
-        raise ValueError(
-            f"task {other[own.index(stray)]!r} has the {role} {stray!r}, which is not in the "
-            "workflow: add that task, or correct the name"
-        ) from None
+    parent = _numbered(parents, number, "parent", of=children)
+    child = _numbered(children, number, "child", of=parents)
     amounts([size or 0 for size in sent], (len(sent),), children, "an input")
     shown = (name if kind is None else kind for name, kind in zip(names, kinds, strict=True))
     return Workflow(
         names,
-        make_graph(names, ends[0], ends[1], np.array(sent, float)),
+        make_graph(names, parent, child, np.array(sent, float)),
         amounts([compute_cost], (1, len(names)), names, "compute_cost"),
         amounts([data_size], (1, len(names)), names, "data_size"),
         Labels.of(runs_on),
         Labels.of(list(map(str, shown))),
     )
+
+
+def _numbered(ends: list[Any], number: dict[Hashable, int], role: str, *, of: list[Any]) -> Ints:
+    """The tasks' numbers at one end of the edges. `of` names those at the other end."""
+    try:
+        return np.fromiter(map(number.__getitem__, ends), np.int64)
+    except KeyError as error:
+        (stray,) = error.args
+        raise ValueError(
+            f"task {of[ends.index(stray)]!r} has the {role} {stray!r}, which is not in the "
+            "workflow: add that task, or correct the name"
+        ) from None

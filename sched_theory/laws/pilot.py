@@ -14,7 +14,7 @@ from scipy.special import betaincinv
 
 from ..checks import Floats
 from .law import Law, from_knots, from_steps
-from .tails import TailedLaws, TailFit, excess_quantile
+from .tails import TailedLaws, TailFit, excess_quantile, tasks_at_risk
 
 DRAWS = 2000
 # On average, the log of the share beyond the longest of n is that of this many tasks in n.
@@ -144,14 +144,14 @@ class Pilot:
         times, ended, killed = counts = self._every_count
         if len(times) <= _MOST_TIMES:
             return counts
-        below, above = np.cumsum(ended + killed), _at_risk(ended, killed)
+        below, above = np.cumsum(ended + killed), tasks_at_risk(ended, killed)
         depth, height = (np.floor(_FINE_STEPS * np.log(tasks)) for tasks in (above, below))
         return _merged(*counts, depth - height)
 
     @cached_property
     def _groups(self) -> Counts:
         """`_counts` in about a hundred groups: by mass, but singly at the top."""
-        above = _at_risk(*self._counts[1:])
+        above = tasks_at_risk(*self._counts[1:])
         return _merged(*self._counts, np.floor(9 * np.log(above)) + np.floor(48 * above / above[0]))
 
     @cached_property
@@ -180,9 +180,4 @@ def _as_sampled(times: Floats, ended: Floats, killed: Floats) -> Law:
 
 def _survival(ended: Floats, killed: Floats, unseen: Floats | float) -> Floats:
     """Kaplan and Meier's product, along the last axis, with `unseen` outlasting every time."""
-    return np.cumprod(1 - ended / (_at_risk(ended, killed) + unseen), axis=-1, dtype=float)
-
-
-def _at_risk(ended: Floats, killed: Floats) -> Floats:
-    """The tasks that run at least as long as each time, along the last axis."""
-    return np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1]
+    return np.cumprod(1 - ended / (tasks_at_risk(ended, killed) + unseen), axis=-1, dtype=float)

@@ -27,6 +27,11 @@ _MOST_SPACINGS = 500
 _STRAGGLER_CHANCE, _STRAGGLER_SCALE = 0.2, 0.125
 
 
+def tasks_at_risk(ended: Floats, killed: Floats) -> Floats:
+    """The tasks that run at least as long as each time, along the last axis."""
+    return np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1]
+
+
 def excess_quantile(survival: Floats, shape: float) -> Floats:
     """The inverse survival function at scale 1."""
     return np.expm1(-shape * np.log(survival)) / shape
@@ -124,7 +129,7 @@ def _top_spacings(
     For each: the log time at risk since the one before, how many there are, their depth, and
     whether they are near enough to the top to set the tail's scale.
     """
-    at_risk = np.cumsum((ended + killed)[::-1])[::-1]
+    at_risk = tasks_at_risk(ended, killed)
     size, unfinished = at_risk[0], survival[-1] * at_risk[0]
     # With the top hidden by killed tasks, the fit must start lower to reach as far.
     near = np.clip(2 * np.sqrt(size), 20, 60) + 2 * min(unfinished, 50)
