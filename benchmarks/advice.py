@@ -12,6 +12,7 @@ from sched_theory.sizing import InfeasibleError
 
 OVERHEADS = {"startup": 120, "launcher": 150}
 MOST_NODES = 40
+RUNS = 10_000
 
 
 def figures(law, tasks, per_node, nodes, runs, seed):
@@ -21,15 +22,9 @@ def figures(law, tasks, per_node, nodes, runs, seed):
     return mc.makespan(confidence=0.95), time, nodes * time / 3600, mc.idle_fraction()
 
 
-def closer_look(law, tasks, per_node, index, limit_name):
-    """One figure of the exhaustive search again, with less noise."""
-    column = {"deadline": 0, "budget": 2, "max_idle": 3}[limit_name]
-    return figures(law, tasks, per_node, index + 1, 40_000, 1)[column]
-
-
 def exhaustive(law, tasks, per_node, rng):
     seed, every = rng.integers(2**32), range(1, MOST_NODES + 1)
-    return np.array([figures(law, tasks, per_node, nodes, 1500, seed) for nodes in every]).T
+    return np.array([figures(law, tasks, per_node, nodes, RUNS, seed) for nodes in every]).T
 
 
 def quality(cases, rng):
@@ -51,21 +46,12 @@ def quality(cases, rng):
             try:
                 chosen = st.advise(law, **job, **{name: limit}).nodes - 1
             except InfeasibleError:  # brute force's noise can set a limit that nothing meets
-                closest = closer_look(law, tasks, per_node, limited.argmin(), name)
-                print(f"refused; the best count needs {closest / limit:.3f} {name}s")
+                print(f"refused; the best count needs {limited.min() / limit:.3f} {name}s")
                 continue
             # Brute force's own noise decides a count that is within 0.5% of the limit.
-            better = np.flatnonzero((limited <= 0.995 * limit) & (aim < aim[chosen]))
-            confirmed = (
-                index
-                for index in better[aim[better].argsort()]
-                if closer_look(law, tasks, per_node, index, name) <= 0.995 * limit
-            )
-            regrets.append(aim[chosen] / aim[next(confirmed, chosen)] - 1)
-            figure = limited[chosen]
-            if figure > limit:
-                figure = closer_look(law, tasks, per_node, chosen, name)
-            overruns.append((figure / limit - 1, name, limit, law.description))
+            best = aim[limited <= 0.995 * limit].min(initial=aim[chosen])
+            regrets.append(aim[chosen] / best - 1)
+            overruns.append((limited[chosen] / limit - 1, name, limit, law.description))
     print(
         f"{len(regrets)} requests: worst cost or time above the best {max(regrets):.2%}, ", end=""
     )

@@ -28,6 +28,8 @@ def random_job(rng):
         "retries": rng.integers(1, 6),
         "correlation": rng.choice([None, rng.uniform(0.5, 0.99)]),
     }
+    if job["policy"] == "unordered":
+        del job["correlation"]
     return name, law, job
 
 
@@ -50,12 +52,9 @@ def main():
     rng, errors, labels = np.random.default_rng(options.seed), [], []
     for _ in range(options.cases):
         name, law, job = random_job(rng)
-        runs = int(np.clip(1e7 / job["tasks"], 100, 20_000))
+        runs = int(np.clip(1e8 / job["tasks"], 1000, 200_000))
         answers = [st.forecast(law, method=method, **job) for method in ("auto", "finite")]
-        error = errors_of(answers, st.simulate(law, runs=runs, rng=rng, **job))
-        if np.abs(error[:2]).max() > 2:  # look again, with less noise
-            error = errors_of(answers, st.simulate(law, runs=30 * runs, rng=1, **job))
-        errors.append(error)
+        errors.append(errors_of(answers, st.simulate(law, runs=runs, rng=rng, **job)))
         load = job["workers"] / job["launcher"] / law.mean()
         labels.append(f"{name} {list(job.values())[:3]} {load=:.2f} {list(job.values())[6:]}")
     errors = np.array(errors)

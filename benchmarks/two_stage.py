@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 import sched_theory as st
-from sched_theory.forecasting import quick_forecast
+from sched_theory.montecarlo.scaled import ScaledDown
 
 STAGES = {
     "gamma": ("gamma:mean=7m,sd=2m", "gamma:mean=30m,sd=10m", 0.9),
@@ -24,7 +24,7 @@ def scaled_down():
         for workers, launcher in *((n, None) for n in (10, 400, 2000, 2700, 6000)), (2000, 1):
             job = {"tasks": tasks, "workers": workers, "launcher": launcher}
             full = st.simulate(law, policy="two-stage", runs=1000, rng=0, **job)
-            quick = quick_forecast(full.job)
+            quick = st.Forecast(full.job, full.evidence, ScaledDown(full.job))
             errors = " ".join(f"{x:+.1%}" for x in quick.makespan(p) / full.makespan(p) - 1)
             held = [np.mean(full.makespans(x) <= quick.makespan(x, confidence=0.95)) for x in p]
             held = " ".join(f"{x:.0%}" for x in held)
@@ -40,8 +40,8 @@ def pilots():
             truth, held = st.simulate(law, rng=0, **job).makespans(), []
             for _ in range(30):
                 noise = rng.standard_normal((2, 200))
-                scores = st.laws.coupling.chained(noise, law.correlations[0])
-                levels = st.laws.coupling.survival(scores)
+                scores = st.laws.copula.chained(noise, law.correlations[0])
+                levels = st.laws.copula.survival(scores)
                 pilot = st.pipeline(*(s.isf(q) for s, q in zip(law.stages, levels, strict=True)))
                 held.append(truth <= st.forecast(pilot, **job).makespan(confidence=0.95))
             print(f"{name:12} N={workers:<5} {np.mean(held):.0%}")

@@ -4,11 +4,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from .answers import Forecast, Simulation
-from .forecasting import forecast, simulate
-from .laws import Law, Pipeline, pipeline, runtimes
+from .forecasting import Forecast, Simulation, Sweep, forecast, simulate
+from .laws import Law
 from .logs import TaskLog, read_log
 from .montecarlo import Schedule, schedule
+from .pilots import Pipeline, pipeline, runtimes
+from .report import PostMortem, postmortem
 from .sizing import (
     Advice,
     ArrayAdvice,
@@ -27,15 +28,18 @@ __all__ = [
     "InfeasibleError",
     "Law",
     "Pipeline",
+    "PostMortem",
     "Residual",
     "SavingCurve",
     "Schedule",
     "Simulation",
+    "Sweep",
     "TaskLog",
     "advise",
     "advise_array",
     "forecast",
     "pipeline",
+    "postmortem",
     "read_log",
     "residual",
     "runtimes",

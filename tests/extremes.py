@@ -6,7 +6,6 @@ import numpy as np
 
 import sched_theory as st
 from sched_theory.logs import TaskLog
-from sched_theory.theory.order_statistics import order_statistic
 
 LAWS = [
     "constant:{}",
@@ -33,6 +32,11 @@ SAMPLES = [
     lambda rng, n: rng.lognormal(0, 6, n),
     lambda rng, n: rng.gamma(9, 1 / 9, n),
 ]
+# An extreme job may be refused for these causes alone.
+FAIR_REFUSALS = (
+    "too small for a confidence|too many for a confidence|is no list of tasks|GiB of memory|"
+    "has no completed task|must take time|runs cannot show"
+)
 
 
 def pick(rng, *options):
@@ -66,7 +70,10 @@ def job(rng, sizes):
         "failure": pick(rng, 1e-12, 0.1, 0.999),
         "retries": pick(rng, 0, 100),
     }
-    return times, options | {name: v for name, v in overheads.items() if rng.random() < 0.2}
+    given = {name: value for name, value in overheads.items() if rng.random() < 0.2}
+    if "failure" not in given:
+        given.pop("retries", None)
+    return times, options | given
 
 
 def check_forecast(f):
@@ -82,15 +89,18 @@ def check_forecast(f):
             job.tasks * job.ideal.law.mean() / job.active,
             times[-1] - job.overheads.startup,
         )
-        longest = order_statistic(job.ideal.law, job.tasks, job.tasks).mean()
-        longest = longest if job.ideal.durations is None else job.ideal.durations.max()
-        launches, slack = job.tasks * job.stages * job.overheads.gap, 1e-9 * times[-1]
-        least = even if job.is_staged and job.overheads.failure else max(even, longest)
+        longest = job.ideal.workload.order_statistic(job.tasks).mean()
+        launches, slack = job.tasks * job.launches * job.overheads.gap, 1e-9 * times[-1]
+        least = even if job.launches > 1 and job.overheads.failure else max(even, longest)
         assert 0.9 * least - slack <= span, (span, even, longest)
-        assert span <= 1.1 * (even + job.stages * longest + launches) + slack, (span, even, longest)
+        assert span <= 1.1 * (even + job.launches * longest + launches) + slack, (
+            span,
+            even,
+            longest,
+        )
     assert "nan" not in repr(f)
     assert math.isfinite(f.drain_start)
-    if not job.is_staged:
+    if job.launches == 1:
         assert "nan" not in repr(f.at_walltime(times[1] or 1.0))
     held = f.makespan(p, confidence=0.95)
     assert np.isfinite(held).all() and (held >= 0).all(), held
@@ -113,7 +123,7 @@ def ask(route, seed):
     times, options = job(rng, (None, 1, 2, 30_000, 10**6, 10**9, 10**12))
     if route == "forecast":
         workers = pick(rng, 1, 2, 100, 29_999, 10**6, 10**12)
-        check_forecast(st.forecast(times, workers=workers, runs=20, **options))
+        check_forecast(st.forecast(times, workers=workers, **options))
         return
     goal = pick(rng, {}, {"deadline": "1d"}, {"budget": 1e6}, {"machine": "aurora"})
     check_advice(st.advise(times, **options, **goal))

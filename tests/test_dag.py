@@ -14,8 +14,9 @@ from hypothesis import strategies as hs
 
 import sched_theory as st
 from sched_theory import dag
-from sched_theory.dag import Slots, System, Task, agenda
-from sched_theory.montecarlo.sorting import stable_order
+from sched_theory.dag import Slots, System, Task
+from sched_theory.kernels import event_queue
+from sched_theory.kernels.sorting import stable_order
 
 amounts = hs.sampled_from([0.0, 1.0, 1.0, 2.0, 3.0]) | hs.floats(0, 100)
 speeds = hs.sampled_from([0.5, 1.0, 1.0, 3.0])
@@ -78,7 +79,7 @@ def test_matches_algorithm_one_bit_for_bit(run, orderer, crowd):
     workflows, system, graph, slots, rest = run
     key = partial(algorithm_one.key_of, orderer, graph)
     for name, mapper in [*zip(dag.MAPPERS, dag.MAPPERS, strict=True), *OWN_MAPPERS.items()]:
-        with mock.patch.object(agenda, "LEAST_CROWD", crowd):
+        with mock.patch.object(event_queue, "LEAST_CROWD", crowd):
             trace = dag.simulate(workflows, system, orderer=orderer, mapper=mapper)
         assert rows(trace) == algorithm_one.simulate(graph, slots, key, name, *rest)
 

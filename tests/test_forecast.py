@@ -31,7 +31,8 @@ methods = hs.sampled_from(["finite", "monte-carlo"])
 
 def answer(times, tasks, workers, policy="unordered", method="finite"):
     job = {"tasks": tasks, "workers": workers, "policy": policy}
-    return st.forecast(st.runtimes(times, tail=None), method=method, runs=40, **job)
+    runs = 40 if method == "monte-carlo" else None
+    return st.forecast(st.runtimes(times, tail=None), method=method, runs=runs, **job)
 
 
 @given(sizes, sizes)
@@ -86,9 +87,6 @@ def test_invariants(times, tasks, workers, policy, method):
     assert (np.diff(f.completed(t)) >= -2e-3).all()
     assert (np.diff(f.busy(t[1:])) <= 2e-3).all()
     assert f.completed([-1, np.inf]) == pytest.approx([0, 1], abs=1e-6)
-    if method == "finite":
-        work = tasks * f.job.law.mean()
-        assert work + f.idle() == pytest.approx(workers * makespans[-1], rel=1e-9)
 
 
 @given(samples, hs.integers(1, 200), hs.integers(1, 50), policies, methods, hs.integers(-20, 20))
@@ -162,6 +160,16 @@ def test_a_real_log_at_the_papers_size(shared_logs):
     assert f.makespan([0.999, 1]) == pytest.approx([21_370, 29_860], rel=0.003)
 
 
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("law", DRAWS)
+def test_the_busy_workers_add_up_to_the_work(law, policy):
+    """The curve of busy workers owes nothing to the total work, so this can fail."""
+    f = answer(law, 3000, 200, policy)
+    t = np.linspace(0, f.makespan(confidence=0.9999) * 1.1, 20_000)
+    work = 3000 * DRAWS[law](np.random.default_rng(0), 10**6).mean()
+    assert 200 * np.trapezoid(f.busy(t), t) == pytest.approx(work, rel=0.01)
+
+
 def test_auto_is_deterministic_and_says_what_it_took():
     small = [st.forecast("exponential:1", tasks=9, workers=4) for _ in range(2)]
     assert small[0].makespan() == small[1].makespan() == pytest.approx(1.25 + 25 / 12, rel=0.004)
@@ -179,7 +187,7 @@ def test_results_are_frozen_readable_and_shaped_like_their_input():
     assert f.occupancy([[0.5], [1]]).shape == (2, 1)
     assert f.completed("10m") == f.completed(600)
     with pytest.raises(dataclasses.FrozenInstanceError):
-        f.method = "other"
+        f.job = None
 
 
 @pytest.mark.parametrize("function", [st.forecast, st.simulate])

@@ -223,7 +223,7 @@ def test_with_no_state_a_job_at_its_limit_is_censored(tmp_path):
 
 
 def test_the_memory_limit_covers_the_whole_log(tmp_path, monkeypatch):
-    monkeypatch.setattr("sched_theory.checks.memory_allowed", lambda: 10**6)
+    monkeypatch.setattr("sched_theory._core.memory.memory_allowed", lambda: 10**6)
     saved(tmp_path / "output.root", bytes(10**6))
     saved(tmp_path / "a", "runtime\n" + "60\n" * 10**4)
     assert len(st.read_log(tmp_path).durations) == 10**4

@@ -11,8 +11,9 @@ import pytest
 
 import sched_theory as st
 from sched_theory import runner
-from sched_theory.runner.agenda import Agenda, State
+from sched_theory.model.policies import POLICIES
 from sched_theory.runner.pools import executor_for
+from sched_theory.runner.scheduler import Scheduler, State
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 needs_root = pytest.mark.skipif(not shutil.which("root"), reason="ROOT is absent")
@@ -178,8 +179,10 @@ def test_a_pilot_takes_whole_pipelines_and_their_preparation():
 
 
 def test_a_pilots_share_counts_only_its_own_pipelines():
-    agenda = Agenda(runner.pipelines(["true"] * 3), "unordered", {0: 1.0, 1: 1.0}, {"2", "3"})
-    assert agenda.completed_pipelines == 1
+    scheduler = Scheduler(
+        runner.pipelines(["true"] * 3), POLICIES["unordered"], {0: 1.0, 1: 1.0}, {"2", "3"}
+    )
+    assert scheduler.completed_pipelines == 1
 
 
 def test_a_config_that_fails_stops_its_task():
@@ -191,14 +194,14 @@ def test_a_config_that_fails_stops_its_task():
 
 def replayed(plan, policy, times, workers):
     """The makespan if each task took exactly its time."""
-    agenda, running, now = Agenda(plan, policy, {}, None), [], 0.0
+    scheduler, running, now = Scheduler(plan, POLICIES[policy], {}, None), [], 0.0
     backend = plan.jobs[0].backend
-    while agenda.open_on.total():
-        while len(running) < workers and agenda.has_ready(backend):
-            index = agenda.take(backend)[1]
+    while scheduler.open_on.total():
+        while len(running) < workers and scheduler.has_ready(backend):
+            index = scheduler.take(backend)[1]
             heapq.heappush(running, (now + times[index], index))
         now, index = heapq.heappop(running)
-        agenda.settle(index, State.COMPLETED, times[index])
+        scheduler.settle(index, State.COMPLETED, times[index])
     return now
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as hs
 from scipy import stats
 
 import sched_theory as st
-from sched_theory.units import format_duration, seconds
+from sched_theory._core.units import format_duration, seconds
 
 LEVELS = np.array([0.01, 0.1, 0.5, 0.9, 0.999])
 NAMED = {

@@ -3,6 +3,7 @@
 import gzip
 import math
 import os
+import re
 import subprocess
 import sys
 import traceback
@@ -17,8 +18,8 @@ from hypothesis import strategies as some
 from scipy import stats
 
 import sched_theory as st
-from sched_theory.sizing.machines import load_machine
-from sched_theory.units import format_duration, seconds
+from sched_theory._core.units import format_duration, seconds
+from sched_theory.model.machines import load_machine
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 PACKAGE = Path(st.__file__).parent
@@ -39,6 +40,7 @@ MARKS = [*",;|\t\n \"'#:-+.=*[]{}\0\u00b5\ufeff", "m", "h", "d", "PT", "%", "nul
 FORMS = """constant,mean exponential,median gamma,mean,sd gamma,shape,scale gamma,cv,median
     lognormal,median,sigma lognormal,mean,sd normal,mean,sd pareto,shape,min pareto,mean,sd
     uniform,min,max uniform,mean,sd weibull,mean,cv weibull,shape,median"""
+CLOCKS = ["{}h{}m{}s", "{}:{:02}:{:02}", "{} hours {} min {} sec", "PT{}H{}M{}S"]
 number = some.sampled_from(NUMBERS)
 piece = some.sampled_from(NUMBERS + MARKS)
 
@@ -88,6 +90,34 @@ def test_any_law_string(text):
         assert 0 < st.forecast(law, tasks=10**6, workers=1000).makespan() < math.inf
 
 
+@given(some.integers(0, 400), some.integers(0, 59), some.integers(0, 59), some.sampled_from(CLOCKS))
+def test_a_valid_duration_is_read(hours, minutes, secs, form):
+    assert seconds(form.format(hours, minutes, secs)) == 3600 * hours + 60 * minutes + secs
+
+
+@given(
+    some.sampled_from(["gamma", "lognormal", "weibull", "pareto"]),
+    some.floats(1e-6, 1e9),
+    some.floats(0.01, 1),
+)
+def test_a_valid_law_string_is_answered(name, mean, cv):
+    f = st.forecast(f"{name}:mean={mean},sd={mean * cv}", tasks=10**6, workers=10)
+    assert f.makespan() == pytest.approx(10**5 * mean, rel=0.01)
+
+
+@given(
+    times=some.lists(some.floats(0.01, 1e6), min_size=2, max_size=30),
+    separator=some.sampled_from(",\t|"),
+    end=some.sampled_from(["\n", "\r\n", "\n\n"]),
+    heading=some.sampled_from(["runtime", "Elapsed", "DURATION_S"]),
+)
+def test_a_valid_table_is_read(tmp_path_factory, times, separator, end, heading):
+    rows = [("task", heading), *((f"t{n}", repr(time)) for n, time in enumerate(times))]
+    path = tmp_path_factory.getbasetemp() / "valid.txt"
+    path.write_bytes("".join(separator.join(row) + end for row in rows).encode())
+    assert st.read_log(path).durations.tolist() == times
+
+
 @given(data=damaged(TABLES + [path.read_bytes() for path in LOGS]))
 def test_any_log(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.log"
@@ -98,7 +128,15 @@ def test_any_log(tmp_path_factory, data):
         assert repr(log)
 
 
-@given(data=damaged([path.read_bytes() for path in sorted(PACKAGE.glob("sizing/presets/*.toml"))]))
+@pytest.mark.parametrize(
+    "data", TABLES + [p.read_bytes() for p in LOGS if p.suffix != ".sql"], ids=len
+)
+def test_the_logs_that_get_damaged_are_read_when_whole(tmp_path, data):
+    (tmp_path / "whole.log").write_bytes(data)
+    assert st.read_log(tmp_path / "whole.log").durations.sum() > 0
+
+
+@given(data=damaged([path.read_bytes() for path in sorted(PACKAGE.glob("model/presets/*.toml"))]))
 def test_any_machine_file(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.toml"
     path.write_bytes(data)
@@ -123,6 +161,7 @@ def test_any_argument(function, name):
     usual = {"times": "constant:1m", "tasks": 4} | (
         {"workers": 2} if "workers " in CALLS[function] else {}
     )
+    assert _time(function(**usual)) >= 120
     for value in ODD:
         with only_our_errors():
             assert 0 < np.max(_time(function(**usual | {name: value}))) < 1e120, value
@@ -132,12 +171,15 @@ def _time(answer):
     return answer.walltime if isinstance(answer, st.Advice) else answer.makespan()
 
 
-@pytest.mark.parametrize("question", ["makespan", "idle", "completed", "at_walltime", "confidence"])
+@pytest.mark.parametrize(
+    "question", ["makespan", "idle", "completed", "at_walltime", "chance", "confidence"]
+)
 def test_any_question(question):
     f = st.forecast("exponential:1m", tasks=4000, workers=100)
+    ask = getattr(f, question, lambda level: f.makespan(confidence=level))
+    assert ask(3000 if question == "chance" else 0.999)
     for value in ODD:
         with only_our_errors():
-            ask = getattr(f, question, lambda level: f.makespan(confidence=level))
             assert "nan" not in repr(ask(value)), value
 
 
@@ -145,8 +187,12 @@ def test_any_question(question):
 @settings(max_examples=max(settings().max_examples // 8, 1))
 @given(seed=some.integers(0, 10**6))
 def test_extreme_jobs(route, seed):
-    with only_our_errors():
+    try:
         extremes.ask(route, seed)
+    except ValueError as error:
+        assert isinstance(error, st.InfeasibleError) or re.search(
+            extremes.FAIR_REFUSALS, str(error)
+        )
 
 
 def test_mostly_zeros_under_a_launcher():
@@ -224,6 +270,6 @@ def test_a_rare_hang_among_nearly_equal_tasks(usual):
 
 def test_giants_too_rare_to_turn_up_leave_the_usual_times_alone():
     law = "1*constant:1e-6 + 1e-9*constant:1e9"
-    f = st.forecast(law, tasks=21_000, workers=10, runs=50)
+    f = st.forecast(law, tasks=21_000, workers=10)
     assert f.makespan([0.5, 1]) == pytest.approx([1.05e-3, 21_000], rel=0.01)
     assert st.forecast(law, tasks=21_000, workers=10, method="finite").makespan() < 21_001

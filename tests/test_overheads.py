@@ -27,7 +27,7 @@ CASES = {
 @functools.cache
 def plain_runs(case):
     options, rng, runs = CASES[case], np.random.default_rng(1), []
-    rho, tasks = options.get("correlation", 1), SIZE["tasks"]
+    rho, tasks = min(2 * math.sin(math.pi * options.get("correlation", 1) / 6), 1), SIZE["tasks"]
     for _ in range(500):
         score = rng.standard_normal(tasks)
         if "policy" in options:
@@ -45,7 +45,9 @@ def plain_runs(case):
 @pytest.mark.parametrize("case", CASES)
 def test_against_a_plain_scheduler(case, method):
     start, end = plain_runs(case)
-    f = st.forecast(LAW, method=method, runs=2000, **SIZE, **CASES[case])
+    f = st.forecast(
+        LAW, method=method, runs=None if method == "finite" else 2000, **SIZE, **CASES[case]
+    )
     for p in 0.5, 0.95, 1:
         time, idle = time_and_idle(start, end, 250, round(p * 1300))
         assert f.makespan(p) == pytest.approx(time.mean(), rel=0.02)

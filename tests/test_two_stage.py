@@ -9,8 +9,9 @@ from scipy import stats
 from scipy.special import ndtr
 
 import sched_theory as st
+from sched_theory.forecasting.methods import Budget
+from sched_theory.kernels import staged
 from sched_theory.logs import Outcome
-from sched_theory.montecarlo import staged
 
 FIRST, SECOND = "gamma:mean=5m,sd=2m", "lognormal:median=25m,sigma=0.5"
 P = np.array([0.25, 0.9, 1.0])
@@ -120,7 +121,7 @@ def test_a_log_pairs_by_pipeline_and_keeps_the_unfinished_as_censored():
     log = st.TaskLog(1.0 * elapsed, outcome, kind=kind, kinds=("s10", "s9"), pipeline=number)
     law = st.pipeline(log)
     assert law.pairs.tolist() == [[1, 10], [2, 20]]
-    assert law.pilot.censored.tolist() == [8, 6]
+    assert law.evidence.censored.tolist() == [8, 6]
     assert st.pipeline(log, order=["s10", "s9"]).pairs.tolist() == [[10, 1], [20, 2]]
 
 
@@ -166,7 +167,7 @@ def test_the_saving_grows_with_the_correlation_up_to_known_run_times():
 )
 @pytest.mark.parametrize("given", ["laws", "pairs", "predictions"])
 def test_a_scaled_down_run_agrees_with_full_runs(monkeypatch, given, workers, overheads):
-    monkeypatch.setattr(st.forecasting, "_LARGEST_FULL_SIZE", 0)
+    monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", Budget(1, 1))
     first, second = synthetic(np.random.default_rng(0), 400)
     law, order = {
         "laws": (st.pipeline(FIRST, SECOND, correlation=0.8), {"policy": "two-stage"}),
@@ -194,7 +195,7 @@ def test_a_billion_pipelines_take_their_work_over_the_workers():
 def test_stages_sampled_apart_stay_a_pilot():
     first, second = synthetic(np.random.default_rng(0), 300)
     law = st.pipeline(st.runtimes(first[:100]), st.runtimes(second), correlation=0.8)
-    assert (law.pilot.size, law.observed) == (100, None)
+    assert law.evidence.posterior.size == 100
 
 
 def test_the_advised_wall_time_holds_in_the_simulator():

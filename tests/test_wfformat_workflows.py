@@ -93,7 +93,7 @@ def test_a_workflow_is_read_within_the_memory_limit(tmp_path, monkeypatch):
     path = tmp_path / "run.json.gz"
     path.write_bytes(gzip.compress(json.dumps({"workflow": instance(1.5)}).encode() + b" " * 10**5))
     assert dag.read_wfformat(path).critical_path == 7
-    monkeypatch.setattr("sched_theory.checks.memory_allowed", lambda: 10**6)
+    monkeypatch.setattr("sched_theory._core.memory.memory_allowed", lambda: 10**6)
     with pytest.raises(ValueError, match="GiB of memory"):
         dag.read_wfformat(path)
 
@@ -114,17 +114,19 @@ def places(value):
 @given(version=some.sampled_from([1.2, 1.4, 1.5]), data=some.data())
 def test_any_instance(tmp_path_factory, version, data):
     workflow = instance(version)
+    path = tmp_path_factory.getbasetemp() / "odd.json"
+    path.write_text(json.dumps({"workflow": workflow}))
+    assert dag.simulate(path, 1).makespan == st.read_log(path).elapsed.sum() > 0
     spots = places(workflow)
     for spot in data.draw(some.lists(some.integers(0, len(spots) - 1), min_size=1, max_size=2)):
         container, key = spots[spot]
         container[key] = data.draw(some.sampled_from(ODD))
-    path = tmp_path_factory.getbasetemp() / "odd.json"
     path.write_text(json.dumps({"workflow": workflow}))
     with only_our_errors():
         assert 0 <= st.read_log(path).elapsed.sum() < math.inf
     with only_our_errors():
         comparison = dag.compare(path, dag.System([1, 1], bandwidth=1e-9), mappers=dag.MAPPERS)
-        assert all(0 <= row.makespan < math.inf for row in comparison.rows)
+        assert all(0 <= row.makespan < math.inf for row in comparison.runs)
         assert "nan" not in repr(comparison)
 
 

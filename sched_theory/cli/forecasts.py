@@ -1,123 +1,116 @@
 """What `predict` and `simulate` share."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from .. import checks
-from ..answers import FRACTIONS, Forecast, Simulation, compare
-from ..jobs import POLICIES
-from ..results import Summary, Table, as_text
+from .._core import checks
+from .._core.display import Summary, Table, as_text
+from ..forecasting.forecasts import FRACTIONS, Forecast, Simulation, compare
+from ..forecasting.questions import options_for
+from ..model.policies import POLICIES
 from ..sizing import SavingCurve
-from .modelling import (
-    order_options,
-    overhead_options,
-    read_law,
-    tail_option,
-    take_model_options,
-)
-from .options import Count, Fraction, json_option, log_options, several
-from .output import plot_option, print_result, progress_bar, save_plot
+from .options import OutputOptions, TaskOptions
+from .output import save_plot
+from .parsing import Count, Fraction, Options, option
 
-job_options = several(
-    click.argument("times", nargs=-1, required=True),
-    click.option(
-        "--tasks", "-m", type=Count(), help="Tasks in the job. Default: those in the log."
-    ),
-    click.option("--workers", "-n", type=Count(), required=True, help="Tasks that run at once."),
-    click.option(
+
+class ForecastRequest(Options):
+    workers: int = option(
+        "--workers", "-n", type=Count(), required=True, help="Tasks that run at once."
+    )
+    fractions: tuple[float, ...] = option(
         "--fraction",
-        "fractions",
         type=Fraction(),
         multiple=True,
         default=FRACTIONS,
         help="Share of the tasks done; may be repeated. Default: 99, 99.9, 99.99 and 100%.",
-    ),
-    click.option("--confidence", type=Fraction(), help="Add the time that holds this often."),
-    click.option(
+    )
+    confidence: float | None = option(
+        "--confidence", type=Fraction(), help="Add the time that holds this often."
+    )
+    chosen_policies: tuple[str, ...] = option(
         "--policy",
-        "policies",
-        type=click.Choice(POLICIES, case_sensitive=False),
+        type=click.Choice(tuple(POLICIES), case_sensitive=False),
         multiple=True,
         help="May be repeated. Default: unordered, and longest-first or, with --then, two-stage.",
-    ),
-    order_options,
-    overhead_options,
-    click.option("--walltime", help="Add what this limit would finish, kill and waste, as in 6h."),
-    click.option("--workers-per-node", type=Count(), help="To count that waste in node-hours."),
-    tail_option,
-    log_options,
-    plot_option,
-    json_option,
-)
+    )
+    walltime: str | None = option(
+        "--walltime", help="Add what this limit would finish, kill and waste, as in 6h."
+    )
+    workers_per_node: int | None = option(
+        "--workers-per-node", type=Count(), help="To count that waste in node-hours."
+    )
+    tasks: TaskOptions
+    output: OutputOptions
+
+    @property
+    def policies(self) -> tuple[str, ...]:
+        usual = "unordered", "two-stage" if self.tasks.then else "longest-first"
+        return tuple(dict.fromkeys(self.chosen_policies or usual))
+
+    @property
+    def job(self) -> dict[str, Any]:
+        """The keywords of `forecast` that do not depend on the policy."""
+        return {"tasks": self.tasks.count, "workers": self.workers} | self.tasks.overheads.given()
+
+    def jobs(self) -> list[dict[str, Any]]:
+        """The keywords for each policy, once the other options have been checked."""
+        checks.fractions(self.fractions, "--fraction")
+        if self.confidence is not None:
+            checks.confidence(self.confidence)
+        if self.workers_per_node is not None:
+            checks.count(self.workers_per_node, "workers per node")
+            if self.walltime is None:
+                raise ValueError("--workers-per-node goes with --walltime: add it, or leave it out")
+        options = self.job | self.tasks.order()
+        return [options_for(policy, self.policies, options) for policy in self.policies]
 
 
-def show(answer: Callable[..., Forecast], as_json: bool, **options: Any) -> None:
-    """Print `answer(law, progress, policy=..., ...)` for each policy."""
-    with progress_bar("Forecasting") as progress:
-        output = _answers(lambda law, **job: answer(law, progress, **job), as_json, **options)
-    print_result(output)
-
-
-def _answers(
-    answer: Callable[..., Forecast],
-    as_json: bool,
-    times: tuple[str, ...],
-    fractions: tuple[float, ...],
-    confidence: float | None,
-    policies: tuple[str, ...],
-    walltime: str | None,
-    workers_per_node: int | None,
-    tail: bool,
-    plot: Path | None,
-    curve: Callable[..., SavingCurve] | None = None,
-    **options: Any,
+def presented(
+    request: ForecastRequest,
+    forecasts: Sequence[Forecast],
+    log: Summary,
+    savings: SavingCurve | None = None,
 ) -> Summary | dict[str, Any]:
-    checks.fractions(fractions, "--fraction")
-    if confidence is not None:
-        checks.confidence(confidence)
-    per_node = 1 if workers_per_node is None else checks.count(workers_per_node, "workers per node")
-    model = take_model_options(options)
-    policies = policies or ("unordered", "two-stage" if options["then"] else "longest-first")
-    law, log = read_law(times, tail, options, model, policies)
-    forecasts = [answer(law, policy=policy, **model) for policy in dict.fromkeys(policies)]
-    cutoffs = {f.policy: f.at_walltime(walltime) for f in forecasts if walltime is not None}
-    limits = {
-        policy: {
-            "finished": cut.finished,
-            "killed": cut.killed,
-            "never_started": cut.never_started,
-            f"lost_{'node' if workers_per_node else 'worker'}_hours": cut.lost_node_hours(per_node),
-        }
-        for policy, cut in cutoffs.items()
-    }
-    overheads = {name: model[name] for name in model.keys() - {"correlation", "predictions"}}
-    savings = curve(law, p=max(fractions), **overheads) if curve else None
-    save_plot(plot, lambda plots: plots.forecast_figure(forecasts))
-    if not as_json:
-        summary = [*log, *compare(forecasts, fractions, confidence)]
+    """Draw any picture, and return what is to be printed."""
+    limits = {f.policy: _at_walltime(request, f) for f in forecasts if request.walltime is not None}
+    save_plot(request.output.plot, lambda plots: plots.forecast_figure(forecasts))
+    if not request.output.as_json:
+        summary = [*log, *compare(forecasts, request.fractions, request.confidence)]
         if limits:
             names = [name.replace("_", " ") for name in next(iter(limits.values()))]
             rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]
-            summary.append(Table([f"at {walltime}", *names], rows))
+            summary.append(Table([f"at {request.walltime}", *names], rows))
         return summary + (savings.summary() if savings else [])
+    law = forecasts[0].evidence.law
     return {
         "tasks": forecasts[0].tasks,
         "workers": forecasts[0].workers,
         "run_times": {"description": law.description, "mean": law.mean(), "sd": law.std()},
         "log": as_text(log) or None,
-        "confidence": confidence,
+        "confidence": request.confidence,
         "saving_curve": savings and savings.rows(),
         "policies": {
             each.policy: {
                 "method": each.method,
                 "runs": each.runs if isinstance(each, Simulation) else None,
-                "assumes_known_run_times": each.job.knows_run_times,
+                "assumes_known_run_times": each.job.policy.is_bound
+                or abs(each.job.sortedness) == 1,
                 "at_walltime": limits.get(each.policy),
-                "fractions": each.rows(fractions, confidence),
+                "fractions": each.rows(request.fractions, request.confidence),
             }
             for each in forecasts
         },
+    }
+
+
+def _at_walltime(request: ForecastRequest, forecast: Forecast) -> dict[str, float]:
+    cut, per_node = forecast.at_walltime(str(request.walltime)), request.workers_per_node
+    return {
+        "finished": cut.finished,
+        "killed": cut.killed,
+        "never_started": cut.never_started,
+        f"lost_{'node' if per_node else 'worker'}_hours": cut.lost_node_hours(per_node or 1),
     }

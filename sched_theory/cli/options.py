@@ -1,90 +1,142 @@
-"""Arguments and options that commands share."""
+"""Groups of options that commands share."""
 
-import functools
-import re
-from collections.abc import Callable
+from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from ..laws import Times, is_path
-from ..logs import CLOCKS, DATE_ORDERS, FORMATS, read_log
-
-Command = Callable[..., Any]
-
-
-class Count(click.ParamType):  # type: ignore[type-arg]
-    """A whole number, also written 104,448 or 1e9."""
-
-    name = "count"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        text = re.sub(r",(?=\d{3}(,|$))", "", str(value))
-        try:
-            number = float(text)
-        except ValueError:
-            self.fail(f"{value!r} is not a number: write it like 104448 or 1e6", param, ctx)
-        return int(number) if number.is_integer() else number
+from .._core.display import Summary
+from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_log
+from ..model.overheads import LAUNCHERS
+from ..model.policies import policy_named
+from ..pilots import Evidence, Times, evidence_of, is_path, pipeline
+from .output import Output
+from .parsing import Count, Fraction, Options, argument, flag, option
 
 
-class Fraction(click.ParamType):  # type: ignore[type-arg]
-    """A share, written 0.99 or 99%."""
+class LogOptions(Options):
+    """The keywords of `read_log`."""
 
-    name = "fraction"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        text = str(value).strip()
-        try:
-            return float(f"{text[:-1]}e-2" if text.endswith("%") else text)
-        except ValueError:
-            self.fail(f"{value!r} is not a fraction: write it like 0.99 or 99%", param, ctx)
-
-
-def several(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """One decorator that applies these, so that they are listed in this order."""
-    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
-
-
-log_options = several(
-    click.option(
+    format: str | None = option(
         "--format",
         type=click.Choice(FORMATS, case_sensitive=False),
         help="The log's format. Default: recognised from its content.",
-    ),
-    click.option(
+    )
+    name: tuple[str, ...] = option(
         "--name",
         "--stage",
         multiple=True,
         metavar="PATTERN",
         help="Keep the log's tasks with this name or stage; * is a wildcard. May be repeated.",
-    ),
-    click.option("--column", help="The log's column of run times."),
-    click.option("--unit", help="The unit of the log's run times, such as ms or h."),
-    click.option("--stamp-unit", help="The unit of its start and end times, if they are numbers."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The log's decimal mark."),
-    click.option("--clock", type=click.Choice(CLOCKS), help="How to read 1:30 in the log."),
-    click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024 in it."),
-    click.option("--timezone", help="The zone of its dates, such as Europe/Berlin or UTC."),
-    click.option(
+    )
+    column: str | None = option("--column", help="The log's column of run times.")
+    unit: str | None = option("--unit", help="The unit of the log's run times, such as ms or h.")
+    stamp_unit: str | None = option(
+        "--stamp-unit", help="The unit of its start and end times, if they are numbers."
+    )
+    decimal: str | None = option(
+        "--decimal", type=click.Choice([".", ","]), help="The log's decimal mark."
+    )
+    clock: str | None = option(
+        "--clock", type=click.Choice(CLOCKS), help="How to read 1:30 in the log."
+    )
+    dates: str | None = option(
+        "--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2024 in it."
+    )
+    timezone: str | None = option(
+        "--timezone", help="The zone of its dates, such as Europe/Berlin or UTC."
+    )
+    success: tuple[str, ...] = option(
         "--success",
         multiple=True,
         metavar="STATUS",
         help="A status in the log that means completed. May be repeated.",
-    ),
-    click.option("--steps/--jobs", default=None, help="For sacct: which of these are the tasks."),
-    click.option("--cached", is_flag=True, help="For Nextflow: count cached tasks too."),
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in seconds.")
+    )
+    steps: bool | None = option(
+        "--steps/--jobs", default=None, help="For sacct: which of these are the tasks."
+    )
+    cached: bool | None = option(
+        "--cached", is_flag=True, default=None, help="For Nextflow: count cached tasks too."
+    )
+
+    def read(self, paths: Sequence[str]) -> TaskLog:
+        return read_log(paths, **self.given())
+
+    def log_or_law(self, words: Sequence[str]) -> Times:
+        """The files and folders of one log, or else one law string."""
+        if len(words) != 1 or is_path(words[0]):
+            return self.read(words)
+        for name in self.given():
+            raise ValueError(f"{flag(name)} is for a log, and there is no file {words[0]!r}")
+        return words[0]
 
 
-def read_times(argument: str | tuple[str, ...], **reading: Any) -> Times:
-    """A command's arguments: the files and folders of one log, or else one law string."""
-    arguments = (argument,) if isinstance(argument, str) else argument
-    if len(arguments) != 1 or is_path(arguments[0]):
-        return read_log(arguments, **reading)
-    if given := [name.replace("_", "-") for name, value in reading.items() if value]:
-        raise ValueError(f"--{given[0]} is for a log, and there is no file {arguments[0]!r}")
-    return arguments[0]
+class OverheadFlags(Options):
+    startup: str | None = option(
+        "--startup", help="Time from the job's start to its first task, as in 2m."
+    )
+    overhead: str | None = option("--overhead", help="Time added to each task, as in 0.5s.")
+    launcher: str | None = option(
+        "--launcher", help=f"Tasks a second, or one of {', '.join(LAUNCHERS)}."
+    )
+    failure: float | None = option(
+        "--failure", type=Fraction(), help="The chance that an attempt fails."
+    )
+    retries: int | None = option(
+        "--retries", type=Count(), help="Retries for a failed task. Default: 3."
+    )
+
+
+class OutputOptions(Options):
+    plot: Path | None = option(
+        "--plot", type=Output(".png", ".pdf", ".svg"), help="Draw to this .png, .pdf or .svg file."
+    )
+    as_json: bool = option("--json", is_flag=True, help="Print JSON, in seconds.")
+
+
+class TaskOptions(Options):
+    """The tasks to come, and what is known of them."""
+
+    times: tuple[str, ...] = argument(nargs=-1, required=True)
+    count: int | None = option(
+        "--tasks", "-m", type=Count(), help="Tasks to run. Default: those in the log."
+    )
+    then: tuple[str, ...] = option(
+        "--then", multiple=True, metavar="TIMES", help="A pipeline's next stage; may be repeated."
+    )
+    correlation: float | None = option(
+        "--correlation",
+        type=float,
+        help="Rank correlation of predicted with true run times or, with --then, of the stages.",
+    )
+    predictions: IO[str] | None = option(
+        "--predictions",
+        type=click.File(encoding="utf-8-sig"),
+        help="For a sorted queue: one number a line, for each completed task of the log.",
+    )
+    tail: bool = option(
+        "--tail/--no-tail",
+        default=True,
+        help="Take a log as a pilot (default), or as the exact law.",
+    )
+    overheads: OverheadFlags
+    reading: LogOptions
+
+    def evidence(self, policies: Sequence[str]) -> tuple[Evidence, Summary]:
+        """What the arguments say of the run times, and what there is to say of their logs."""
+        sources = [self.reading.log_or_law(words) for words in (self.times, *zip(self.then))]
+        logs = [source.summary() for source in sources if isinstance(source, TaskLog)]
+        if self.then or any(policy_named(name).needs_stages for name in policies):
+            sources = [pipeline(*sources, correlation=self.correlation if self.then else None)]
+            logs = [summary[:1] for summary in logs]  # stages are meant to be of several kinds
+        evidence = evidence_of(sources[0])
+        return evidence if self.tail else evidence.exact(), [part for log in logs for part in log]
+
+    def order(self) -> dict[str, Any]:
+        """The keywords that say what a sorted queue follows."""
+        given = {} if self.then else self.given("correlation")
+        return given | ({"predictions": read_numbers(self.predictions)} if self.predictions else {})
 
 
 def read_numbers(file: IO[str]) -> list[float]:

@@ -1,16 +1,19 @@
-"""Printing: tables for people, JSON for scripts, and progress on a terminal."""
+"""Printing: tables for people, JSON for scripts, pictures, and progress on a terminal."""
 
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..results import Summary, as_text
+from .._core.display import Summary, as_text
+
+_SECONDS_BETWEEN_LINES = 60
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -64,14 +67,39 @@ class Output(click.Path):
         return super().convert(value, param, ctx)
 
 
-plot_option = click.option(
-    "--plot", type=Output(".png", ".pdf", ".svg"), help="Draw to this .png, .pdf or .svg file."
-)
-
-
 def save_plot(path: Path | None, figure: Callable[[Any], Any]) -> None:
     """Save `figure(plots)`. matplotlib is loaded only if there is a path."""
     if path:
         from .. import plots
 
         figure(plots).savefig(path, dpi=150)
+
+
+def spare_inputs(inputs: Iterable[str], *outputs: Path | None) -> None:
+    """Refuse to write to an input, under any name or link."""
+    for output in (each for each in outputs if each and each.exists()):
+        for path in (Path(each).expanduser() for each in inputs):
+            if path.exists() and output.samefile(path):
+                raise ValueError(
+                    f"{str(output)!r} is the input {str(path)!r}: write to another file"
+                )
+
+
+@contextmanager
+def status_line(first: str) -> Iterator[Callable[[object], None]]:
+    """Shows a state on standard error: in place on a terminal, and otherwise once a minute."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+
+        with Console(stderr=True).status(first) as status:
+            yield lambda state: status.update(str(state))
+        return
+    shown_at = time.monotonic()
+
+    def show(state: object) -> None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at >= _SECONDS_BETWEEN_LINES:
+            shown_at = time.monotonic()
+            click.echo(state, err=True)
+
+    yield show

@@ -6,112 +6,117 @@ from typing import Any
 import click
 
 from .. import sizing
-from ..laws import Times
+from ..model.policies import policy_named
+from ..pilots import Times
 from ..runner import Cluster, Local, Plan
 from ..runner.backends import SYSTEMS, Backend
-from ..runner.plans import Task
+from ..runner.plans import ShellTask
 from ..runner.previews import workload
-from .options import Count, several
+from .parsing import Count, Options, flag, option
 
-placing_options = several(
-    click.option("--workers", "-n", type=Count(), help="Default: the job file's, or the cores."),
-    click.option(
+
+class Placing(Options):
+    workers: int | None = option(
+        "--workers", "-n", type=Count(), help="Default: the job file's, or the cores."
+    )
+    batch: str | None = option(
         "--batch",
         type=click.Choice(("local", *SYSTEMS), case_sensitive=False),
         help="Where to run. Default: as the job file says, or local.",
-    ),
-    click.option("--nodes", type=Count(), help="Ask for one batch job of this many nodes."),
-    click.option("--workers-per-node", type=Count(), help="Default: 1, or the machine's cores."),
-    click.option("--advise", is_flag=True, help="Size the batch job from --times, as 'size' does."),
-    click.option("--machine", help="For --advise: a preset, or a TOML file of queue rules."),
-    click.option("--walltime", help="Of each batch job, which needs one; for --advise, its most."),
-    click.option("--queue", help="The batch system's queue or partition."),
-    click.option("--account", help="The account to charge."),
-    click.option("--directive", "directives", multiple=True, help="For the submit script."),
-    click.option("--address", help="Where the nodes reach this machine. Default: its host name."),
-    click.option("--folder", help="For Parsl's files, which the nodes must see. Default: runinfo."),
-)
+    )
+    nodes: int | None = option(
+        "--nodes", type=Count(), help="Ask for one batch job of this many nodes."
+    )
+    workers_per_node: int | None = option(
+        "--workers-per-node", type=Count(), help="Default: 1, or the machine's cores."
+    )
+    advise: bool = option(
+        "--advise", is_flag=True, help="Size the batch job from --times, as 'size' does."
+    )
+    machine: str | None = option(
+        "--machine", help="For --advise: a preset, or a TOML file of queue rules."
+    )
+    walltime: str | None = option(
+        "--walltime", help="Of each batch job, which needs one; for --advise, its most."
+    )
+    queue: str | None = option("--queue", help="The batch system's queue or partition.")
+    account: str | None = option("--account", help="The account to charge.")
+    directives: tuple[str, ...] = option(
+        "--directive", multiple=True, help="For the submit script."
+    )
+    address: str | None = option(
+        "--address", help="Where the nodes reach this machine. Default: its host name."
+    )
+    folder: str | None = option(
+        "--folder", help="For Parsl's files, which the nodes must see. Default: runinfo."
+    )
 
+    def applied(
+        self,
+        plan: Plan,
+        to_run: Callable[[], Sequence[ShellTask]],
+        times: Times | None,
+        policy: str,
+    ) -> Plan:
+        """The plan, with these options in place of what its file says. Advice covers `to_run()`."""
+        given = self.given("walltime", "queue", "account", "directives", "address", "folder")
+        shape = self.given("nodes", "workers_per_node")
+        if self.workers is not None and (shape or self.advise):
+            raise ValueError("--workers does not go with --nodes, --workers-per-node or --advise")
+        if self.machine and not self.advise:
+            raise ValueError("--machine goes with --advise: add it")
+        if self.advise and (tasks := to_run()):
+            advice = self._advice(plan, tasks, times, policy)
+            shape = {"nodes": advice.nodes, "workers_per_node": advice.workers // advice.nodes}
+            given |= {"walltime": advice.walltime} | (
+                {"queue": advice.queue} if advice.queue else {}
+            )
 
-def placed(
-    plan: Plan,
-    to_run: Callable[[], Sequence[Task]],
-    times: Times | None,
-    policy: str,
-    *,
-    batch: str | None,
-    workers: int | None,
-    advise: bool,
-    machine: str | None,
-    **options: Any,
-) -> Plan:
-    """The plan, with these options in the place of what its file says. Advice covers `to_run()`."""
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    shape: dict[str, Any] = {
-        name: given.pop(name) for name in ("nodes", "workers_per_node") if name in given
-    }
-    if workers is not None and (shape or advise):
-        raise ValueError("--workers does not go with --nodes, --workers-per-node or --advise")
-    if machine and not advise:
-        raise ValueError("--machine goes with --advise: add it")
-    if advise and (tasks := to_run()):
-        advice = _advice(plan, tasks, times, policy, machine, shape, given)
-        shape = {"nodes": advice.nodes, "workers_per_node": advice.workers // advice.nodes}
-        given |= {"walltime": advice.walltime} | ({"queue": advice.queue} if advice.queue else {})
+        def choose(own: Backend) -> Backend:
+            system = self.batch or (own.system if isinstance(own, Cluster) else "local")
+            slots = own.workers if self.workers is None else self.workers
+            if system == "local" and self.workers is None and isinstance(own, Cluster):
+                return Local().at_most(slots)  # a cluster's count would swamp this machine
+            if system == "local":
+                return Local(slots)
+            settings = _settings(own) | given
+            if shape:
+                return Cluster(system, **settings | shape)
+            return Cluster.of_slots(system, slots, **settings)
 
-    def choose(own: Backend) -> Backend:
-        system = batch or (own.system if isinstance(own, Cluster) else "local")
-        slots = own.workers if workers is None else workers
-        if system == "local" and workers is None and isinstance(own, Cluster):
-            return Local().at_most(slots)  # a cluster's count would swamp this machine
-        if system == "local":
-            return Local(slots)
-        settings = _settings(own) | given
-        if shape:
-            return Cluster(system, **settings | shape)
-        return Cluster.of_slots(system, slots, **settings)
+        plan = plan.on(choose)
+        if (given or shape) and all(isinstance(job.backend, Local) for job in plan.jobs):
+            name = "advise" if self.advise else next(iter(shape | given))
+            option = flag(name.replace("directives", "directive"))
+            raise ValueError(f"{option} is for a cluster: name one with --batch")
+        return plan
 
-    plan = plan.on(choose)
-    if (given or shape) and all(isinstance(job.backend, Local) for job in plan.jobs):
-        option = (
-            "advise" if advise else next(iter(shape | given)).replace("directives", "directive")
+    def _advice(
+        self, plan: Plan, tasks: Sequence[ShellTask], times: Times | None, policy: str
+    ) -> sizing.Advice:
+        if times is None:
+            raise ValueError("--advise needs run times: give --times a pilot's log or a law")
+        if len(plan.jobs) > 1:
+            raise ValueError(
+                f"--advise sizes one job, and there are {len(plan.jobs)}: size them by hand"
+            )
+        law, count = workload(plan, tasks, times)
+        advice = sizing.advise(
+            law,
+            tasks=count,
+            machine=self.machine,
+            queue=self.queue if self.machine else None,
+            workers_per_node=self.workers_per_node,
+            max_nodes=self.nodes,
+            max_walltime=self.walltime,
+            # How good the estimates are is unknown, so the wall time must hold without them.
+            policy="unordered" if policy_named(policy).needs_predictions else policy,
         )
-        raise ValueError(f"--{option.replace('_', '-')} is for a cluster: name one with --batch")
-    return plan
+        click.echo(f"{advice}\n", err=True)
+        return advice
 
 
 def _settings(backend: Backend) -> dict[str, Any]:
     """What a job file can say of a cluster, apart from its size."""
     names = ("queue", "qos", "hosts", "priority", "memory") if isinstance(backend, Cluster) else ()
     return {name: getattr(backend, name) for name in names}
-
-
-def _advice(
-    plan: Plan,
-    tasks: Sequence[Task],
-    times: Times | None,
-    policy: str,
-    machine: str | None,
-    shape: dict[str, Any],
-    given: dict[str, Any],
-) -> sizing.Advice:
-    if times is None:
-        raise ValueError("--advise needs run times: give --times a pilot's log or a law")
-    if len(plan.jobs) > 1:
-        raise ValueError(
-            f"--advise sizes one job, and there are {len(plan.jobs)}: size them by hand"
-        )
-    law, count = workload(plan, tasks, times)
-    advice = sizing.advise(
-        law,
-        tasks=count,
-        machine=machine,
-        queue=given.get("queue") if machine else None,
-        workers_per_node=shape.get("workers_per_node"),
-        max_nodes=shape.get("nodes"),
-        max_walltime=given.get("walltime"),
-        # How good the estimates are is unknown, so the wall time must hold without them.
-        policy="unordered" if policy == "longest-first" else policy,
-    )
-    click.echo(f"{advice}\n", err=True)
-    return advice

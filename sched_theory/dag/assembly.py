@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import Ints
+from .._core.checks import Ints
 from .graphs import make_graph
 from .workflows import Labels, Workflow, amounts
 

@@ -1,12 +1,12 @@
 """One run for each policy, side by side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
 
-from ..results import Result, Summary, Table
-from ..units import format_duration
+from .._core.display import Result, Rows, Summary, Table
+from .._core.units import format_duration
 from .orderers import ORDERERS
 from .simulation import simulate
 from .sources import as_workflows
@@ -14,7 +14,7 @@ from .systems import System
 
 
 @dataclass(frozen=True)
-class Row:
+class PolicyRun:
     orderer: str
     mapper: str
     makespan: float
@@ -30,10 +30,13 @@ class Comparison(Result):
     system: System
     lower_bound: float
     """No policy is faster: the work over all the power, or the critical path on the best slot."""
-    rows: tuple[Row, ...]
+    runs: tuple[PolicyRun, ...]
+
+    def rows(self) -> Rows:
+        return [asdict(run) for run in self.runs]
 
     def summary(self) -> Summary:
-        first = self.rows[0].makespan
+        first = self.runs[0].makespan
         cells = [
             [
                 row.orderer,
@@ -42,7 +45,7 @@ class Comparison(Result):
                 f"{row.idle_fraction:.1%}",
                 f"{1 - row.makespan / first if first else 0:.1%}",
             ]
-            for row in self.rows
+            for row in self.runs
         ]
         return [
             f"{self.tasks:,} tasks on {self.system}",
@@ -65,7 +68,7 @@ def compare(
     workflows, rows = as_workflows(workflows), []
     for orderer, mapper in product(orderers, mappers):
         trace = simulate(workflows, system, orderer=orderer, mapper=mapper)
-        rows.append(Row(orderer, mapper, trace.makespan, trace.idle, trace.idle_fraction))
+        rows.append(PolicyRun(orderer, mapper, trace.makespan, trace.idle, trace.idle_fraction))
     power = trace.system.power
     work = sum(workflow.compute_cost.sum() for workflow in workflows)
     path = max(workflow.critical_path for workflow in workflows)

@@ -4,15 +4,14 @@ from collections.abc import Callable
 
 from numba import int64, uint64
 
-from ..compiled import compiled
-from ..montecarlo import bitsets
-from ..montecarlo.bitsets import NONE
-from ..montecarlo.inlining import inlined, prefetch
-from . import agenda
-from .agenda import UNSORTED, Agenda
+from .._core.compiling import compiled, inlined
+from ..kernels import bitsets, event_queue
+from ..kernels.bitsets import NONE
+from ..kernels.event_queue import UNSORTED, EventQueue
+from ..kernels.intrinsics import prefetch
 from .mappers import first_free, nearest_data, task_input
 from .network import bandwidth_between
-from .state import Pool, Tasks, Waiting
+from .state import SlotPool, Tasks, Waiting
 
 PREFERRED, NEAREST_DATA, ASK = range(3)
 Clock = tuple[float, float]
@@ -22,23 +21,23 @@ _AHEAD = 8
 
 
 def run(
-    tasks: Tasks, waiting: Waiting, pool: Pool, rule: int, ask: Callable[[int], int] | None
+    tasks: Tasks, waiting: Waiting, pool: SlotPool, rule: int, ask: Callable[[int], int] | None
 ) -> None:
     """Fill in when and where each task runs. With the rule ASK, `ask` gives each its slot."""
     begin(tasks, waiting, pool)
-    queue, clock, answer = agenda.empty_agenda(len(pool.node)), (0.0, 0.0), NONE
+    queue, clock, answer = event_queue.empty_queue(len(pool.node)), (0.0, 0.0), NONE
     while True:
         pause, clock = advance(tasks, waiting, pool, queue, rule, clock, answer)
         if pause == FINISHED:
             return _finish(tasks, pool)
         if pause == UNSORTED:
-            queue, answer = agenda.sort_ahead(queue), NONE
+            queue, answer = event_queue.sort_ahead(queue), NONE
         elif ask:
             answer = ask(pause)
 
 
 @compiled
-def begin(tasks: Tasks, waiting: Waiting, pool: Pool) -> None:
+def begin(tasks: Tasks, waiting: Waiting, pool: SlotPool) -> None:
     """Lines 1 to 4: all slots are free, and the tasks with no parents wait."""
     for slot in range(len(pool.node)):
         bitsets.add(pool.free, pool.kind[slot], pool.preference[slot])
@@ -49,16 +48,22 @@ def begin(tasks: Tasks, waiting: Waiting, pool: Pool) -> None:
 
 @compiled
 def advance(
-    tasks: Tasks, waiting: Waiting, pool: Pool, queue: Agenda, rule: int, at: Clock, answer: int
+    tasks: Tasks,
+    waiting: Waiting,
+    pool: SlotPool,
+    queue: EventQueue,
+    rule: int,
+    at: Clock,
+    answer: int,
 ) -> tuple[int, Clock]:
-    """Lines 5 to 14, until the run is FINISHED, the agenda is UNSORTED or, with the rule ASK,
+    """Lines 5 to 14, until the run is FINISHED, the queue is UNSORTED or, with the rule ASK,
     the task returned needs a slot. The next call goes on from there, with that slot as `answer`.
     """
     return _loop(tasks, waiting, pool, queue, rule, at, answer)
 
 
 @compiled
-def _finish(tasks: Tasks, pool: Pool) -> None:
+def _finish(tasks: Tasks, pool: SlotPool) -> None:
     """These cost less in one pass than scattered over the run."""
     for task in range(len(tasks.cost)):
         tasks.elapsed[task] = tasks.cost[task] / pool.power[uint64(tasks.slot[task])]
@@ -67,7 +72,13 @@ def _finish(tasks: Tasks, pool: Pool) -> None:
 
 @inlined
 def _loop(
-    tasks: Tasks, waiting: Waiting, pool: Pool, queue: Agenda, rule: int, at: Clock, answer: int
+    tasks: Tasks,
+    waiting: Waiting,
+    pool: SlotPool,
+    queue: EventQueue,
+    rule: int,
+    at: Clock,
+    answer: int,
 ) -> tuple[int, Clock]:
     now, next_launch = at
     while True:
@@ -86,42 +97,44 @@ def _loop(
             )
             if end > now:
                 bitsets.remove(pool.free, pool.kind[slot], preference)
-                agenda.insert(queue, slot, end)
+                event_queue.insert(queue, slot, end)
             else:  # it leaves its slot free for the next task, as in `schedule`
                 _complete(tasks, waiting, uint64(task))
             continue
         # While all slots are busy, the one that is released goes straight to the next task.
         while True:
-            time, released = agenda.extract_min(queue)
+            time, released = event_queue.extract_min(queue)
             if released in (FINISHED, UNSORTED):
                 return released, (now, next_launch)
             now, slot = time, uint64(released)
             _complete(tasks, waiting, uint64(pool.running[slot]))
             place, need = _first_waiting(waiting, pool, pool.kind[slot])
-            if place == NONE or rule == ASK or agenda.size(queue) + 1 < len(pool.node):
+            if place == NONE or rule == ASK or event_queue.size(queue) + 1 < len(pool.node):
                 break
             end, next_launch = _launch(
                 tasks, waiting, pool, queue, place, need, slot, now, next_launch
             )
-            agenda.insert(queue, slot, end)
+            event_queue.insert(queue, slot, end)
         bitsets.add(pool.free, pool.kind[slot], pool.preference[slot])
 
 
 @inlined
-def _fetch_ahead(tasks: Tasks, waiting: Waiting, pool: Pool, queue: Agenda, place: int) -> None:
+def _fetch_ahead(
+    tasks: Tasks, waiting: Waiting, pool: SlotPool, queue: EventQueue, place: int
+) -> None:
     """Tasks start and end in no order that the processor could foresee."""
     starting = waiting.line[uint64(min(place + _AHEAD, len(waiting.line) - 1))]
     prefetch(tasks.cost, starting)
     prefetch(tasks.start, starting)
     prefetch(tasks.slot, starting)
-    ending = pool.running[agenda.upcoming(queue, _AHEAD)]
+    ending = pool.running[event_queue.upcoming(queue, _AHEAD)]
     prefetch(tasks.role, ending)
     prefetch(tasks.unmet, ending)
     prefetch(waiting.priority, ending)
 
 
 @inlined
-def _most_urgent(waiting: Waiting, pool: Pool) -> tuple[int, int, int]:
+def _most_urgent(waiting: Waiting, pool: SlotPool) -> tuple[int, int, int]:
     """The first place in the line whose task has a free slot; its need; the best such slot."""
     best = NONE, 0, NONE
     for need in range(len(waiting.places)):
@@ -134,7 +147,7 @@ def _most_urgent(waiting: Waiting, pool: Pool) -> tuple[int, int, int]:
 
 
 @inlined
-def _first_waiting(waiting: Waiting, pool: Pool, kind: int) -> tuple[int, int]:
+def _first_waiting(waiting: Waiting, pool: SlotPool, kind: int) -> tuple[int, int]:
     """The first place in the line whose task runs on this kind of slot, and its need."""
     best = NONE, 0
     for need in range(len(waiting.places)):
@@ -149,8 +162,8 @@ def _first_waiting(waiting: Waiting, pool: Pool, kind: int) -> tuple[int, int]:
 def _launch(
     tasks: Tasks,
     waiting: Waiting,
-    pool: Pool,
-    queue: Agenda,
+    pool: SlotPool,
+    queue: EventQueue,
     place: int,
     need: int,
     slot: int,

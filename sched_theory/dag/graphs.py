@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..compiled import compiled
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
 
 
 class Neighbours(NamedTuple):

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from ..checks import Ints
-from ..compiled import compiled
-from ..montecarlo import bitsets
-from ..montecarlo.inlining import inlined
-from .state import Pool, Tasks
+from .._core.checks import Ints
+from .._core.compiling import compiled, inlined
+from ..kernels import bitsets
+from .state import SlotPool, Tasks
 from .systems import Slot, System
+from .task_table import TaskTable
 from .views import TaskView, moved
-from .workload import Workload
 
 MAPPERS = ("first-free", "fastest", "data-locality")
 Mapper = Callable[[TaskView, list[Slot], dict[Hashable, float]], Slot]
@@ -28,7 +27,7 @@ def preferred_slots(system: System, mapper: str | Mapper) -> Ints:
 
 
 @inlined
-def first_free(pool: Pool, need: int) -> int:
+def first_free(pool: SlotPool, need: int) -> int:
     """The preference of the best free slot that meets a need, or `bitsets.NONE`."""
     best = bitsets.NONE
     for kind in range(len(pool.free)):
@@ -38,7 +37,7 @@ def first_free(pool: Pool, need: int) -> int:
 
 
 @inlined
-def nearest_data(tasks: Tasks, pool: Pool, task: int, need: int) -> int:
+def nearest_data(tasks: Tasks, pool: SlotPool, task: int, need: int) -> int:
     """The first free slot on the node that holds most of a task's input."""
     role = tasks.role[task]
     edges = range(tasks.first_parent[role], tasks.first_parent[role + 1])
@@ -57,17 +56,17 @@ def nearest_data(tasks: Tasks, pool: Pool, task: int, need: int) -> int:
 
 
 @inlined
-def task_input(tasks: Tasks, pool: Pool, task: int, edge: int) -> tuple[int, float]:
+def task_input(tasks: Tasks, pool: SlotPool, task: int, edge: int) -> tuple[int, float]:
     """The node on which a parent ran, and the bytes that the task reads from it."""
     parent, sent = task + tasks.parent_step[edge], tasks.sent[edge]
     return pool.node[tasks.slot[parent]], tasks.data_size[parent] if np.isnan(sent) else sent
 
 
 def asker(
-    mapper: Mapper, workload: Workload, system: System, tasks: Tasks, pool: Pool
+    mapper: Mapper, table: TaskTable, system: System, tasks: Tasks, pool: SlotPool
 ) -> Callable[[int], int]:
     """A function that asks the user's mapper for a task's slot, and checks the answer."""
-    view, slots = TaskView(workload, 0), np.fromiter(system.slots, object)
+    view, slots = TaskView(table, 0), np.fromiter(system.slots, object)
 
     def ask(task: int) -> int:
         free, sources = _choices(tasks, pool, task)
@@ -77,7 +76,7 @@ def asker(
         chosen = mapper(moved(view, task), slots[free].tolist(), inputs)
         if not (isinstance(chosen, Slot) and chosen.number in free):
             raise ValueError(
-                f"the mapper chose {chosen!r} for task {workload.name[task]!r}: "
+                f"the mapper chose {chosen!r} for task {table.name[task]!r}: "
                 "return one of the free slots that it is given"
             )
         return int(chosen.number)
@@ -86,7 +85,7 @@ def asker(
 
 
 @compiled
-def _choices(tasks: Tasks, pool: Pool, task: int) -> tuple[Ints, list[tuple[int, float]]]:
+def _choices(tasks: Tasks, pool: SlotPool, task: int) -> tuple[Ints, list[tuple[int, float]]]:
     role, free = tasks.role[task], []
     slot = _next_free(pool, tasks.need[role], 0)
     while slot != bitsets.NONE:
@@ -97,7 +96,7 @@ def _choices(tasks: Tasks, pool: Pool, task: int) -> tuple[Ints, list[tuple[int,
 
 
 @inlined
-def _next_free(pool: Pool, need: int, lowest: Any) -> int:
+def _next_free(pool: SlotPool, need: int, lowest: Any) -> int:
     """The first free slot from `lowest` on, for mappers that prefer slots by their number."""
     best = bitsets.NONE
     for kind in range(len(pool.free)):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..montecarlo.inlining import inlined
+from .._core.checks import Floats, Ints
+from .._core.compiling import inlined
 
 
 class Routes(NamedTuple):

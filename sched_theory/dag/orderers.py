@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Ints
-from ..compiled import compiled
-from ..montecarlo.sorting import stable_order
+from .._core import checks
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
+from ..kernels.sorting import stable_order
+from .task_table import TaskTable
 from .views import TaskView, in_batches
-from .workload import Workload
 
 Key = Callable[[TaskView], Any]
 
@@ -29,41 +29,41 @@ ORDERERS: dict[str, Key] = {
 }
 
 
-def priorities(workload: Workload, orderer: str | Key) -> Ints:
+def priorities(table: TaskTable, orderer: str | Key) -> Ints:
     """Small whole numbers of zero or more that sort, and tie, as the tasks' keys do."""
     if callable(orderer):
-        parts = _keys_at_once(workload, orderer) or _keys_in_turn(workload, orderer)
+        parts = _keys_at_once(table, orderer) or _keys_in_turn(table, orderer)
     else:
         key = ORDERERS[checks.choice(orderer, tuple(ORDERERS), "orderer")]
-        parts = _parts(key(TaskView(workload, slice(None))))
+        parts = _parts(key(TaskView(table, slice(None))))
     if not parts:
-        return np.zeros(workload.size, np.int64)
+        return np.zeros(table.size, np.int64)
     combined = _ranks(parts[0])
     for part in map(_ranks, parts[1:]):
         combined *= part.max() + 1
         combined += part
-        if combined.max() > 2 * workload.size:
+        if combined.max() > 2 * table.size:
             combined = _ranks(combined)
     return combined
 
 
-def _keys_at_once(workload: Workload, key: Key) -> Sequence[Any] | None:
+def _keys_at_once(table: TaskTable, key: Key) -> Sequence[Any] | None:
     """Most keys are arithmetic, which works on whole columns as it does on one task."""
     # A key that is at fault, rather than unfit for arrays, raises again on a single task.
     with suppress(Exception):
-        parts = _parts(key(TaskView(workload, slice(None))))
-        if all(part.shape == (workload.size,) for part in parts):
+        parts = _parts(key(TaskView(table, slice(None))))
+        if all(part.shape == (table.size,) for part in parts):
             return parts
     return None
 
 
-def _keys_in_turn(workload: Workload, key: Key) -> Sequence[Any]:
+def _keys_in_turn(table: TaskTable, key: Key) -> Sequence[Any]:
     """Columns of floats where the keys are numbers or like tuples of them, or else of objects."""
     with suppress(TypeError, ValueError, struct.error):
-        columns = np.hstack([_as_floats(keys) for keys in in_batches(workload, key)])
+        columns = np.hstack([_as_floats(keys) for keys in in_batches(table, key)])
         if not np.abs(columns).max(where=np.isfinite(columns), initial=0) >= 2**53:  # or rounded
             return list(columns)
-    return [np.fromiter(chain.from_iterable(in_batches(workload, key)), object)]
+    return [np.fromiter(chain.from_iterable(in_batches(table, key)), object)]
 
 
 def _as_floats(keys: list[Any]) -> Floats:

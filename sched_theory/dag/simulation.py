@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from .. import checks
+from .._core import checks
 from . import events, state
 from .mappers import MAPPERS, Mapper, asker, preferred_slots
 from .orderers import Key, priorities
 from .sources import as_workflows
 from .systems import System
+from .task_table import TaskTable
 from .traces import Trace, blank_trace
-from .workload import Workload
 
 
 def simulate(
@@ -40,18 +40,18 @@ def simulate(
     >>> simulate(chain([1, 1, 2], [2, 2, 6]), 2, orderer="critical-path").makespan
     8.0
     """
-    workload = Workload(as_workflows(workflows))
+    table = TaskTable(as_workflows(workflows))
     system = system if isinstance(system, System) else System([system])
     if callable(mapper):
         rule = events.ASK
     else:
         mapper = checks.choice(mapper, MAPPERS, "mapper")
         rule = events.NEAREST_DATA if mapper == "data-locality" else events.PREFERRED
-    pool = state.make_pool(workload, system, preferred_slots(system, mapper))
-    waiting = state.make_waiting(workload, priorities(workload, orderer))
-    trace = blank_trace(workload, system)
+    pool = state.make_pool(table, system, preferred_slots(system, mapper))
+    waiting = state.make_waiting(table, priorities(table, orderer))
+    trace = blank_trace(table, system)
     with_data = pool.has_transfers or rule != events.PREFERRED
-    tasks = state.make_tasks(workload, trace, with_data=with_data)
-    ask = asker(mapper, workload, system, tasks, pool) if callable(mapper) else None
+    tasks = state.make_tasks(table, trace, with_data=with_data)
+    ask = asker(mapper, table, system, tasks, pool) if callable(mapper) else None
     events.run(tasks, waiting, pool, rule, ask)
     return trace

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..garbage import uncollected
-from ..laws.stages import stage_table
+from .._core import checks
+from .._core.memory import gc_paused
 from ..logs.errors import unreadable
 from ..logs.files import Allowance, read_bytes, take_for_json
+from ..pilots.stages import stage_table
 from . import wfformat
 from .assembly import CPU, Edge, assemble
 from .graphs import make_graph
@@ -27,7 +27,7 @@ def from_tasks(tasks: Iterable[Task]) -> Workflow:
     Workflow (copies 1, tasks in each 2, edges 1): work 35m00s, critical path 35m00s
     """
     tasks = list(tasks)
-    with uncollected():
+    with gc_paused():
         return assemble(
             [task.name for task in tasks],
             _edges(tasks),
@@ -84,7 +84,7 @@ def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
     return replace(one, compute_cost=cost, data_size=np.broadcast_to(one.data_size, cost.shape))
 
 
-@uncollected()
+@gc_paused()
 def from_networkx(graph: Any) -> Workflow:
     """Make a workflow from a `DiGraph` whose edges run from parent to child.
 
@@ -109,7 +109,7 @@ def from_networkx(graph: Any) -> Workflow:
     )
 
 
-@uncollected()
+@gc_paused()
 def read_wfformat(path: str | os.PathLike[str]) -> Workflow:
     """Read a WfCommons instance, which may be gzipped. A task's cost is its measured run time."""
     try:

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..compiled import compiled
-from ..montecarlo import bitsets
-from ..montecarlo.bitsets import Sets
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
+from ..kernels import bitsets
+from ..kernels.bitsets import Sets
 from .systems import System
+from .task_table import TaskTable
 from .traces import Trace
-from .workload import Workload
 
 
 class Tasks(NamedTuple):
@@ -22,7 +22,7 @@ class Tasks(NamedTuple):
     first_child: Ints
     child_step: Ints
     need: Ints
-    """The row of `Pool.suits` that says which slots can run it."""
+    """The row of `SlotPool.suits` that says which slots can run it."""
     role: Any
     cost: Floats
     data_size: Floats
@@ -44,7 +44,7 @@ class Waiting(NamedTuple):
     """For each need, the places in the line whose task still waits."""
 
 
-class Pool(NamedTuple):
+class SlotPool(NamedTuple):
     """S, the system model."""
 
     node: Ints
@@ -71,16 +71,16 @@ class Pool(NamedTuple):
     launch_gap: float
 
 
-def make_tasks(workload: Workload, trace: Trace, *, with_data: bool) -> Tasks:
-    unmet = workload.spread(np.diff(workload.parents.first).astype(np.uint32))
+def make_tasks(table: TaskTable, trace: Trace, *, with_data: bool) -> Tasks:
+    unmet = table.spread(np.diff(table.parents.first).astype(np.uint32))
     return Tasks(
-        *workload.parents,
-        workload.sent,
-        *workload.children,
-        workload.runs_on.index,
-        workload.role,
-        workload.compute_cost,
-        workload.data_size if with_data else workload.compute_cost[:0],
+        *table.parents,
+        table.sent,
+        *table.children,
+        table.runs_on.index,
+        table.role,
+        table.compute_cost,
+        table.data_size if with_data else table.compute_cost[:0],
         unmet,
         trace.start,
         trace.end,
@@ -89,25 +89,23 @@ def make_tasks(workload: Workload, trace: Trace, *, with_data: bool) -> Tasks:
     )
 
 
-def make_waiting(workload: Workload, priority: Ints) -> Waiting:
-    places = bitsets.empty_sets(len(workload.runs_on.values), workload.size)
+def make_waiting(table: TaskTable, priority: Ints) -> Waiting:
+    places = bitsets.empty_sets(len(table.runs_on.values), table.size)
     next_place = _stretches(priority, priority.max() + 1)
-    return Waiting(
-        priority.astype(np.uint32), next_place, np.empty(workload.size, np.uint32), places
-    )
+    return Waiting(priority.astype(np.uint32), next_place, np.empty(table.size, np.uint32), places)
 
 
-def make_pool(workload: Workload, system: System, preferred: Ints) -> Pool:
-    _check_needs(workload, system)
+def make_pool(table: TaskTable, system: System, preferred: Ints) -> SlotPool:
+    _check_needs(table, system)
     kinds = system.kinds.values
     preference = np.empty_like(preferred)
     preference[preferred] = np.arange(len(preferred))
-    return Pool(
+    return SlotPool(
         system.node,
         system.node.searchsorted(np.arange(len(system.nodes) + 1)),
         system.power,
         system.kinds.index,
-        np.array([[kind in need for kind in kinds] for need in workload.runs_on.values]),
+        np.array([[kind in need for kind in kinds] for need in table.runs_on.values]),
         preferred,
         preference,
         bitsets.empty_sets(len(kinds), len(preferred)),
@@ -131,11 +129,11 @@ def _stretches(priority: Ints, priorities: int) -> Any:
     return ahead
 
 
-def _check_needs(workload: Workload, system: System) -> None:
-    for number, need in enumerate(workload.runs_on.values):
+def _check_needs(table: TaskTable, system: System) -> None:
+    for number, need in enumerate(table.runs_on.values):
         if need.isdisjoint(system.slot_counts):
-            task = (workload.runs_on.index[workload.role] == number).argmax()
+            task = (table.runs_on.index[table.role] == number).argmax()
             raise ValueError(
-                f"no slot can run task {workload.name[task]!r}: it runs on {sorted(need)}, and the "
+                f"no slot can run task {table.name[task]!r}: it runs on {sorted(need)}, and the "
                 f"system has {sorted(system.slot_counts)}; add such slots, or change its runs_on"
             )

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import checks
-from ..results import Result, Summary, counted
-from ..units import seconds
+from .._core import checks
+from .._core.display import Result, Rows, Summary, counted
+from .._core.units import seconds
 from .network import Routes, speed, uniform_routes, widest_routes
 from .workflows import Labels
 
@@ -102,6 +102,10 @@ class System(Result):
         """The number of slots of each kind that there is."""
         counts = enumerate(np.bincount(self.kinds.index).tolist())
         return {self.kinds.values[kind]: count for kind, count in counts if count}
+
+    def rows(self) -> Rows:
+        """One for each slot."""
+        return [slot._asdict() for slot in self.slots]
 
     def summary(self) -> Summary:
         slots = " and ".join(f"{count:,} {kind} slots" for kind, count in self.slot_counts.items())

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
+from .._core.display import Summary
+from .._core.units import format_duration
 from ..logs import TaskLog
-from ..results import Summary
-from ..units import format_duration
 from .systems import System
-from .workload import Workload
+from .task_table import TaskTable
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,19 +52,19 @@ class Trace(TaskLog):
         ]
 
 
-def blank_trace(workload: Workload, system: System) -> Trace:
+def blank_trace(table: TaskTable, system: System) -> Trace:
     """A trace whose times and slots the event loop has yet to fill in."""
     # One block gets huge pages, where separate columns would take a fault every 512 tasks.
-    block = np.empty((6, workload.size), np.int64)
+    block = np.empty((6, table.size), np.int64)
     (worker, kind, pipeline), (elapsed, start, end) = block[:3], block[3:].view(float)
     return Trace(
         elapsed,
         start=start,
         end=end,
         worker=worker,
-        kind=workload.spread(workload.kinds.index, kind),
-        kinds=workload.kinds.values,
-        pipeline=workload.number_copies(pipeline),
+        kind=table.spread(table.kinds.index, kind),
+        kinds=table.kinds.values,
+        pipeline=table.number_copies(pipeline),
         source="a simulated run",
         system=system,
     )

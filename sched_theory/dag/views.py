@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .workload import Workload
+from .task_table import TaskTable
 
 _BATCH = 256
 
@@ -13,7 +13,7 @@ def _column(name: str, doc: str) -> Any:
         try:
             return view._columns[name][view._at]
         except KeyError:
-            column = getattr(view._workload, name)
+            column = getattr(view._table, name)
         # A memoryview gives Python's own numbers, which are much quicker one at a time.
         plain = isinstance(view._at, int) and column.dtype != object
         view._columns[name] = memoryview(column) if plain else column
@@ -25,10 +25,10 @@ def _column(name: str, doc: str) -> Any:
 class TaskView:
     """One task, or all of them at once, when each attribute is an array."""
 
-    __slots__ = ("_at", "_columns", "_workload")
+    __slots__ = ("_at", "_columns", "_table")
 
-    def __init__(self, workload: Workload, at: int | slice) -> None:
-        self._workload, self._at = workload, at
+    def __init__(self, table: TaskTable, at: int | slice) -> None:
+        self._table, self._at = table, at
         self._columns: dict[str, Any] = {}
 
     index = _column("index", "Its place in the trace.")
@@ -44,13 +44,13 @@ class TaskView:
 
 def moved(view: TaskView, task: int) -> TaskView:
     """A view of another task, which shares the columns that are already made."""
-    other = TaskView(view._workload, task)
+    other = TaskView(view._table, task)
     other._columns = view._columns
     return other
 
 
-def in_batches(workload: Workload, function: Callable[[TaskView], Any]) -> Iterator[list[Any]]:
+def in_batches(table: TaskTable, function: Callable[[TaskView], Any]) -> Iterator[list[Any]]:
     """The function's value for every task. One view moves along, to spare an object a task."""
-    view, tasks = TaskView(workload, 0), range(workload.size)
+    view, tasks = TaskView(table, 0), range(table.size)
     for first in tasks[::_BATCH]:
         yield [function(view) for view._at in tasks[first : first + _BATCH]]

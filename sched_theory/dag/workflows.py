@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Ints
-from ..results import Result, Summary
-from ..units import LONGEST_TIME, format_duration
+from .._core import checks
+from .._core.checks import Floats, Ints
+from .._core.display import Result, Rows, Summary
+from .._core.units import LONGEST_TIME, format_duration
 from .graphs import Graph, critical_paths
 
 MOST_TASKS = 2 * 10**8
@@ -83,6 +83,16 @@ class Workflow(Result):
             compute_cost=self._varied(self.compute_cost, number, compute_cost, "compute_cost"),
             data_size=self._varied(self.data_size, number, data_size, "data_size"),
         )
+
+    def rows(self) -> Rows:
+        """One for each task of each copy."""
+        return [
+            {"copy": copy, "name": name, "compute_cost": cost, "data_size": size}
+            for copy, own in enumerate(
+                zip(self.compute_cost.tolist(), self.data_size.tolist(), strict=True)
+            )
+            for name, cost, size in zip(self.names, *own, strict=True)
+        ]
 
     def summary(self) -> Summary:
         copies, tasks = self.compute_cost.shape

@@ -1,43 +1,22 @@
-"""Laws from data: pilots, weighted values, histograms and mixtures."""
+"""Laws from data: weighted values, histograms and mixtures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Floats
-from ..results import percent
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import percent
 from .law import Law, from_knots, from_steps
-from .pilot import Pilot
-
-Use = Literal["pilot", "law", "job"]
-"""A sample is a pilot of the tasks to come, the exact law, or the job's own tasks."""
-
-
-def from_pilot(completed: ArrayLike, censored: ArrayLike = (), use: Use = "pilot") -> Law:
-    """The law of a sample. Only a pilot needs a tail, and so does a job with killed tasks."""
-    durations, killed = checks.durations(completed).copy(), np.asarray(censored, dtype=float)
-    # A task killed before it ran says nothing.
-    killed = checks.durations(killed)[killed > 0] if killed.size else killed
-    pilot = Pilot(durations, killed)
-    more = f" and {len(killed):,} killed" if killed.size else ""
-    tail = use == "pilot" or (use == "job" and killed.size > 0)
-    return replace(
-        pilot.law if tail else pilot.plain if use == "law" else pilot.compact,
-        description=f"{len(durations):,} run times{more}",
-        observed=None if killed.size else durations,
-        pilot=pilot if tail else None,
-    )
 
 
 def from_weighted(values: ArrayLike, weights: ArrayLike) -> Law:
     """The law that draws each value in proportion to its weight."""
     durations = checks.durations(values)
     distinct, group = np.unique(durations, return_inverse=True)
-    mass = np.bincount(group, _weights(weights, len(durations), "run times")).astype(float)
+    mass = np.bincount(group, checked_weights(weights, len(durations), "run times")).astype(float)
     law = from_steps(distinct, _survival(mass)[1:])
     return replace(law, description=f"{len(durations):,} weighted run times")
 
@@ -50,13 +29,13 @@ def from_histogram(counts: ArrayLike, edges: ArrayLike) -> Law:
             f"histogram edge {times[falls[0] + 1]:g} follows {times[falls[0]]:g}: "
             "give (counts, edges) with rising edges, as numpy.histogram returns them"
         )
-    survival = _survival(_weights(counts, len(times) - 1, "bins"))
+    survival = _survival(checked_weights(counts, len(times) - 1, "bins"))
     return from_knots(times, survival, f"histogram of {len(times) - 1:,} bins")
 
 
 def mixture(laws: Sequence[Law], weights: ArrayLike | None = None) -> Law:
     """The law that picks one of `laws` by weight, then draws from it."""
-    shares = _weights(np.ones(len(laws)) if weights is None else weights, len(laws), "laws")
+    shares = checked_weights(np.ones(len(laws)) if weights is None else weights, len(laws), "laws")
     parts = [(s, law) for s, law in zip(shares / shares.sum(), laws, strict=True) if s > 0]
     description = " + ".join(f"{percent(round(s, 6))} {law.description}" for s, law in parts)
     return replace(_mixed(parts), description=description)
@@ -80,7 +59,7 @@ def _survival(mass: Floats) -> Floats:
     return above / above[0]
 
 
-def _weights(weights: ArrayLike, expected: int, what: str) -> Floats:
+def checked_weights(weights: ArrayLike, expected: int, what: str) -> Floats:
     array = checks.numbers(weights, "weights").ravel()
     if len(array) != expected:
         raise ValueError(f"there are {len(array)} weights for {expected} {what}: give one each")

@@ -1,20 +1,17 @@
 """The one form that every run-time law takes: a piecewise-linear survival function."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Floats
-from ..results import Result, Summary
-from ..units import format_duration
-from .usage import Usage
-
-if TYPE_CHECKING:
-    from .pilot import Pilot
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import Result, Rows, Summary, as_rows
+from .._core.memory import require_memory
+from .._core.units import format_duration
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,20 +28,6 @@ class Law(Result):
     description: str = "run times"
     tail_shape: float | None = None
     """For an unbounded law, xi in t ~ survival ** -xi at the last knot; otherwise None."""
-    observed: Floats | None = field(default=None, kw_only=True)
-    """The sample that the law was made from, if every task in it completed."""
-    pilot: "Pilot | None" = field(default=None, kw_only=True)
-    """Set when the law is only a pilot's best guess."""
-    usage: Usage = field(default=Usage(), kw_only=True)
-
-    @property
-    def as_sampled(self) -> "Law":
-        """The law without a pilot's tail."""
-        if self.pilot is None:
-            return self
-        return replace(
-            self.pilot.plain, description=self.description, observed=self.observed, usage=self.usage
-        )
 
     @property
     def is_constant(self) -> bool:
@@ -128,16 +111,34 @@ class Law(Result):
     def sample(self, size: int, *, rng: np.random.Generator | int | None = None) -> Floats:
         """Draw run times."""
         size = checks.count(size, "size")
-        checks.require_memory(48 * size, f"a sample of {size:,}", "draw it in parts")
+        require_memory(48 * size, f"a sample of {size:,}", "draw it in parts")
         return self.isf(1 - np.random.default_rng(rng).random(size))
 
+    def isf_in_place(self, levels: Floats) -> Floats:
+        """`isf`, compiled, for a contiguous array of many levels in [0, 1)."""
+        from ..kernels.quantiles import invert_in_place  # loads numba
+
+        invert_in_place(levels.reshape(-1), *self._quantile_table)
+        return levels
+
+    def capped(self, limit: float) -> "Law":
+        """The law of min(run time, limit)."""
+        below = self.times < limit
+        left = [float(self.sf(np.nextafter(limit, 0)))]
+        return from_knots(np.r_[self.times[below], limit], np.r_[self.survival[below], left])
+
+    def rows(self) -> Rows:
+        """The knots of the survival function."""
+        return as_rows({"time": self.times, "survival": self.survival})
+
     def summary(self) -> Summary:
-        law = self.as_sampled
-        mean, sd, median = map(format_duration, (self.mean(), law.std(), float(law.isf(0.5))))
-        tail = ", with a fitted tail" if self.pilot else ""
-        if self.pilot and (guessed := self.excess(self.pilot.longest) / self.mean()) > 0.1:
-            tail += f" that holds {guessed:.0%} of that mean"
-        return [f"{self.description} (mean {mean}, sd {sd}, median {median}){tail}"]
+        return [f"{self.description} {mean_sd_median(self.mean(), self)}"]
+
+    @cached_property
+    def _quantile_table(self) -> tuple[Any, Floats]:
+        from ..kernels.quantiles import quantile_table
+
+        return quantile_table(self.times, self.survival)
 
     def _locate(self, t: ArrayLike) -> tuple[checks.Ints, Floats]:
         """The last knot at or before t, and how far past it t lies."""
@@ -175,6 +176,12 @@ class Law(Result):
     @cached_property
     def _area_below(self) -> Floats:
         return np.concatenate([[0.0], np.cumsum(self._area[:-1])])
+
+
+def mean_sd_median(mean: float, law: Law) -> str:
+    """In brackets, for people."""
+    shown = map(format_duration, (mean, law.std(), float(law.isf(0.5))))
+    return "(mean {}, sd {}, median {})".format(*shown)
 
 
 def from_knots(

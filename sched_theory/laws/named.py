@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..checks import Floats
-from ..units import LONGEST_TIME, seconds
+from .._core.checks import Floats
+from .._core.units import LONGEST_TIME, seconds
 from .empirical import mixture
 from .law import Law, from_knots
 from .tabulation import tabulate
@@ -184,12 +184,15 @@ class _Family:
 
 
 def _weibull_shape(cv: float) -> float:
+    from scipy.optimize import brentq  # slow to import
+
+    def too_wide(shape: float) -> float:
+        return math.lgamma(1 + 2 / shape) - 2 * math.lgamma(1 + 1 / shape) - math.log1p(cv**2)
+
     low, high = 1e-2, 1e7
-    for _ in range(60):  # bisection, as importing scipy.optimize takes longer than a forecast
-        shape = math.sqrt(low * high)
-        wider = math.lgamma(1 + 2 / shape) - 2 * math.lgamma(1 + 1 / shape) > math.log1p(cv**2)
-        low, high = (shape, high) if wider else (low, shape)
-    return shape
+    if too_wide(low) * too_wide(high) > 0:
+        return high if too_wide(high) > 0 else low
+    return brentq(too_wide, low, high, maxiter=500)
 
 
 def _pareto_mean(shape: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from ..checks import Floats
+from .._core.checks import Floats
 from .law import Law, from_knots
 
 Curve = Callable[[Floats], Floats]

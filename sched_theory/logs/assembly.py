@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
-from ..checks import require_memory
+from .._core.memory import require_memory
 
 _BYTES_PER_LINE = 64
 SQLITE_MARK = b"SQLite format 3\0"

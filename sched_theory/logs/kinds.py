@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..results import Table
-from ..units import format_duration
+from .._core.checks import Floats, Ints
+from .._core.display import Table
+from .._core.units import format_duration
 
 _VERY_DIFFERENT = 3.0
 _EXPLAINED_SHARE = 0.25

@@ -86,6 +86,15 @@ def read_log(
     return assemble(records, os.path.basename(os.path.abspath(paths[0])) + more, _several(name))
 
 
+def as_log(log: TaskLog | Place | Iterable[Place]) -> TaskLog:
+    """A log, or the one at these paths."""
+    if isinstance(log, TaskLog):
+        return log
+    if not isinstance(log, str | os.PathLike | list | tuple):
+        raise ValueError(f"the log is a {type(log).__name__}: give a TaskLog, or a log's path")
+    return read_log(log)
+
+
 def _several(given: object) -> tuple[str, ...]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return tuple(map(str, given))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
 
 _SHORTEST_PAUSE = 600.0
 _LONG_PAUSE = 6 * 3600.0

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .. import checks
-from ..units import SECONDS_PER_UNIT
+from .._core import checks
+from .._core.units import SECONDS_PER_UNIT
 
 # Modules of `formats`, in the order in which they are tried.
 FORMATS = (

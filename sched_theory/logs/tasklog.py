@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import Floats, Ints
-from ..results import Result, Summary, counted
+from .._core.checks import Floats, Ints
+from .._core.display import Result, Rows, Summary, as_rows, counted
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
@@ -114,6 +115,31 @@ class TaskLog(Result):
         kept: dict[str, Any] = {name: a[keep] for name, a in arrays.items() if a is not None}
         left_out = self.skipped.get(why, 0) + int(np.sum(~keep))
         return replace(self, **kept, skipped=self.skipped | {why: left_out})
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """What is known of each task, with names in place of their indices."""
+        names = {"worker": self.worker_names, "kind": self.kinds, "host": self.host_names}
+        names["outcome"] = tuple(outcome.name.lower() for outcome in Outcome)
+        arrays = {name: getattr(self, name) for name in _PER_TASK}
+        if self.outcome is None:
+            arrays["outcome"] = np.zeros(len(self.elapsed), np.int8)
+        return {
+            name: np.array(names[name], object)[values] if names.get(name) else values
+            for name, values in arrays.items()
+            if values is not None
+        }
+
+    def rows(self) -> Rows:
+        """One for each task."""
+        return as_rows(self.columns())
+
+    def to_pandas(self) -> Any:
+        """The `columns` as a pandas DataFrame."""
+        return import_module("pandas").DataFrame(self.columns())
+
+    def to_polars(self) -> Any:
+        """The `columns` as a polars DataFrame."""
+        return import_module("polars").DataFrame(self.columns())
 
     def account(self) -> dict[str, Any]:
         """What became of every row, ready for JSON."""

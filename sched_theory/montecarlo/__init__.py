@@ -1,5 +1,5 @@
-"""Brute force. Only `single` is imported here, as the other modules load numba."""
+"""Brute force. Only `schedules` is imported here, as the other modules load numba."""
 
-from .single import Schedule, schedule
+from .schedules import Schedule, schedule
 
 __all__ = ["Schedule", "schedule"]

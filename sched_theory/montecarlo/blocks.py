@@ -1,14 +1,13 @@
-"""Draw a block of runs and schedule it, with the kernel that the policy needs."""
+"""Draw a block of runs and schedule it, with the kernel that its line-up needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..jobs import Job
-from . import draws, kernel, staged
-from .pairs import pairs_of
+from .._core.checks import Floats, Ints
+from ..kernels import list_scheduling, staged, tournament
+from ..model.job import Job
 
 
 @dataclass(frozen=True)
@@ -23,38 +22,19 @@ class Block:
     longest_rank: Ints
 
 
-Run = Callable[[np.random.Generator, int], Block]
-
-
-def runner(job: Job) -> Run:
-    """A function that makes this many runs of the job."""
-    return _paired(job) if job.is_paired else _whole(job)
-
-
-def _whole(job: Job) -> Run:
-    fill, workers = draws.filler(job), job.active
-
-    def run(rng: np.random.Generator, count: int) -> Block:
-        runs = np.empty((count, job.tasks))
-        fill(rng, runs)
-        longest = _longest(runs)
-        kernel.finish_in_place(runs, workers, *kernel.empty_tree(workers), job.overheads.gap)
-        runs[:, job.bulk :].sort(axis=1)
-        return Block(runs, lambda: np.c_[np.zeros((count, workers)), runs[:, : job.bulk]], *longest)
-
-    return run
-
-
-def _paired(job: Job) -> Run:
-    pairs = pairs_of(job)
-
-    def run(rng: np.random.Generator, count: int) -> Block:
-        times, priority = pairs.draw(rng, count)
-        draws.add_overheads(rng, times, job.overheads)
-        runs = staged.run(times, priority, job.active, job.overheads.gap)
+def run_block(job: Job, rng: np.random.Generator, count: int) -> Block:
+    """Make this many runs of the job."""
+    times, priority = job.policy.line_up(job.workload, rng, count)
+    job.overheads.add_to(times, rng)
+    workers, gap = job.active, job.overheads.gap
+    if priority is not None:
+        runs = staged.run(times, priority, workers, gap)
         return Block(runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
-
-    return run
+    ends = times[0]
+    longest = _longest(ends)
+    list_scheduling.finish_in_place(ends, workers, *tournament.empty_tree(workers), gap)
+    ends[:, job.bulk :].sort(axis=1)
+    return Block(ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest)
 
 
 def _longest(runs: Floats) -> tuple[Floats, Ints]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..checks import Floats
-from ..jobs import is_vague
+from .._core.checks import Floats
 from ..laws import Law, from_knots
-from ..theory.order_statistics import order_statistic
+from ..model.solution import Solution, is_vague
 from .replications import Replications
 
 # Measured with the first question, so that the usual follow-ups need no replay.
@@ -17,15 +17,14 @@ _USUAL_FRACTIONS = np.array([0.5, 0.75, 0.9, 0.95, 0.99, 0.999, 0.9999, 1.0])
 _MOST_VALUES = 2**24
 
 
-class MonteCarlo:
-    """The brute-force model."""
+class MonteCarlo(Solution):
+    """Brute force."""
 
-    most_quantile_runs = 0
-    """A quantile that the runs leave vague, as at a jump, takes more of them, up to this many."""
+    method, words = "monte-carlo", "Monte Carlo"
 
-    def __init__(self, replications: Replications, p: Floats) -> None:
-        self.replications = replications
-        self.job = replications.job
+    def __init__(self, replications: Replications, p: ArrayLike = (), most_runs: int = 0) -> None:
+        """A quantile that the runs leave vague, as at a jump, takes more: up to `most_runs`."""
+        self.replications, self.job, self._most_runs = replications, replications.job, most_runs
         self._ranks = np.unique(self.job.ranks(np.r_[_USUAL_FRACTIONS, p]))
         self._usual = replications.outcomes(self._ranks)
         self._latest = self._ranks, self._usual
@@ -43,8 +42,12 @@ class MonteCarlo:
         return self._estimate(p)[3]
 
     def distributions(self, p: Floats, near: float) -> list[Law]:
-        runs, needed, certain = self.replications.runs, runs_for_quantile(near), self.job.is_certain
-        if max(runs, self.most_quantile_runs) < needed and not certain:
+        runs, needed, certain = (
+            self.replications.runs,
+            runs_for_quantile(near),
+            self.job.never_varies,
+        )
+        if max(runs, self._most_runs) < needed and not certain:
             raise ValueError(
                 f"{runs:,} runs cannot show a confidence of {near:g}: "
                 f"give at least {needed:,} runs, or use method 'finite'"
@@ -57,17 +60,15 @@ class MonteCarlo:
             for times in self.samples(part)[0].T
         ]
         vague = np.flatnonzero([runs < 10 * needed or is_vague(law, near, runs) for law in laws])
-        if vague.size and runs < self.most_quantile_runs and not certain:
+        if vague.size and runs < self._most_runs and not certain:
             for index, law in zip(vague, self._longer.distributions(p[vague], near), strict=True):
                 laws[index] = law
         return laws
 
     @cached_property
     def _longer(self) -> "MonteCarlo":
-        runs = min(8 * self.replications.runs, self.most_quantile_runs)
-        longer = MonteCarlo(replace(self.replications, runs=runs), np.empty(0))
-        longer.most_quantile_runs = self.most_quantile_runs
-        return longer
+        runs = min(8 * self.replications.runs, self._most_runs)
+        return MonteCarlo(replace(self.replications, runs=runs), (), self._most_runs)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         return self.replications.progress(t)
@@ -104,8 +105,8 @@ class MonteCarlo:
 
     def _mean_and_error(self, values: Floats) -> tuple[Floats, Floats]:
         runs = len(values)
-        if runs == 1 or self.job.is_certain:
-            return values[0], np.full(values.shape[1], 0 if self.job.is_certain else np.inf)
+        if runs == 1 or self.job.never_varies:
+            return values[0], np.full(values.shape[1], 0 if self.job.never_varies else np.inf)
         rows = np.ascontiguousarray(values.T)
         return rows.mean(axis=1), rows.std(axis=1, ddof=1) / math.sqrt(runs)
 
@@ -121,25 +122,25 @@ class MonteCarlo:
         threshold = np.median(usual.longest)
         seen = np.maximum(usual.longest - threshold, 0)
         expected = float(self._heavy_longest.excess(threshold))
-        in_known_place = job.policy in ("unordered", "longest-first") and not job.is_mispredicted
+        in_known_place = job.has_theory and job.sortedness in (0, 1)
         for column, rank in enumerate(job.ranks(p)):
             if rank == job.tasks:
                 makespan[:, column] += expected - seen
                 idle[:, column] += (job.workers - 1) * (expected - seen)
             elif job.workers == 1 and in_known_place:
                 # A lone worker waits for the longest task wherever it stands in the queue.
-                chance = rank / job.tasks if job.policy == "unordered" else 1
+                chance = 1 if job.sortedness else rank / job.tasks
                 makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
 
     @cached_property
     def _heavy_longest(self) -> Law | None:
         """The law of the longest task, if its spread is as large as its mean."""
         job = self.job
-        if job.durations is not None or self.replications.runs == 1:
+        if job.workload.is_fixed or self.replications.runs == 1:
             return None
-        if job.is_staged and job.overheads.failure:  # stages fail apart, which `ideal` ignores
+        if job.launches > 1 and job.overheads.failure:  # stages fail apart, which `ideal` ignores
             return None
-        longest = order_statistic(job.ideal.law, job.tasks, job.tasks)
+        longest = job.ideal.workload.order_statistic(job.tasks)
         return longest if longest.std() > 1.05 * longest.mean() else None
 
 

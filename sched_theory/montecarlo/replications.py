@@ -7,15 +7,15 @@ change an answer. Only a few numbers a run are kept: a new question replays the 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numba import config
 
-from ..checks import MAX_COUNT, Floats, Ints, memory_allowed, require_memory
-from ..jobs import Job
-from .blocks import Block, Run, runner
+from .._core.checks import MAX_COUNT, Floats, Ints
+from .._core.memory import memory_allowed, require_memory
+from ..model.job import Job
+from .blocks import Block, run_block
 
 Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
@@ -105,34 +105,28 @@ class Replications:
         return free, turn + np.maximum.accumulate(free - turn, axis=1)
 
     def _map(self, measure: Callable[[Block], Measured]) -> Iterator[Measured]:
-        size, run = max(_TASKS_PER_BLOCK // self.job.tasks, 1), self._run
+        size = max(_TASKS_PER_BLOCK // self.job.tasks, 1)
 
-        def run_block(first: int) -> Measured:
+        def measured_from(first: int) -> Measured:
             rng = np.random.Generator(np.random.SFC64([first, self.seed]))
-            return measure(run(rng, min(size, self.runs - first)))
+            return measure(run_block(self.job, rng, min(size, self.runs - first)))
 
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)
         with ThreadPoolExecutor(min(self.threads or config.NUMBA_NUM_THREADS, fitting)) as pool:
             for batch in range(0, len(firsts), 1024):  # so that pending work stays small
                 pending = firsts[batch : batch + 1024]
-                for first, measured in zip(pending, pool.map(run_block, pending), strict=True):
+                for first, measured in zip(pending, pool.map(measured_from, pending), strict=True):
                     if self.on_progress:
                         self.on_progress(min(first + size, self.runs), self.runs)
                     yield measured
 
     def __getstate__(self) -> dict[str, object]:
-        """For pickle: the kernel's closures are made again, and a progress bar is not wanted."""
-        return {name: value for name, value in vars(self).items() if name != "_run"} | {
-            "on_progress": None
-        }
-
-    @cached_property
-    def _run(self) -> Run:
-        return runner(self.job)
+        """A pickled copy shows no progress."""
+        return vars(self) | {"on_progress": None}
 
     @property
     def _bytes_per_thread(self) -> int:
         job = self.job
-        each = 2 * job.stages * _BYTES_PER_TASK if job.is_paired else _BYTES_PER_TASK
+        each = _BYTES_PER_TASK * (1 if job.has_theory else 2 * job.workload.stages)
         return job.tasks * each + job.active * _BYTES_PER_WORKER

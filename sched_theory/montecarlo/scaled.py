@@ -1,4 +1,4 @@
-"""A paired job of any size, from one run of a small job with the same tasks for each worker.
+"""A job of any size and policy, from one run of a small job with as many tasks for each worker.
 
 In a large job the head of the queue sweeps steadily down the priorities, and a task starts once it
 is ready and the sweep has reached it. The small run shows when that is. Probes, drawn well into
@@ -11,35 +11,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..checks import Floats
-from ..jobs import Job
-from ..laws import coupling, from_knots
-from ..theory.order_statistics import order_statistic
+from .._core.checks import Floats
+from ..kernels import staged
+from ..laws import copula, from_knots
+from ..laws.order_statistics import order_statistic
+from ..model.job import Job
 from ..theory.ranked import Completion, RankedTheory
-from . import draws, staged
-from .pairs import Drawn, pairs_of
 
 _SMALL_JOB = 2**16
 _FEWEST_WORKERS = 64
 _PROBES = 2**16
 _LEVELS = 4096
-# One small run places the edge of a wave only this well, which a confidence must allow for.
-_OWN_ERROR = 0.006
 
 
 class ScaledDown(RankedTheory):
     """The same answer at every call: the draws are evenly spread, from a fixed seed."""
 
+    method, words = "scaled-down", "a scaled-down simulation"
+
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        pairs, rng = pairs_of(job), np.random.default_rng(0)
+        # One small run places the edge of a wave only this well. Fitted on the synthetic stages
+        # of benchmarks/two_stage.py.
+        self.error = 0.006 if job.bulk else 0.0
+        dimensions, rng = job.workload.dimensions, np.random.default_rng(0)
         workers = max(round(job.active * _SMALL_JOB / job.tasks), min(_FEWEST_WORKERS, job.active))
         size = min(round(workers * job.tasks / job.active), 2 * _SMALL_JOB)
-        small = pairs.at(rng.permutation(coupling.even_scores(pairs.dimensions, size), axis=1))
-        noise, weight = coupling.widened_scores(pairs.dimensions, _PROBES)
-        probes = pairs.at(noise)
-        for drawn in small, probes:
-            draws.add_overheads(rng, drawn.times, job.overheads)
+        small = _lined_up(
+            job, rng.permutation(copula.quasi_random_scores(dimensions, size), axis=1), rng
+        )
+        noise, weight = copula.widened_scores(dimensions, _PROBES)
+        probes = _lined_up(job, noise, rng)
 
         totals = small.times.sum(axis=0)
         # Once any task has to queue, the first wave's run times move the sweep too.
@@ -52,18 +54,14 @@ class ScaledDown(RankedTheory):
         self._scale = job.active / workers
         self._sweep = _sweep(small, workers, job.overheads.gap * self._scale, stretch)
         ends = _pass_through(probes, self._sweep, rng)
-        self._pipeline_end = coupling.weighted_law(ends, weight, job.law.tail_shape)
+        self._pipeline_end = copula.weighted_law(ends, weight, job.law.tail_shape)
 
     def completion(self, rank: int) -> Completion:
-        job, (own, shared) = self.job, coupling.even_scores(2, _LEVELS)
+        job, (own, shared) = self.job, copula.quasi_random_scores(2, _LEVELS)
         kth = order_statistic(self._pipeline_end, rank, job.tasks)
-        spread = math.hypot(self._work_spread, _OWN_ERROR * kth.mean() * (job.bulk > 0))
-        times = np.maximum(kth.isf(coupling.survival(own)) + spread * shared, 0)
+        times = np.maximum(kth.isf(copula.survival(own)) + self._work_spread * shared, 0)
         law = from_knots(np.sort(times), 1 - (np.arange(_LEVELS) + 0.5) / _LEVELS)
         return Completion(law, kth.mean(), self._idle_until(kth.mean()))
-
-    def makespan(self, p: Floats) -> Floats:
-        return np.array([done.mean for done in self._completions(p)])
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """Every unfinished pipeline holds a worker if there is one, but may wait for its launch."""
@@ -81,6 +79,20 @@ class ScaledDown(RankedTheory):
         return float(job.workers * time - busy + self._scale * held_up)
 
 
+class _Tasks(NamedTuple):
+    """By stage and task."""
+
+    times: Floats
+    priority: Floats
+
+
+def _lined_up(job: Job, scores: Floats, rng: np.random.Generator) -> _Tasks:
+    times, priority = job.policy.prioritise(job.workload.at_scores(scores))
+    times = times.copy()  # the priorities may be the same array
+    job.overheads.add_to(times, rng)
+    return _Tasks(times, priority)
+
+
 class _Sweep(NamedTuple):
     line: Floats
     """By stage and place: minus the priority."""
@@ -91,14 +103,14 @@ class _Sweep(NamedTuple):
     launched: Floats
 
 
-def _sweep(small: Drawn, workers: int, gap: float, stretch: float) -> _Sweep:
+def _sweep(small: _Tasks, workers: int, gap: float, stretch: float) -> _Sweep:
     run = staged.run(small.times[:, None], small.priority[:, None], workers, gap)
     start = stretch * run.start.reshape(small.times.shape)
     reached = np.minimum.accumulate(start[:, ::-1], axis=1)[:, ::-1]
     return _Sweep(np.sort(-small.priority), reached, stretch * run.free[0], np.sort(start, None))
 
 
-def _pass_through(probes: Drawn, sweep: _Sweep, rng: np.random.Generator) -> Floats:
+def _pass_through(probes: _Tasks, sweep: _Sweep, rng: np.random.Generator) -> Floats:
     """When each probe's last stage ends. Among equal priorities it takes a random place."""
     ready = end = np.zeros(probes.times.shape[1])
     for stage, (times, priority) in enumerate(zip(*probes, strict=True)):

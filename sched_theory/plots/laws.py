@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from ..laws import Law, Pipeline, Times, runtimes
+from ..laws import Law
+from ..pilots import Pipeline, Times, evidence_of
 from ..theory.residuals import residual
 from .style import axes, legend, time_axis
 
@@ -14,8 +15,9 @@ _SHOWN = 0.999
 
 def runtime_law(times: Times, *, ax: Axes | None = None) -> Axes:
     """The density of the run times, q, and of those in progress at the drain, q_drain."""
-    law, ax = runtimes(times, tail=None), axes(ax)
-    edges, unit = _bins(law, ax, "run time")
+    evidence, ax = evidence_of(times).exact(), axes(ax)
+    law = evidence.law
+    edges, unit = _bins(law, getattr(evidence, "size", _BINS**2), ax)
     curves = (
         (law.cdf, {"fill": True, "color": "#9ab8d8"}),
         (residual(law).drain_cdf, {"color": "k"}),
@@ -60,11 +62,11 @@ def stage_correlation(stages: Pipeline, *, first: int = 0, ax: Axes | None = Non
     return ax
 
 
-def _bins(law: Law, ax: Axes, label: str) -> tuple[np.ndarray, float]:
+def _bins(law: Law, tasks: int, ax: Axes) -> tuple[np.ndarray, float]:
     """Up to the 99.9th percentile, or less where a long tail would squeeze the rest."""
     longest = 1.05 * min(float(law.ppf(_SHOWN)), 8 * max(float(law.ppf(0.9)), law.mean()))
-    bins = _BINS if law.observed is None else int(np.clip(np.sqrt(len(law.observed)), 10, _BINS))
-    return np.linspace(0, longest, bins + 1), time_axis(ax, longest, label)
+    bins = int(np.clip(np.sqrt(tasks), 10, _BINS))
+    return np.linspace(0, longest, bins + 1), time_axis(ax, longest, "run time")
 
 
 def _unit_name(ax: Axes) -> str:

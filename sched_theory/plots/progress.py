@@ -6,11 +6,11 @@ from itertools import cycle
 import numpy as np
 from matplotlib.axes import Axes
 
-from .. import checks
-from ..answers import Forecast
-from ..checks import Floats
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import percent
+from ..forecasting.forecasts import Forecast
 from ..report import PostMortem, Timeline
-from ..results import percent
 from .style import axes, legend, time_axis
 
 Run = Forecast | Timeline

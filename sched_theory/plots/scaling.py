@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from ..forecasting import forecast
-from ..laws import Times, runtimes
-from ..results import percent
+from .._core.display import percent
+from ..forecasting.questions import forecast, options_for
+from ..pilots import Times, runtimes
 from ..sizing import Advice
 from .style import LOOKS
 
@@ -73,8 +73,8 @@ def strong_scaling(
     time, occupied = ax = _stacked(2, ax)
     law = runtimes(times)
     for policy, look in zip(policies, cycle(LOOKS), strict=False):
-        job = {"tasks": tasks, "policy": policy, **options}
-        forecasts = [forecast(law, workers=count * workers_per_node, **job) for count in nodes]
+        job = options_for(policy, policies, options)
+        forecasts = forecast(law, tasks=tasks, workers=[n * workers_per_node for n in nodes], **job)
         style: dict[str, Any] = {"c": look.colour, "ls": look.dashes, "marker": look.marker}
         label = forecasts[0].job.describe_order()
         time.plot(nodes, [f.makespan(p) / 3600 for f in forecasts], label=label, **style)

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..answers import Forecast
+from ..forecasting.forecasts import Forecast
 from ..logs import TaskLog
 from ..report import PostMortem
 from ..sizing import Advice
@@ -39,7 +39,7 @@ def report_figure(report: PostMortem) -> Figure:
 
 def forecast_figure(forecasts: Sequence[Forecast]) -> Figure:
     """The run times on the left, and the forecasts of one job on the right."""
-    of_the_law = [partial(draw, forecasts[0].job.law) for draw in (runtime_law, residual_law)]
+    of_the_law = [partial(draw, forecasts[0].evidence) for draw in (runtime_law, residual_law)]
     return _sheet(of_the_law + [partial(draw, forecasts) for draw in (remaining_work, occupancy)])
 
 

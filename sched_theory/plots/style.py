@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from ..checks import Ints
+from .._core.checks import Ints
+from .._core.units import axis_unit
 from ..logs import TaskLog
 from ..logs.kinds import short_label
-from ..units import axis_unit
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from .. import checks
-from ..checks import Floats, Ints
-from ..logs import Outcome, TaskLog
+from .._core import checks
+from .._core.checks import Floats, Ints
+from .._core.units import axis_unit
+from ..logs import Outcome, TaskLog, as_log
+from ..logs.reading import Place
 from ..report.loads import sizes
 from ..report.timeline import timed
 from ..report.workers import arrivals
-from ..units import axis_unit
 from .style import LOOKS, axes, legend, shown_kinds, time_axis
 
 _BINS = 600
@@ -25,13 +26,15 @@ _MEDIANS = 40
 _LEAST_FOR_A_MEDIAN = 15
 
 
-def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | None = None) -> Axes:
+def occupancy_timeline(
+    log: TaskLog | Place, *, workers: int | None = None, ax: Axes | None = None
+) -> Axes:
     """The share of the workers that is busy, stacked by kind of task and shaded by wave.
 
     A task's wave is the number of its kind that its worker has run before. Where the log names no
     workers, each N tasks of a kind are a wave. The shades repeat after five waves.
     """
-    log, start, end = timed(log)
+    log, start, end = timed(as_log(log))
     if workers is None:
         workers = log.workers or len(arrivals(start, end, log.worker, sizes(log)))
     workers = checks.count(workers, "workers")
@@ -58,12 +61,12 @@ def occupancy_timeline(log: TaskLog, *, workers: int | None = None, ax: Axes | N
     return ax
 
 
-def runtime_by_start(log: TaskLog, *, ax: Axes | None = None) -> Axes:
+def runtime_by_start(log: TaskLog | Place, *, ax: Axes | None = None) -> Axes:
     """Each task's run time against its start, with a running median for each kind.
 
     Of a large log it draws a sample of the tasks, and the longest.
     """
-    log, start, end = timed(log)
+    log, start, end = timed(as_log(log))
     kind, labels = shown_kinds(log)
     ax = axes(ax)
     x = start / time_axis(ax, end.max(), "start time")

@@ -3,7 +3,7 @@
 from .alternatives import Alternative
 from .assumptions import Check
 from .idle import IdleSplit
-from .mortem import PostMortem, postmortem
+from .post_mortem import PostMortem, postmortem
 from .timeline import Timeline
 
 __all__ = ["Alternative", "Check", "IdleSplit", "PostMortem", "Timeline", "postmortem"]

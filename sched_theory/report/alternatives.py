@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
 from ..montecarlo import schedule
 
 _SCALES = (0.25, 0.5, 1, 2, 4)
 
 
 @dataclass(frozen=True)
-class Queue:
+class LaunchOrder:
     """Tasks in the order of their launch."""
 
     durations: Floats
@@ -27,15 +27,15 @@ class Queue:
         """Over the time that tasks run."""
         return 1.0 if self.size is None else float(np.average(self.size, weights=self.durations))
 
-    def ordered(self, order: Ints) -> "Queue":
-        return Queue(self.durations[order], None if self.size is None else self.size[order])
+    def ordered(self, order: Ints) -> "LaunchOrder":
+        return LaunchOrder(self.durations[order], None if self.size is None else self.size[order])
 
     def replay(self, workers: int) -> tuple[Floats, Floats]:
         """Each task's start and end."""
         if self.size is None:
             run = schedule(self.durations, workers)
             return run.start, run.end
-        from .packing import starts_in_turn  # loads numba
+        from ..kernels.packing import starts_in_turn  # loads numba
 
         start = starts_in_turn(self.durations, self.size, workers)
         return start, start + self.durations
@@ -56,7 +56,7 @@ class Alternative:
         return self.workers * self.makespan
 
 
-def alternatives(queue: Queue, workers: int, per_node: int) -> tuple[Alternative, ...]:
+def alternatives(queue: LaunchOrder, workers: int, per_node: int) -> tuple[Alternative, ...]:
     """Both orders, on these workers and on fewer and more whole nodes."""
     least, most = (-(-queue.largest * tasks // per_node) for tasks in (1, len(queue.durations)))
     nodes = {min(max(round(scale * workers / per_node), least), most) for scale in _SCALES}

@@ -6,11 +6,12 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
+from .._core.display import counted
+from .._core.units import format_duration
+from ..laws.copula import mid_ranks
 from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
-from ..results import counted
-from ..units import format_duration
 from .idle import IdleSplit
 from .loads import sizes
 from .timeline import Timeline
@@ -94,8 +95,8 @@ def _order(log: TaskLog) -> Check:
     place = np.arange(len(log.elapsed), dtype=float) if log.start is None else log.start
     if not np.ptp(place):
         return Check(name, assumption, None, "all tasks started at once")
-    places = _ranks(place)
-    correlation = np.corrcoef(places, _ranks(log.elapsed))[0, 1]
+    places = mid_ranks(place)
+    correlation = np.corrcoef(places, mid_ranks(log.elapsed))[0, 1]
     # Tasks that start together hide their order, which lowers the most that can be seen.
     most = places.std() / np.arange(len(places)).std()
     if abs(correlation) < max(_SORTED_CORRELATION * most, _LEAST_CORRELATION):
@@ -111,8 +112,8 @@ def _drift(log: TaskLog, is_sorted: bool) -> Check:
         return Check(name, assumption, None, "the log has no start times")
     if is_sorted or len(log.elapsed) < _LEAST_TASKS:
         return Check(name, assumption, None, "sorted input" if is_sorted else "too few tasks")
-    share, logs = _ranks(log.start) / len(log.start), _within_kind(log)
-    ranks = _ranks(logs)
+    share, logs = mid_ranks(log.start) / len(log.start), _within_kind(log)
+    ranks = mid_ranks(logs)
     findings = []
     for periods in _PERIODS:
         period = (share * periods).astype(np.int64)
@@ -137,7 +138,7 @@ def _workers(log: TaskLog) -> Check:
     if not groupings:
         return Check(name, assumption, None, "the log names no two workers or hosts to compare")
     logs = _within_kind(log)
-    ranks = _ranks(logs)
+    ranks = mid_ranks(logs)
     for what, labels, names in groupings:
         if slow := _outliers(logs, ranks, labels, either_way=False):
             listed = ", ".join(
@@ -218,9 +219,3 @@ def _outliers(
     stands_out = (abs(z) > bound) & (shift * np.sign(z) > np.log(_LEAST_EFFECT))
     chosen = np.flatnonzero(stands_out & (either_way | (z > 0)))
     return [(int(tested[i]), float(np.exp(shift[i]))) for i in chosen[np.argsort(-shift[chosen])]]
-
-
-def _ranks(values: Floats) -> Floats:
-    """From zero, with ties at their mean rank."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts + 1) / 2)[which]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats
+from .._core.checks import Floats
 from .timeline import Timeline
 
 

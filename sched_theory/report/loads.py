@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..answers import Value
-from ..checks import Floats, Ints
+from .._core.checks import Floats, Ints
+from ..forecasting.forecasts import Value
 from ..logs import TaskLog
 
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..answers import Value
-from ..checks import Floats, Ints
-from ..jobs import Job, rank_of
+from .._core import checks
+from .._core.checks import Floats, Ints
+from ..forecasting.forecasts import Value
 from ..logs import TaskLog
+from ..model.job import Job, rank_of
 from .loads import Load
 
 

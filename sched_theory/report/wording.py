@@ -2,19 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._core.display import Summary, Table, counted, percent
+from .._core.units import format_duration
 from ..logs import Outcome, TaskLog
-from ..results import Summary, Table, counted, percent
-from ..units import format_duration
 from .assumptions import Check
+from .findings import Findings
 from .idle import IdleSplit
 from .timeline import Timeline
-
-if TYPE_CHECKING:
-    from .mortem import PostMortem
 
 _IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
 _HOURS_FROM = 10 * 3600
@@ -29,7 +26,7 @@ class _Cost:
     worker_seconds: float
 
     @classmethod
-    def suiting(cls, report: "PostMortem") -> "_Cost":
+    def suiting(cls, report: Findings) -> "_Cost":
         holder, size = _holder(report), report.workers_per_node or 1
         is_long = report.replay.makespan() * report.workers / size >= _HOURS_FROM
         return cls(f"{holder}-{'h' if is_long else 's'}", size * (3600 if is_long else 1))
@@ -39,7 +36,7 @@ class _Cost:
         return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
-def sections(report: "PostMortem") -> dict[str, Summary]:
+def sections(report: Findings) -> dict[str, Summary]:
     """All that there is to say, under headings."""
     cost = _Cost.suiting(report)
     parts = {"The log": report.log.summary(), "Time and occupancy": _comparison(report, cost)}
@@ -50,7 +47,7 @@ def sections(report: "PostMortem") -> dict[str, Summary]:
     return parts
 
 
-def _comparison(report: "PostMortem", cost: _Cost) -> Summary:
+def _comparison(report: Findings, cost: _Cost) -> Summary:
     p, header = report.fractions, ["done"]
     columns = [[percent(each) for each in p]]
     for name, run in report.runs.items():
@@ -99,7 +96,7 @@ def _spending(log: TaskLog, run: Timeline, idle: IdleSplit, cost: _Cost) -> Summ
     return [Table(["spent on", cost.unit, "share"], rows)]
 
 
-def _alternatives(report: "PostMortem", cost: _Cost) -> Summary:
+def _alternatives(report: Findings, cost: _Cost) -> Summary:
     base = float(report.replay.makespan())
     per_node = report.workers_per_node
     rows: dict[int, list[str]] = {}
@@ -147,7 +144,7 @@ def _checks(checks: tuple[Check, ...]) -> Summary:
     return ["\n".join([count, *lines])]
 
 
-def _holder(report: "PostMortem") -> str:
+def _holder(report: Findings) -> str:
     return "node" if report.workers_per_node else "core" if report.by_cores else "worker"
 
 

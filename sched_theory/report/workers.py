@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .. import checks
-from ..checks import Floats, Ints
+from .._core import checks
+from .._core.checks import Floats, Ints
 from .loads import Load
 
 _RESOLUTIONS = (1.0, 0.1, 0.01, 0.001)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from .. import checks
+from .._core import checks
 from .limits import time_limit
 
 if TYPE_CHECKING:

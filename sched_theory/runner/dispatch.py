@@ -12,12 +12,12 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from .agenda import Agenda, State
 from .backends import Backend
 from .journal import Journal
-from .plans import Task
-from .pools import Pool
+from .plans import ShellTask
+from .pools import WorkerPool
 from .reports import Progress, RunReport, overwrite_needed, time_to_finish
+from .scheduler import Scheduler, State
 from .standalone.attempts import Attempt
 
 _CHECK_PERIOD = 0.5
@@ -50,19 +50,21 @@ class Rules(NamedTuple):
 class Dispatcher:
     """One run."""
 
-    def __init__(self, agenda: Agenda, journal: Journal, rules: Rules) -> None:
+    def __init__(self, scheduler: Scheduler, journal: Journal, rules: Rules) -> None:
         self.signal: int | None = None
-        self._agenda, self._journal, self._rules = agenda, journal, rules
-        self._changes = {name: cache(job.change) for name, job in agenda.jobs.items() if job.change}
-        self._tasks = agenda.plan.tasks
+        self._scheduler, self._journal, self._rules = scheduler, journal, rules
+        self._changes = {
+            name: cache(job.change) for name, job in scheduler.jobs.items() if job.change
+        }
+        self._tasks = scheduler.plan.tasks
         self._folder = os.getcwd()
         self._printed_to = os.path.abspath(f"{journal.path}.out")
-        self._pools: dict[Backend, Pool] = {}
+        self._pools: dict[Backend, WorkerPool] = {}
         self._sent: dict[Backend, dict[Pending, _Sent]] = defaultdict(dict)
         self._returned: SimpleQueue[tuple[Backend, Pending] | None] = SimpleQueue()
         self._retried: Counter[int] = Counter()
         self._failures: dict[str, str] = {}
-        self._total = len(self._tasks) - agenda.states.count(State.OMITTED)
+        self._total = len(self._tasks) - scheduler.states.count(State.OMITTED)
         self._typical: float | None = None
         self._first_start, self._last_end = math.inf, -math.inf
         self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
@@ -84,7 +86,7 @@ class Dispatcher:
             while not self._returned.empty():
                 self._receive(timeout=0)
             self._log_unfinished()
-        counts = Counter(self._agenda.states)
+        counts = Counter(self._scheduler.states)
         return RunReport(
             self._journal.path,
             completed=counts[State.COMPLETED],
@@ -97,13 +99,13 @@ class Dispatcher:
         )
 
     def _loop(self, progress: Callable[[Progress], None] | None) -> None:
-        agenda, next_check = self._agenda, 0.0
+        scheduler, next_check = self._scheduler, 0.0
         while (
             self.signal is None
-            and agenda.open_on.total()
-            and agenda.completed_pipelines < self._rules.target
+            and scheduler.open_on.total()
+            and scheduler.completed_pipelines < self._rules.target
         ):
-            for backend, open_tasks in agenda.open_on.items():
+            for backend, open_tasks in scheduler.open_on.items():
                 if open_tasks:
                     self._feed(backend)
                 elif backend in self._pools:
@@ -117,17 +119,17 @@ class Dispatcher:
                 next_check = time.monotonic() + _CHECK_PERIOD
 
     def _feed(self, backend: Backend) -> None:
-        agenda, sent = self._agenda, self._sent[backend]
+        scheduler, sent = self._scheduler, self._sent[backend]
         are_brief = self._typical is not None and self._typical < _BRIEF
         room = backend.workers * (_BRIEF_TASKS_PER_WORKER if are_brief else 1)
-        while len(sent) < room and agenda.has_ready(backend):
-            priority, index = agenda.take(backend)
+        while len(sent) < room and scheduler.has_ready(backend):
+            priority, index = scheduler.take(backend)
             task = self._tasks[index]
             if cause := self._obstacle(task):
                 self._fail(index, cause)
                 continue
             self._journal.claim(task)
-            job = agenda.jobs[task.job]
+            job = scheduler.jobs[task.job]
             future = self._pool(backend).submit(
                 priority,
                 task.name,
@@ -140,7 +142,7 @@ class Dispatcher:
             sent[future] = _Sent(index, time.time())
             future.add_done_callback(lambda done: self._returned.put((backend, done)))
 
-    def _obstacle(self, task: Task) -> str | None:
+    def _obstacle(self, task: ShellTask) -> str | None:
         """What has happened to the files since the run began that forbids the task to start."""
         if not self._rules.overwrite and (existing := self._journal.history.in_the_way([task])):
             return overwrite_needed(existing)
@@ -148,10 +150,10 @@ class Dispatcher:
             return f"its input {missing[0]!r} is gone: restore it, or start a new log"
         return self._changes[task.job]() if task.job in self._changes else None
 
-    def _pool(self, backend: Backend) -> Pool:
+    def _pool(self, backend: Backend) -> WorkerPool:
         if backend not in self._pools:
-            needed = backend.at_most(self._agenda.open_on[backend])
-            self._pools[backend] = Pool(needed, lock=self._journal.file.fileno())
+            needed = backend.at_most(self._scheduler.open_on[backend])
+            self._pools[backend] = WorkerPool(needed, lock=self._journal.file.fileno())
             self._closing.callback(self._pools[backend].close)
         return self._pools[backend]
 
@@ -169,7 +171,7 @@ class Dispatcher:
         task = self._tasks[index]
         self._log(index, attempt)
         if attempt.status == "completed":
-            self._agenda.settle(index, State.COMPLETED, attempt.elapsed)
+            self._scheduler.settle(index, State.COMPLETED, attempt.elapsed)
             for path in task.consumes:
                 with suppress(OSError):  # a part that stays harms nothing
                     os.remove(path)
@@ -178,12 +180,12 @@ class Dispatcher:
             self._typical = typical + _SMOOTHING * (attempt.elapsed - typical)
         elif self._retried[index] < self._rules.retries:
             self._retried[index] += 1
-            self._agenda.enqueue(index)
+            self._scheduler.enqueue(index)
         else:
             self._fail(index, attempt.error or attempt.status)
 
     def _fail(self, index: int, cause: str) -> None:
-        self._agenda.settle(index, State.FAILED, 0.0)
+        self._scheduler.settle(index, State.FAILED, 0.0)
         self._failures[self._tasks[index].name] = cause
 
     def _log(self, index: int, attempt: Attempt) -> None:
@@ -202,9 +204,9 @@ class Dispatcher:
             self._tasks[sent.task].stage for each in self._sent.values() for sent in each.values()
         )
         workers = sum(pool.connected for pool in self._pools.values())
-        queued = self._agenda.open_in_stage - running
+        queued = self._scheduler.open_in_stage - running
         return Progress(
-            settled=self._total - self._agenda.open_on.total(),
+            settled=self._total - self._scheduler.open_on.total(),
             total=self._total,
             failed=len(self._failures),
             workers=workers,

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from .._core.units import LONGEST_TIME
 from ..logs.runlog import FORMAT, OUTCOMES, STARTED, VERSION, check_header
-from ..units import LONGEST_TIME
 from .limits import LARGEST_LOG, LONGEST_RECORD
-from .plans import Plan, Task
+from .plans import Plan, ShellTask
 from .standalone.attempts import Attempt
 
 # The guardian of a runner that was killed holds the lock until that run's processes have ended.
@@ -31,7 +31,7 @@ class History:
     written: set[str] = field(default_factory=set)
     """The files that its tasks have set out to write."""
 
-    def in_the_way(self, tasks: Iterable[Task]) -> tuple[str, ...]:
+    def in_the_way(self, tasks: Iterable[ShellTask]) -> tuple[str, ...]:
         """The files that these tasks would replace, and that no task of this log has made."""
         others = (path for task in tasks for path in task.writes if path not in self.written)
         return tuple(path for path in others if os.path.isfile(path) or os.path.isdir(path))
@@ -45,13 +45,13 @@ class Journal:
         if not file.tell():
             self._write({"format": FORMAT, "version": VERSION})
 
-    def claim(self, task: Task) -> None:
+    def claim(self, task: ShellTask) -> None:
         """Note the files that a task is about to write, so that a later run may replace them."""
         if not self.history.written.issuperset(task.writes):
             self.history.written.update(task.writes)
             self._write({"task": task.name, "status": STARTED, "writes": task.writes})
 
-    def add(self, task: Task, attempt: Attempt) -> None:
+    def add(self, task: ShellTask, attempt: Attempt) -> None:
         names = {"task": task.name, "stage": task.stage, "pipeline": task.pipeline}
         self._write(names | vars(attempt) | {"digest": _digest(task)})
 
@@ -162,5 +162,5 @@ def _check_order(plan: Plan, done: dict[int, float]) -> None:
             )
 
 
-def _digest(task: Task) -> str:
+def _digest(task: ShellTask) -> str:
     return hashlib.sha256(os.fsencode(task.command)).hexdigest()[:16]

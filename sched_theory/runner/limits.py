@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .. import checks
+from .._core import checks
 
 MOST_TASKS = 2_000_000
 MOST_STAGES = 100

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..forecasting import Seed
-from ..garbage import uncollected
-from ..results import Result, Summary, Table
+from .._core import checks
+from .._core.display import Result, Rows, Summary, Table
+from .._core.memory import gc_paused
+from ..forecasting.questions import Seed
 from . import limits
 from .backends import Backend, Local
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class ShellTask:
     """One shell command."""
 
     name: str
@@ -40,13 +40,17 @@ class Task:
     """The files that it reads, and that are deleted once the log shows it as completed."""
     estimate: float | None = None
 
+    def row(self) -> dict[str, str | None]:
+        names = "name", "job", "stage", "pipeline", "command", "output"
+        return {name: getattr(self, name) for name in names}
+
     @property
     def writes(self) -> tuple[str, ...]:
         return (*self.staging, self.output) if self.output else self.staging
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedJob:
     """Tasks that share their workers and their surroundings."""
 
     name: str
@@ -65,8 +69,8 @@ class Job:
 class Plan(Result):
     """Made by `pipelines` or `read_plan`. Each job and task comes after those that it needs."""
 
-    jobs: tuple[Job, ...]
-    tasks: tuple[Task, ...]
+    jobs: tuple[PlannedJob, ...]
+    tasks: tuple[ShellTask, ...]
 
     @cached_property
     def pipeline_sizes(self) -> Counter[str]:
@@ -129,6 +133,10 @@ class Plan(Result):
         drawn = np.random.default_rng(rng).permutation(len(candidates))[:size]
         return preparations | {candidates[index] for index in drawn}
 
+    def rows(self) -> Rows:
+        """One for each task."""
+        return [task.row() for task in self.tasks]
+
     def summary(self) -> Summary:
         rows = [
             [
@@ -171,20 +179,22 @@ def pipelines(
         raise ValueError(f"the pipelines are the text {commands[:40]!r}: give a list of commands")
     if stages is not None and len(set(stages)) < len(stages):
         raise ValueError(f"the stages are {list(stages)}: give each a name of its own")
-    job = Job("pipelines")
+    job = PlannedJob("pipelines")
     plan = Plan((job,), _tasks(_checked(commands, stages), stages, job))
     return plan if estimates is None else plan.with_estimates(estimates)
 
 
-@uncollected()
-def _tasks(rows: list[tuple[str, ...]], stages: Sequence[str] | None, job: Job) -> tuple[Task, ...]:
-    tasks: list[Task] = []
+@gc_paused()
+def _tasks(
+    rows: list[tuple[str, ...]], stages: Sequence[str] | None, job: PlannedJob
+) -> tuple[ShellTask, ...]:
+    tasks: list[ShellTask] = []
     for number, steps in enumerate(rows, 1):
         name = str(number)
         for depth, command in enumerate(steps):
             stage = stages[depth] if stages else f"stage{depth + 1}"
             needs = (len(tasks) - 1,) if depth else ()
-            tasks.append(Task(f"{name}/{stage}", command, job.name, stage, name, needs))
+            tasks.append(ShellTask(f"{name}/{stage}", command, job.name, stage, name, needs))
     return tuple(tasks)
 
 

@@ -25,8 +25,8 @@ from parsl.executors.high_throughput.executor import DEFAULT_LAUNCH_CMD
 from parsl.launchers import SimpleLauncher
 from parsl.providers import LocalProvider
 
-from ..checks import require_memory
-from ..units import format_duration
+from .._core.memory import require_memory
+from .._core.units import format_duration
 from .backends import Backend, Cluster, Local
 from .providers import provider_for
 from .standalone import guardian, interchange, workers
@@ -49,7 +49,7 @@ class _OnWorker:
         return resolve_name, (f"attempts:{self.name}",)
 
 
-class Pool:
+class WorkerPool:
     """Starts the workers at once. `lock` is a descriptor to hold until all of them have ended."""
 
     def __init__(self, backend: Backend, lock: int) -> None:

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..answers import Forecast
-from ..forecasting import Seed, forecast
-from ..laws import Pipeline, Times, is_path, pipeline
-from ..logs import TaskLog, read_log
-from ..results import Result, Summary, Table
-from ..units import format_duration
-from .agenda import Agenda, checked_policy
+from .._core.display import Result, Rows, Summary, Table
+from .._core.units import format_duration
+from ..forecasting.forecasts import Forecast
+from ..forecasting.questions import Seed, forecast
+from ..logs import TaskLog
+from ..pilots import Pipeline, Times, pipeline
+from ..pilots.sources import opened
 from .backends import Backend
 from .journal import History, history_in
-from .plans import Plan, Task
+from .plans import Plan, ShellTask
 from .reports import overwrite_needed
+from .scheduler import Scheduler, checked_policy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +25,7 @@ class Preview(Result):
     """The tasks that would run and, given run times, a forecast for each job."""
 
     plan: Plan
-    tasks: tuple[Task, ...]
+    tasks: tuple[ShellTask, ...]
     forecasts: dict[str, Forecast]
     existing: tuple[str, ...]
     """The files that they would replace, for which a run needs `overwrite`."""
@@ -39,6 +40,10 @@ class Preview(Result):
             start = max([free_at.get(job.backend, 0.0), *(ends[name] for name in job.after)])
             ends[job.name] = free_at[job.backend] = start + float(own)
         return ends
+
+    def rows(self) -> Rows:
+        """One for each task that would run."""
+        return [task.row() for task in self.tasks]
 
     def summary(self) -> Summary:
         listing = "\n".join(f"{task.name}: {task.command}" for task in self.tasks)
@@ -79,28 +84,26 @@ def preview(
     >>> preview(pipelines(["work"] * 10).on(Local(4)), "constant:1m").ends
     {'pipelines': 180.0}
     """
-    policy = checked_policy(policy, plan)
+    order = checked_policy(policy, plan)
     past = History() if resume_from is None else history_in(Path(resume_from).expanduser(), plan)
     chosen = None if pilot is None else plan.pilot(pilot, rng)
-    tasks = Agenda(plan, policy, past.done, chosen).open_tasks()
+    tasks = Scheduler(plan, order, past.done, chosen).open_tasks()
     of_job = defaultdict(list)
     for task in tasks:
         of_job[task.job].append(task)
-    if isinstance(times, os.PathLike) or (isinstance(times, str) and is_path(times)):
-        times = read_log(times)
-    forecasts = {}
+    times, forecasts = opened(times), {}
     for job in plan.jobs:
         if (own := of_job[job.name]) and times is not None:
             law, count = workload(plan, own, times)
-            has_no_order = policy == "two-stage" and not isinstance(law, Pipeline)
-            order = "unordered" if has_no_order else policy
+            has_no_order = order.needs_stages and not isinstance(law, Pipeline)
+            name = "unordered" if has_no_order else order.name
             forecasts[job.name] = forecast(
-                law, tasks=count, workers=job.backend.workers, policy=order
+                law, tasks=count, workers=job.backend.workers, policy=name
             )
     return Preview(plan, tasks, forecasts, past.in_the_way(tasks))
 
 
-def workload(plan: Plan, tasks: Sequence[Task], times: Times) -> tuple[Times, int]:
+def workload(plan: Plan, tasks: Sequence[ShellTask], times: Times) -> tuple[Times, int]:
     """The run times that describe these tasks, and how many draws from them the tasks make.
 
     Where no pipeline has a stage twice, a draw is a whole pipeline; otherwise it is a task. Of a

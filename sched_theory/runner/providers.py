@@ -8,7 +8,7 @@ from parsl.launchers import SimpleLauncher, SrunLauncher, WrappedLauncher
 from parsl.providers import GridEngineProvider, PBSProProvider, SlurmProvider, TorqueProvider
 from parsl.providers.base import ExecutionProvider
 
-from ..units import seconds
+from .._core.units import seconds
 from .backends import Cluster
 
 _COMMAND_TIMEOUT = 120

@@ -1,12 +1,12 @@
 """What a run says while it goes on, and when it has ended."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ..results import Result, Summary, counted
+from .._core.display import Result, Rows, Summary, counted
+from .._core.units import format_duration
 from ..theory.residuals import residual
-from ..units import format_duration
 
 _MOST_NAMED = 10
 
@@ -81,6 +81,9 @@ class RunReport(Result):
     def ok(self) -> bool:
         """Whether nothing went wrong. A pilot or `stop_at` still has tasks `left`."""
         return not self.failures and self.fault is None
+
+    def rows(self) -> Rows:
+        return [asdict(self) | {"log": str(self.log)}]
 
     def summary(self) -> Summary:
         counts = {

@@ -9,14 +9,14 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
-from .. import checks
-from ..forecasting import Seed
-from ..jobs import rank_of
+from .._core import checks
+from ..forecasting.questions import Seed
+from ..model.job import rank_of
 from . import limits
-from .agenda import Agenda, checked_policy
 from .journal import History, open_journal
 from .plans import Plan
 from .reports import Interrupted, Progress, RunReport, overwrite_needed
+from .scheduler import Scheduler, checked_policy
 
 
 def run(
@@ -63,7 +63,7 @@ def run(
     Interrupted
         After SIGINT, SIGTERM or SIGHUP.
     """
-    policy = checked_policy(policy, plan)
+    order = checked_policy(policy, plan)
     retries = checks.count(retries, "retries", least=0, most=limits.MOST_RETRIES)
     limit = None if time_limit is None else limits.time_limit(time_limit, "time limit")
     chosen = None if pilot is None else plan.pilot(pilot, rng)
@@ -78,17 +78,17 @@ def run(
     for backend, tasks in plan.backend_sizes.items():
         check_backend(backend.at_most(tasks))
 
-    def agenda_after(past: History) -> Agenda:
-        agenda = Agenda(plan, policy, past.done, chosen)
-        if not overwrite and (existing := past.in_the_way(agenda.open_tasks())):
+    def agenda_after(past: History) -> Scheduler:
+        scheduler = Scheduler(plan, order, past.done, chosen)
+        if not overwrite and (existing := past.in_the_way(scheduler.open_tasks())):
             raise ValueError(overwrite_needed(existing))
-        return agenda
+        return scheduler
 
     # A first run that is refused leaves no log behind.
-    agenda = None if resume or path.exists() else agenda_after(History())
+    scheduler = None if resume or path.exists() else agenda_after(History())
     with open_journal(path, plan, resume) as journal:
         rules = Rules(retries, limit, int(target), overwrite)
-        dispatcher = Dispatcher(agenda or agenda_after(journal.history), journal, rules)
+        dispatcher = Dispatcher(scheduler or agenda_after(journal.history), journal, rules)
         with _signals_to(dispatcher.interrupt):
             report = dispatcher.run(progress)
     if dispatcher.signal is not None:

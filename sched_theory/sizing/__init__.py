@@ -1,10 +1,10 @@
 """What to ask a cluster for: nodes, queue and wall time."""
 
+from ..model.machines import Machine, load_machine
 from .advice import Advice
 from .advising import advise
 from .arrays import ArrayAdvice, advise_array
 from .choosing import InfeasibleError
-from .machines import Machine, load_machine
 from .savings import SavingCurve, saving_curve
 from .search import Option
 

@@ -6,16 +6,17 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..jobs import SORTED, Job, make_job
-from ..laws import Times
-from ..overheads import OverheadOptions, Overheads
-from ..theory.predictive import TRUSTED_REACH
+from .._core import checks
+from ..forecasting.questions import describe_job
+from ..model.job import Job
+from ..model.machines import Machine, load_machine
+from ..model.overheads import OverheadOptions, Overheads
+from ..pilots import Evidence, Times
+from ..pilots.allowance import TRUSTED_REACH
 from .advice import Advice
 from .campaigns import Campaign
 from .choosing import Choice, InfeasibleError, choose
 from .goals import Limits, make_limits
-from .machines import Machine, load_machine
 from .search import as_option
 from .two_jobs import TwoJobPlan, best_plan, safe_stop, stops_up_to
 
@@ -77,15 +78,21 @@ def advise(
     """
     limits = make_limits(max_walltime, deadline, budget, max_idle, max_nodes)
     rules = load_machine(machine).restricted(queue, limits.max_nodes)
-    whole = real_job(times, tasks, policy, overheads, correlation, predictions)
+    evidence, whole = describe_job(times, tasks, policy, correlation, predictions)
+    whole = with_real_overheads(whole, evidence, overheads)
     if workers_per_node is not None:
         rules = replace(rules, workers_per_node=checks.count(workers_per_node, "workers_per_node"))
     elif machine is not None:
-        rules = rules.for_tasks_of(whole.law.usage.cores)
+        rules = rules.for_tasks_of(evidence.usage.cores)
     share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
-    campaign = Campaign(whole, rules, share, checks.confidence(confidence))
-    _require_support(whole, campaign.confidence)
-    if fraction is None and whole.pilot and whole.tasks > TRUSTED_REACH * whole.pilot.size:
+    campaign = Campaign(whole, evidence, rules, share, checks.confidence(confidence))
+    _require_support(whole)
+    evidence.require(campaign.confidence)
+    if (
+        fraction is None
+        and evidence.posterior
+        and whole.tasks > TRUSTED_REACH * evidence.posterior.size
+    ):
         choice, cleanup = _in_two_jobs(campaign, limits)
     else:
         choice, cleanup = choose(campaign, limits), None
@@ -94,31 +101,22 @@ def advise(
     return Advice(**asdict(option), cleanup=cleanup, _choice=choice)
 
 
-def real_job(
-    times: Times,
-    tasks: int | None,
-    policy: str,
-    overheads: OverheadOptions,
-    correlation: float | None = None,
-    predictions: ArrayLike | None = None,
-) -> Job:
-    """The job on one worker, with cautious overheads where the user gives none."""
-    job = make_job(times, tasks, 1, policy, Overheads(), correlation, predictions)
-    cautious = Overheads(startup=120.0, launcher=150.0, failure=job.law.usage.failure)
-    return replace(job, overheads=cautious.updated(overheads))
+def with_real_overheads(job: Job, evidence: Evidence, given: OverheadOptions) -> Job:
+    """Cautious overheads, where the user gives none."""
+    cautious = Overheads(startup=120.0, launcher=150.0, failure=evidence.usage.failure)
+    return replace(job, overheads=cautious.updated(given))
 
 
-def _require_support(whole: Job, confidence: float) -> None:
-    if whole.is_staged and whole.knows_run_times:
-        raise ValueError(f"{whole.policy} is a bound, not a wall time: use policy 'two-stage'")
-    if whole.policy in SORTED and whole.correlation is None:
+def _require_support(whole: Job) -> None:
+    policy = whole.policy
+    if policy.is_bound:
+        raise ValueError(f"{policy.name} is a bound, not a wall time: use policy 'two-stage'")
+    if policy.needs_predictions and whole.workload.correlation is None:
         raise ValueError(
-            f"a wall time for {whole.policy} depends on how well run times are predicted: give "
+            f"a wall time for {policy.name} depends on how well run times are predicted: give "
             "correlation= (--correlation), such as 0.8, or 1 if they are known exactly, or give "
             "the predictions themselves"
         )
-    if whole.pilot:
-        whole.pilot.require(confidence)
 
 
 def _in_two_jobs(campaign: Campaign, limits: Limits) -> tuple[Choice, TwoJobPlan | None]:

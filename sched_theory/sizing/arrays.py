@@ -5,16 +5,15 @@ import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
-import numpy as np
-
-from .. import checks
-from ..laws import Times, from_knots
-from ..overheads import OverheadOptions
-from ..results import Result, Summary, percent
-from ..units import format_duration, whole_minutes
-from .advising import real_job
+from .._core import checks
+from .._core.display import Result, Rows, Summary, percent
+from .._core.units import format_duration, whole_minutes
+from ..forecasting.questions import describe_job
+from ..model.machines import Machine, load_machine
+from ..model.overheads import OverheadOptions
+from ..pilots import Times, as_law
+from .advising import with_real_overheads
 from .campaigns import Campaign
-from .machines import Machine, load_machine
 from .scripts import header
 
 
@@ -49,6 +48,9 @@ class ArrayAdvice(Result):
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
         return asdict(self)
+
+    def rows(self) -> Rows:
+        return [self.as_dict()]
 
     def summary(self) -> Summary:
         queue = f" in queue {self.queue}" if self.queue else ""
@@ -91,12 +93,13 @@ def advise_array(
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
-    job = real_job(times, tasks, "unordered", overheads)
+    evidence, job = describe_job(times, tasks, "unordered")
+    job = with_real_overheads(job, evidence, overheads)
     paid = job.overheads
     each = replace(paid, startup=0.0, overhead=paid.startup + paid.overhead)
     job = replace(job, overheads=each)
     throttle = job.tasks if throttle is None else checks.count(throttle, "throttle")
-    array = Campaign(job, Machine(), 1.0, checks.confidence(confidence))
+    array = Campaign(job, evidence, Machine(), 1.0, checks.confidence(confidence))
     # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
     attempts = array.of(replace(job, overheads=replace(each, failure=0.0)))
     fraction = checks.fraction(fraction, "fraction")
@@ -105,18 +108,13 @@ def advise_array(
     limit = min(whole_minutes(needed), cap, float(rules.longest_walltime(1)))
     if (run_limit := limit - each.overhead) <= 0:
         raise ValueError(f"a limit of {format_duration(limit)} is used up by start-up: allow more")
-    capped = from_knots(np.minimum(job.law.times, run_limit), job.law.survival)
-    durations = None if job.durations is None else np.minimum(job.durations, run_limit)
-    stopped = array.of(replace(job, law=capped, durations=durations))
-    held = stopped.walltime(throttle)
-    if job.pilot:  # add its doubt about the queue's pace, and the longest task up to the limit
-        if throttle < job.tasks:
-            steady = replace(array, fraction=max(1 - throttle / job.tasks, 0.5))
-            held += steady.walltime(throttle) - steady.walltime(throttle, pilot_growth=None)
-        held += max(limit - attempts.least_walltime(pilot_growth=None), 0)
-        held = min(held, array.walltime(throttle))
+    capped = job.workload.capped(run_limit)
+    stopped = array.of(replace(job, workload=capped), evidence.capped(run_limit))
     chosen = rules.queue_for(1, limit)
-    assumed = f"Run times: {job.law}", f"Overheads, paid by each task: {paid.describe() or 'none'}."
+    assumed = (
+        f"Run times: {as_law(evidence)}",
+        f"Overheads, paid by each task: {paid.describe() or 'none'}.",
+    )
     return ArrayAdvice(
         job.tasks,
         throttle,
@@ -127,7 +125,7 @@ def advise_array(
         array.confidence,
         job.tasks * float(job.law.sf(run_limit)),
         stopped.forecast(throttle).makespan(),
-        held,
-        job.tasks * each.applied_to(capped).mean() / 3600,
+        stopped.walltime(throttle),
+        job.tasks * each.applied_to(capped.law).mean() / 3600,
         "\n".join([*assumed, *array.failure_note()]),
     )

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..answers import Forecast
-from ..forecasting import quick_forecast
-from ..jobs import Job, rank_of
-from ..results import percent
-from ..theory.predictive import time_that_holds
+from .._core.display import percent
+from ..forecasting.forecasts import Forecast, as_forecast
+from ..forecasting.methods import ONE_OF_MANY, solve
+from ..model.job import Job, rank_of
+from ..model.machines import Machine
+from ..model.policies import POLICIES
+from ..pilots import Evidence
 from .goals import Figures
-from .machines import Machine
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +22,13 @@ class Campaign:
 
     whole: Job
     """Its `workers` is not used."""
+    evidence: Evidence
     machine: Machine
     fraction: float
     confidence: float
     jobs: int = 1
     _forecasts: dict[tuple[int, int], Forecast] = field(default_factory=dict)
-    """Shared with copies that differ in `fraction` or `jobs` alone."""
+    """Shared with copies that differ in `evidence`, `fraction` or `jobs` alone."""
 
     @cached_property
     def known(self) -> dict[int, Figures]:
@@ -47,36 +49,32 @@ class Campaign:
         """The confidence that one job needs."""
         return float(self.confidence ** (1 / self.jobs))
 
-    def of(self, whole: Job) -> "Campaign":
+    def of(self, whole: Job, evidence: Evidence | None = None) -> "Campaign":
         """Other tasks, on the same terms."""
-        return replace(self, whole=whole, _forecasts={})
+        return replace(self, whole=whole, evidence=evidence or self.evidence, _forecasts={})
 
     def forecast(self, nodes: int) -> Forecast:
         """For one of the jobs."""
         if (nodes, self.jobs) not in self._forecasts:
-            job = replace(self.whole, workers=nodes * self.machine.workers_per_node)
-            if self.jobs > 1:
-                job = replace(job, tasks=self.tasks_per_job, durations=None)
-            self._forecasts[nodes, self.jobs] = quick_forecast(job, self._each_holds)
-        return self._forecasts[nodes, self.jobs]
+            workload = self.whole.workload.resized(self.tasks_per_job)
+            job = replace(
+                self.whole, workload=workload, workers=nodes * self.machine.workers_per_node
+            )
+            solution = solve(job, ONE_OF_MANY, self._each_holds)
+            self._forecasts[nodes, self.jobs] = as_forecast(job, self.evidence, solution)
+        return replace(self._forecasts[nodes, self.jobs], evidence=self.evidence)
 
-    def walltime(self, nodes: int, *, pilot_growth: float | None = 1.0) -> float:
-        """The time within which every job finishes. With no `pilot_growth`, the law is as known."""
-        forecast, p = self.forecast(nodes), np.array([self.fraction])
-        job = forecast.job
-        (time,) = forecast.model.distributions(p, self._each_holds)
-        if pilot_growth is None:
-            job = replace(job, law=replace(job.law, pilot=None))
-        growth = pilot_growth or 1.0
-        held = time_that_holds(job, self.needed, time, self.confidence, self.jobs, growth)
-        return job.overheads.startup + held
+    def walltime(self, nodes: int) -> float:
+        """The time within which every job finishes."""
+        p = np.array([self.fraction])
+        return float(self.forecast(nodes).walltimes(p, self.confidence, self.jobs)[0])
 
-    def least_walltime(self, *, pilot_growth: float | None = 1.0) -> float:
+    def least_walltime(self) -> float:
         """What the tasks' own run times need, if all start at once. No choice can undercut it."""
         overheads = replace(self.whole.overheads, launcher=math.inf)
-        at_once = self.of(replace(self.whole, policy="unordered", overheads=overheads))
+        at_once = self.of(replace(self.whole, policy=POLICIES["unordered"], overheads=overheads))
         everyone = -(-self.whole.tasks // self.machine.workers_per_node)
-        return replace(at_once, jobs=1).walltime(everyone, pilot_growth=pilot_growth)
+        return replace(at_once, jobs=1).walltime(everyone)
 
     def node_hours(self, nodes: int) -> float:
         """Expected, if each job stops once its fraction is done."""
@@ -98,7 +96,7 @@ class Campaign:
     def failure_note(self) -> list[str]:
         """A line on the chance of failure, if it was taken from the log."""
         failure = self.whole.overheads.failure
-        if not failure or failure != self.whole.law.usage.failure:
+        if not failure or failure != self.evidence.usage.failure:
             return []
         return [
             f"Failed attempts took {percent(failure)} of the log's time, and retries are allowed "

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..results import percent
-from ..units import format_duration
+from .._core.display import percent
+from .._core.units import format_duration
 from .campaigns import Campaign
 from .goals import DEFAULT_IDLE, LEAST_IDLE, MOST_NODES, Goal, Limits, goal_of
 from .search import Option, as_option, best_nodes

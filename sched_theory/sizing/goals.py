@@ -4,13 +4,14 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..results import percent
-from ..units import format_duration
+from .._core import checks
+from .._core.display import percent
+from .._core.units import format_duration
 
 DEFAULT_IDLE = 0.15
 
@@ -83,11 +84,23 @@ class Goal:
     wants_more_nodes: bool
 
 
-CHEAPEST = Goal("the fewest node-hours", lambda choice: choice.node_hours, False)
-LEAST_IDLE = Goal("the least idle time", lambda choice: choice.idle_fraction + 1, False)
-MOST_NODES = Goal("the most nodes", lambda choice: 1 / choice.nodes, True)
-# Where more nodes gain next to nothing, the cost decides.
-FASTEST = Goal("the shortest time", lambda choice: choice.makespan * choice.node_hours**0.01, True)
+def _inverse_nodes(choice: Figures) -> Any:
+    return 1 / choice.nodes
+
+
+def _idle(choice: Figures) -> Any:
+    return choice.idle_fraction + 1
+
+
+def _time(choice: Figures) -> Any:
+    """Where more nodes gain next to nothing, the cost decides."""
+    return choice.makespan * choice.node_hours**0.01
+
+
+CHEAPEST = Goal("the fewest node-hours", attrgetter("node_hours"), False)
+LEAST_IDLE = Goal("the least idle time", _idle, False)
+MOST_NODES = Goal("the most nodes", _inverse_nodes, True)
+FASTEST = Goal("the shortest time", _time, True)
 
 
 def goal_of(limits: Limits) -> Goal | None:

@@ -1,11 +1,12 @@
 """What a pilot's small size costs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..units import format_duration
+from .._core.units import format_duration
+from ..pilots import KnownLaw
 from .campaigns import Campaign
 
 _GROWTHS = (1.0, 2.0, 4.0, 8.0, 32.0)
@@ -38,18 +39,21 @@ class PilotMargin:
 
 def pilot_margin(campaign: Campaign, nodes: int) -> PilotMargin | None:
     """None if the run times are no pilot."""
-    if not (pilot := campaign.whole.pilot):
+    evidence = campaign.evidence
+    if not evidence.posterior:
         return None
-    known = campaign.walltime(nodes, pilot_growth=None)
-    margins = np.array([campaign.walltime(nodes, pilot_growth=g) - known for g in _GROWTHS])
+    seen = round(evidence.posterior.size)
+    known = replace(campaign, evidence=KnownLaw(evidence.law)).walltime(nodes)
+    larger = (replace(campaign, evidence=evidence.grown(growth)) for growth in _GROWTHS)
+    margins = np.array([each.walltime(nodes) - known for each in larger])
     falling = np.minimum.accumulate(margins)
-    size = pilot.size * math.exp(np.interp(-margins[0] / 2, -falling, np.log(_GROWTHS)))
+    size = seen * math.exp(np.interp(-margins[0] / 2, -falling, np.log(_GROWTHS)))
     figures = campaign.figures(nodes)
     return PilotMargin(
-        pilot.size,
-        float(pilot.completed.max()),
+        seen,
+        evidence.longest_seen,
         max(figures.walltime - figures.makespan, 0.0),
         float(margins[0]),
         int(float(f"{size:.2g}")),
-        math.ceil(campaign.whole.tasks * pilot.share_beyond_longest(campaign.confidence)),
+        math.ceil(campaign.whole.tasks * evidence.share_beyond_longest(campaign.confidence)),
     )

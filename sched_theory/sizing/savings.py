@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Floats
-from ..forecasting import forecast
-from ..laws import Law, Pipeline, Times, pipeline, runtimes
-from ..results import Result, Summary, Table, percent
-from ..units import format_duration
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import Result, Rows, Summary, Table, as_rows, percent
+from .._core.units import format_duration
+from ..forecasting.questions import forecast
+from ..pilots import Evidence, Times, evidence_of
 
 CORRELATIONS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
 
@@ -31,11 +31,9 @@ class SavingCurve(Result):
         """The share of the unordered time, and so of its cost, that the policy saves."""
         return (self.unordered - self.makespan) / np.maximum(self.unordered, 1e-300)
 
-    def rows(self) -> list[dict[str, float]]:
-        """The curve, ready for JSON or a data frame."""
+    def rows(self) -> Rows:
         names = "correlation", "unordered", "makespan", "saving"
-        columns = [getattr(self, name).tolist() for name in names]
-        return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+        return as_rows({name: getattr(self, name) for name in names})
 
     def summary(self) -> Summary:
         cells = [
@@ -66,24 +64,17 @@ def saving_curve(
     >>> bool(curve.saving[0] < 0.01 < 0.1 < curve.saving[-1])
     True
     """
-    law, p = runtimes(times), checks.fraction(p, "p")
+    evidence, p = evidence_of(times), checks.fraction(p, "p")
     values = checks.numbers(correlations, "correlations").ravel()
 
-    def time(of: Law, **order: Any) -> float:
+    def time(of: Evidence, **order: Any) -> float:
         return forecast(of, **job, **order).makespan(p)
 
-    if isinstance(law, Pipeline):
-        policy, laws = "two-stage", [_coupled(law, value) for value in values]
-        unordered = [time(each) for each in laws]
-        ordered = [time(each, policy=policy) for each in laws]
+    if len(evidence.stages) > 1:
+        coupled = [evidence.recoupled(checks.correlation(value, least=-1)) for value in values]
+        policy, unordered = "two-stage", [time(each) for each in coupled]
+        ordered = [time(each, policy=policy) for each in coupled]
     else:
-        policy, unordered = "longest-first", [time(law)] * len(values)
-        ordered = [time(law, policy=policy, correlation=value) for value in values]
+        policy, unordered = "longest-first", [time(evidence)] * len(values)
+        ordered = [time(evidence, policy=policy, correlation=value) for value in values]
     return SavingCurve(policy, p, values, np.array(unordered), np.array(ordered))
-
-
-def _coupled(given: Pipeline, correlation: float) -> Pipeline:
-    """The same stages, going together more or less closely."""
-    stages = given.stages if given.pairs is None else given.pairs.T
-    coupled = pipeline(*stages, correlation=correlation)
-    return coupled if given.pilot else coupled.as_sampled

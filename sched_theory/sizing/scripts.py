@@ -2,7 +2,7 @@
 
 import math
 
-from .. import checks
+from .._core import checks
 
 SYSTEMS = ("slurm", "pbs")
 

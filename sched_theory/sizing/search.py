@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Ints
-from ..units import whole_minutes
+from .._core.checks import Ints
+from .._core.units import whole_minutes
 from .campaigns import Campaign
 from .goals import Figures, Goal, Limits
 

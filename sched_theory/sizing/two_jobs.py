@@ -1,13 +1,14 @@
 """The two-job plan: stop at a fraction p, and run the rest on few nodes."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..jobs import Job
-from ..overheads import Overheads
-from ..units import whole_minutes
+from .._core.units import whole_minutes
+from ..model.job import Job
+from ..model.overheads import Overheads
+from ..model.workloads import Draws
+from ..pilots import KnownLaw
 from .campaigns import Campaign
 from .goals import Limits
 
@@ -46,9 +47,7 @@ class _Cleanup(NamedTuple):
 
 def safe_stop(campaign: Campaign) -> float:
     """The largest stop that no unseen kind of task can spoil, whatever its run time."""
-    pilot = campaign.whole.pilot
-    assert pilot
-    seen = 1 - pilot.share_beyond_longest(max(campaign.confidence, 0.99))
+    seen = 1 - campaign.evidence.share_beyond_longest(max(campaign.confidence, 0.99))
     return max((stop for stop in STOPS if stop <= seen), default=math.floor(20 * seen) / 20)
 
 
@@ -60,10 +59,9 @@ def best_plan(
     campaign: Campaign, nodes: int, limits: Limits, stops: list[float]
 ) -> TwoJobPlan | None:
     """The cheapest of these rising stops, with the main job on `nodes`; None if no task is left."""
-    if campaign.whole.is_staged:  # a stop leaves pipelines half done, which is not modelled
+    if campaign.whole.launches > 1:  # a stop leaves pipelines half done, which is not modelled
         return None
-    with_doubt = _pilot_doubt(replace(campaign, fraction=min(stops[0], _EARLIEST_CHOSEN)), nodes)
-    tried = (_cleanup(replace(campaign, fraction=s), nodes, limits, with_doubt) for s in stops)
+    tried = (_cleanup(replace(campaign, fraction=s), nodes, limits) for s in stops)
     costs = [(c.main.node_hours(nodes) + c.rest.node_hours(c.nodes), c) for c in tried if c]
     if not costs:
         return None
@@ -87,19 +85,7 @@ def best_plan(
     )
 
 
-def _pilot_doubt(main: Campaign, nodes: int) -> Callable[[float], float]:
-    """Widens the rest's wall time: the pilot leaves open the mean, and the longest task of all."""
-    if not main.whole.pilot:
-        return lambda walltime: walltime
-    every = replace(main, fraction=1.0)
-    unseen = every.least_walltime() - every.least_walltime(pilot_growth=None)
-    slower = main.walltime(nodes) / (main.walltime(nodes, pilot_growth=None) or math.inf)
-    return lambda walltime: walltime * max(slower, 1) + unseen
-
-
-def _cleanup(
-    main: Campaign, nodes: int, limits: Limits, with_doubt: Callable[[float], float]
-) -> _Cleanup | None:
+def _cleanup(main: Campaign, nodes: int, limits: Limits) -> _Cleanup | None:
     """The tasks left over, and few nodes that finish them in about the main jobs' time."""
     forecast, whole, machine = main.forecast(nodes), main.whole, main.machine
     left = main.jobs * (main.tasks_per_job - main.needed)
@@ -107,7 +93,9 @@ def _cleanup(
     if not left or (law := forecast.at_walltime(stopped).rest) is None:
         return None
     overheads = Overheads(whole.overheads.startup, launcher=whole.overheads.launcher)
-    rest = replace(main.of(Job(law, left, 1, overheads=overheads)), fraction=1.0, jobs=1)
+    evidence = main.evidence.left_over(law, left / whole.tasks)
+    rest = main.of(Job(Draws(law, left), 1, overheads=overheads), evidence)
+    rest = replace(rest, fraction=1.0, jobs=1)
     work = left * law.mean() / machine.workers_per_node
     target = min(max(main.jobs * stopped, 2 * float(law.isf(0.5 / left))), limits.deadline / 5)
     patience = min(4 * target, limits.deadline / 2)
@@ -116,8 +104,8 @@ def _cleanup(
         allowed = min(queue.max_walltime, limits.max_walltime)
         few = min(max(math.ceil(work / min(target, allowed / 2)), queue.min_nodes), queue.max_nodes)
         split = replace(rest, jobs=min(max(math.ceil(2 * work / few / allowed), 1), left))
-        known = split.walltime(few)
-        cleanup = _Cleanup(main, split, few, with_doubt(known))
+        known = replace(split, evidence=KnownLaw(law)).walltime(few)
+        cleanup = _Cleanup(main, split, few, split.walltime(few))
         too_slow = max(split.jobs * known, patience)
         if cleanup.needed <= allowed and too_slow == patience:
             return cleanup

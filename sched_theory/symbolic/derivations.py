@@ -6,7 +6,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from .. import checks
+from .._core import checks
 from .calculus import Expr, integral, root, searching
 from .formulas import Formula
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from ..units import seconds
+from .._core.units import seconds
 from .calculus import Expr
 from .derivations import Derivation, t, x
 from .formulas import Formula

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from .. import checks
+from .._core import checks
 from .calculus import Expr
 
 

@@ -4,29 +4,29 @@ Wester, Tummalapalli and Simpson, "Real-Time Optimization of Simulation and Data
 Pipelines for Experiments on Exascale Computing Platforms". With M < N, only M workers work.
 """
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Floats
-from ..jobs import Job
+from .._core import checks
+from .._core.checks import Floats
 from ..laws import Law
+from ..model.job import Job
+from ..model.solution import Solution
 from .residuals import Residual
 
 
 @dataclass(frozen=True)
-class Equations(ABC):
+class Equations(Solution):
     """What the paper's two policies share."""
 
     job: Job
-
-    @property
-    @abstractmethod
-    def drain_start(self) -> float:
-        """When the queue empties."""
+    method, words = "asymptotic", "the paper's equations"
+    caveat = (
+        "The paper counts work in progress as idle. Before the drain its longest-first\n"
+        "equations are undefined, and an extension is used."
+    )
 
     def drained(self, p: ArrayLike) -> Floats:
         """k = pM - (M - N), the completions needed after the queue empties."""
@@ -39,7 +39,7 @@ class Equations(ABC):
         )
 
 
-class Unordered(Equations):
+class UnorderedEquations(Equations):
     """Run times are not known in advance."""
 
     @property
@@ -68,7 +68,7 @@ class Unordered(Equations):
         return in_bulk + drained, job.active - drained
 
 
-class LongestFirst(Equations):
+class LongestFirstEquations(Equations):
     """Run times are known, and the longest go first."""
 
     @property
@@ -125,13 +125,10 @@ class LongestFirst(Equations):
         return float(self.job.law.ppf(0.5 / self.job.tasks))
 
 
-def equations(job: Job) -> Unordered | LongestFirst:
+def equations(job: Job) -> UnorderedEquations | LongestFirstEquations:
     """The paper's equations for the job's policy."""
-    if job.overheads.gap or job.is_mispredicted:
+    if job.overheads.gap or (job.policy.needs_predictions and job.workload.predictability < 1):
         raise ValueError("the paper has no launcher and no correlation: use method 'auto'")
-    job = replace(job, law=job.law.as_sampled).ideal
-    if job.policy == "unordered":
-        return Unordered(job)
-    if job.policy == "longest-first":
-        return LongestFirst(job)
-    raise ValueError(f"the paper has no equations for {job.policy}: use method 'auto' or 'finite'")
+    if not job.has_theory or job.sortedness < 0:
+        raise ValueError(f"the paper has no equations for {job.policy.name}: use method 'auto'")
+    return LongestFirstEquations(job.ideal) if job.sortedness else UnorderedEquations(job.ideal)

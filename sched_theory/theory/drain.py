@@ -4,9 +4,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import betainc, logit, ndtr
 
-from ..checks import Floats, Ints
-from ..jobs import Job
+from .._core.checks import Floats, Ints
 from ..laws import Law, from_knots
+from ..model.job import Job
 from .renewal import Renewals, quickest
 
 _NEGLIGIBLE = 1e-7
@@ -107,7 +107,7 @@ class Drain:
         included = np.arange(len(self._mass)) <= self._last_group[:, None]
         mass = included * self._mass
         weights = [mass, included * self._numbered]
-        if self._job.durations is not None:
+        if self._job.workload.is_fixed:
             later, total = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1], mass.sum(axis=1)[:, None]
             weights += [(later**n - (later - mass) ** n) / total ** (n - 1) for n in (2, 3)]
         return np.array(weights) @ self._job.law.sf(t - self._started[:, None])
@@ -134,7 +134,7 @@ class Drain:
         """The intervals over which the share of busy workers falls too far, or bends too much."""
         workers, width = self._job.workers, np.diff(t)
         odds = logit(np.clip(share, 2e-3 / workers, 1 - 0.05 / workers))
-        steep = np.abs(np.diff(odds)) > (0.2 if self._job.durations is None else 0.02)
+        steep = np.abs(np.diff(odds)) > (0.02 if self._job.workload.is_fixed else 0.2)
         fall = np.abs(np.diff(share))
         slope = np.pad(fall / width, 1, mode="edge")
         # A bend is the edge of a wave, where a single task can move T_k by a whole gap.
@@ -165,7 +165,7 @@ class Drain:
         straggling = (1 - unexplained > 25 * free) & (free < 0.003) & (fresh < 0.01)
         alone = others * free, others * free * (1 - free), free
         running, spread, chance = np.where(straggling, alone, (running, spread, chance))
-        if job.durations is not None:
+        if job.workload.is_fixed:
             # Each given task is there exactly once, so a few long ones vary less than draws do.
             running, spread, fresh = running + fresh, spread + fresh * (1 - fresh), 0 * fresh
             own_spread = running * np.clip(1 - sums[2] / free, 0, 1)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..checks import Floats
+from .._core.checks import Floats
 from ..laws import from_knots
-from .order_statistics import order_statistic, shortest_work
 from .ranked import Completion, RankedTheory
 
 
@@ -28,12 +27,8 @@ class AllAtOnce(RankedTheory):
 
     def completion(self, rank: int) -> Completion:
         job = self.job
-        if job.durations is not None:
-            end = float(np.partition(job.durations, rank - 1)[rank - 1])
-            work = np.minimum(job.durations, end).sum()
-            return Completion(from_knots([end], [0]), end, job.workers * end - work)
-        time = order_statistic(job.law, rank, job.tasks)
-        work = shortest_work(job.law, rank, job.tasks) + (job.tasks - rank) * time.mean()
+        time = job.workload.order_statistic(rank)
+        work = job.workload.shortest_work(rank) + (job.tasks - rank) * time.mean()
         return Completion(time, time.mean(), job.workers * time.mean() - work)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:

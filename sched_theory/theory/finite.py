@@ -1,14 +1,16 @@
 """Which finite-size theory a job gets."""
 
-from ..jobs import Job
+from ..model.job import Job
 from .exact import AllAtOnce, EqualTimes
 from .launching import Launched
 from .ranked import RankedTheory
-from .unordered import Unordered
+from .unordered import RenewalTheory
 
 
 def finite_theory(job: Job) -> RankedTheory:
     """The theory for the job's policy and overheads, or a closed form where there is one."""
+    if not (job.has_theory or job.policy.needs_predictions):
+        raise ValueError(f"{job.policy.name} is answered only by simulation: use method 'auto'")
     if needs_mean_field(job):
         from .meanfield import MeanField  # loads numba
 
@@ -19,8 +21,8 @@ def finite_theory(job: Job) -> RankedTheory:
 
 def needs_mean_field(job: Job) -> bool:
     """Whether the queue is sorted, but not by the time for which each task holds its worker."""
-    rough = job.is_mispredicted or (job.policy != "unordered" and job.overheads.failure > 0)
-    return rough and job.bulk > 0
+    rough = abs(job.sortedness) < 1 or job.overheads.failure > 0
+    return job.sortedness != 0 and rough and job.bulk > 0
 
 
 def _perfect_queue(job: Job) -> RankedTheory:
@@ -28,8 +30,8 @@ def _perfect_queue(job: Job) -> RankedTheory:
         return EqualTimes(job)
     if job.bulk == 0:
         return AllAtOnce(job)
-    if job.policy == "unordered":
-        return Unordered(job)
-    from .ordered import Ordered  # loads numba
+    if not job.sortedness:
+        return RenewalTheory(job)
+    from .ordered import SortedTheory  # loads numba
 
-    return Ordered(job)
+    return SortedTheory(job)

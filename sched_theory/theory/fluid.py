@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..compiled import compiled
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
 
 RESOLUTION = 4e-4
 """Workers that are free within this share of the elapsed time move on as one group."""

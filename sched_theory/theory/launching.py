@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from ..checks import Floats
-from ..jobs import Job
+from .._core.checks import Floats
 from ..laws import from_knots
+from ..model.job import Job
 from .ranked import Completion, RankedTheory
 
 _LEVELS = expit(np.linspace(14, -14, 225))
@@ -27,7 +27,7 @@ class Launched(RankedTheory):
         self._ramp = (job.active - 1) * job.overheads.gap
         load = self._ramp / job.ideal.law.mean()
         # In random order a light load delays only the first wave. Sorted, the short tasks bunch.
-        waves = job.tasks / job.active if job.policy == "unordered" and load < 0.5 else 1
+        waves = job.tasks / job.active if not job.sortedness and load < 0.5 else 1
         self._is_slight = load / waves < _NEGLIGIBLE and job.active > 1
 
     def completion(self, rank: int) -> Completion:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..checks import Floats
-from ..compiled import compiled
+from .._core.checks import Floats
+from .._core.compiling import compiled
 
 
 @compiled

@@ -1,19 +1,20 @@
 """Mean-field theory, for a launcher's rate and for an order that is only roughly by run time.
 
 Starts follow their expected course, which is exact as N grows. Given the starts, each task ends
-independently, and the spread of the total work blurs the result.
+independently, and the spread of the total work widens the result.
 """
 
 import numpy as np
 
-from ..checks import Floats
-from ..jobs import Job
+from .._core.checks import Floats
 from ..laws import from_knots
+from ..laws.convolution import convolved
+from ..model.job import Job
 from .marching import march
 from .ranked import Completion, RankedTheory
 from .renewal import at_least
 from .strata import strata
-from .unordered import blurred, likely_variance
+from .unordered import likely_variance
 
 _STEPS = 2048
 _SEARCH_STEPS = 128
@@ -58,12 +59,12 @@ class MeanField(RankedTheory):
             np.r_[waiting[0], waiting * time.sf(self._times)], np.r_[0, self._times]
         )
         # In a sorted queue, the first wave's run times vary together too.
-        varying = min(self._waited, rank) + job.active * (job.policy != "unordered")
+        varying = min(self._waited, rank) + job.active * (job.sortedness != 0)
         spread = np.sqrt(likely_variance(job.ideal, time.mean()) * varying) / job.workers
-        given = job.durations is not None
+        given = job.workload.is_fixed
         # With very few tasks the mean field can undercut the work itself.
         mean = max(time.mean(), (left == 0) * job.tasks * job.ideal.law.mean() / job.workers)
-        return Completion(time if given else blurred(time, 0, spread), mean, float(idle))
+        return Completion(time if given else convolved(time, 0, spread), mean, float(idle))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         unfinished = np.interp(t, self._times, self._unfinished, left=self.job.tasks, right=0)
@@ -82,7 +83,7 @@ class MeanField(RankedTheory):
 
         The sorted predictions stray as a Brownian bridge does, which moves the number running.
         """
-        if len(self._laws) == 1 or self.job.durations is not None:
+        if len(self._laws) == 1 or self.job.workload.is_fixed:
             return 0.0
         t = np.r_[self._times[:_STEPS:8], self._times[_STEPS:]]
         begins = self._step * (starts > 0).argmax(axis=1)

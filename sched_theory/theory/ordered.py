@@ -15,11 +15,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, Ints
-from ..jobs import Job, is_vague
+from .._core.checks import Floats, Ints
 from ..laws import Law, from_knots
+from ..model.job import Job
+from ..model.solution import is_vague
 from .fluid import flow
-from .order_statistics import order_statistic
 from .ranked import Completion, RankedTheory
 
 _MOST_SCENARIOS = 2048
@@ -37,15 +37,15 @@ class _Scenario:
     crowd: float
 
 
-class Ordered(RankedTheory):
+class SortedTheory(RankedTheory):
     """The run times are known in advance, and the queue is sorted by them."""
 
     def __init__(self, job: Job, scenarios: int | None = None) -> None:
         """By default there are enough scenarios for the means."""
         super().__init__(job)
-        self._finer: dict[int, Ordered] = {}
+        self._finer: dict[int, SortedTheory] = {}
         self._values, chances = _classes(job.law, job.tasks)
-        if job.durations is not None:
+        if job.workload.is_fixed:
             self._schedule(np.rint(chances * job.tasks).astype(np.int64)[None], self._values)
             return
         # The seed is part of the rule, as a quadrature's points are.
@@ -68,10 +68,10 @@ class Ordered(RankedTheory):
     def distribution(self, p: float, near: float) -> Law:
         """A quantile needs more scenarios than a mean, and most of all at a jump."""
         law = super().distribution(p, near)
-        for scenarios in _QUANTILE_SCENARIOS if self.job.durations is None else ():
+        for scenarios in () if self.job.workload.is_fixed else _QUANTILE_SCENARIOS:
             if scenarios > len(self._scenarios):
                 if scenarios not in self._finer:
-                    self._finer[scenarios] = Ordered(self.job, scenarios)
+                    self._finer[scenarios] = SortedTheory(self.job, scenarios)
                 law = RankedTheory.distribution(self._finer[scenarios], p, near)
             if not is_vague(law, near, scenarios) or self.job.tasks > 200 * self.job.workers:
                 break
@@ -80,10 +80,7 @@ class Ordered(RankedTheory):
     def completion(self, rank: int) -> Completion:
         job = self.job
         time, idle, base, crowd, depth = (row[:, 0] for row in self._read(np.array([rank])))
-        if job.durations is None:
-            own = order_statistic(job.law, rank, job.tasks)
-        else:
-            own = from_knots([np.partition(job.durations, rank - 1)[rank - 1]], [0])
+        own = job.workload.order_statistic(rank)
         # Each scenario takes the slice of X_(k)'s law that matches its own X_(k), longest first.
         order = np.argsort(-depth, kind="stable")
         base, crowd, slices = base[order], crowd[order], len(order)
@@ -109,7 +106,7 @@ class Ordered(RankedTheory):
 
     def _schedule(self, counts: Ints, values: Floats) -> None:
         job = self.job
-        direction = -1 if job.policy == "longest-first" else 1
+        direction = -1 if job.sortedness > 0 else 1
         self._scheduled, self._below = values, np.cumsum(counts, axis=1)
         self._scenarios = []
         in_order = values[::direction].copy()
@@ -125,7 +122,7 @@ class Ordered(RankedTheory):
             event, kind = scenario.done.searchsorted(ranks), below.searchsorted(ranks)
             rows.append((scenario.at[event], scenario.idle[event], kind, below[kind] - ranks))
         time, idle, kind, spare = np.array(rows).transpose(1, 0, 2)
-        if self.job.policy == "longest-first":
+        if self.job.sortedness > 0:
             crowd = np.array([[scenario.crowd] for scenario in self._scenarios]) + 0 * time
             base = np.minimum(time, crowd)
         else:

@@ -1,14 +1,14 @@
 """What the finite-size theories share: each gives the law of the k-th completion."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats
-from ..jobs import Job
+from .._core.checks import Floats
 from ..laws import Law
-from .order_statistics import shortest_work
+from ..model.job import Job
+from ..model.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,10 @@ class Completion:
     """Expected worker-seconds with no task up to it."""
 
 
-class RankedTheory(ABC):
+class RankedTheory(Solution):
     """Answers for fractions, from one `Completion` for each rank."""
+
+    method, words = "finite", "finite-size theory"
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -32,15 +34,11 @@ class RankedTheory(ABC):
     def completion(self, rank: int) -> Completion:
         """The law of T_k."""
 
-    @abstractmethod
-    def progress(self, t: Floats) -> tuple[Floats, Floats]:
-        """Expected numbers of tasks done and of workers busy."""
-
     def makespan(self, p: Floats) -> Floats:
-        if self.job.workers == 1 and not (self.job.overheads.gap or self.job.is_mispredicted):
-            return np.array(
-                [_lone_worker(self.job.ideal, rank) for rank in self.job.ranks(p).tolist()]
-            )
+        job = self.job
+        in_known_order = job.has_theory and job.sortedness in (-1, 0, 1)
+        if job.workers == 1 and in_known_order and not job.overheads.gap:
+            return np.array([_lone_worker(job.ideal, rank) for rank in job.ranks(p).tolist()])
         return np.array([done.mean for done in self._completions(p)])
 
     def distribution(self, p: float, near: float) -> Law:
@@ -67,14 +65,8 @@ class RankedTheory(ABC):
 
 def _lone_worker(job: Job, rank: int) -> float:
     """With N = 1, T_k is the sum of the first k run times, and its mean is exact."""
-
-    def shortest(count: int) -> float:
-        if job.durations is None:
-            return shortest_work(job.law, count, job.tasks)
-        return float(np.sort(job.durations)[:count].sum())
-
-    if job.policy == "unordered":
+    if not job.sortedness:
         return rank * job.law.mean()
-    if job.policy == "shortest-first":
-        return shortest(rank)
-    return job.tasks * job.law.mean() - shortest(job.tasks - rank)
+    if job.sortedness < 0:
+        return job.workload.shortest_work(rank)
+    return job.tasks * job.law.mean() - job.workload.shortest_work(job.tasks - rank)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammainc
 
-from ..checks import Floats
+from .._core.checks import Floats
 from ..laws import Law, from_knots
 
 CELLS = 2**14

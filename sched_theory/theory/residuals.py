@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..checks import Floats
-from ..laws import Law, Times, runtimes
-from ..results import Result, Summary
-from ..units import format_duration
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import Result, Rows, Summary, as_rows
+from .._core.units import format_duration
+from ..laws import Law
+from ..pilots import Times, evidence_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,11 @@ class Residual(Result):
         """mu (1 + cv^2) / 2."""
         return (self.law.mean() + self.law.var() / self.law.mean()) / 2
 
+    def rows(self) -> Rows:
+        """r and R at the law's knots."""
+        tau = np.unique(np.r_[0, self.law.times])
+        return as_rows({"time": tau, "pdf": self.pdf(tau), "cdf": self.cdf(tau)})
+
     def summary(self) -> Summary:
         mean, median = format_duration(self.mean()), format_duration(float(self.ppf(0.5)))
         return [f"Residual of {self.law.description} (mean {mean}, median {median})"]
@@ -60,4 +66,4 @@ def residual(times: Times) -> Residual:
     >>> float(r.pdf(2)), float(r.cdf(2)), float(r.ppf(0.75)), r.mean()
     (0.25, 0.75, 2.0, 1.25)
     """
-    return Residual(runtimes(times, tail=None))
+    return Residual(evidence_of(times).exact().law)

@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ..checks import Floats
-from ..jobs import Job
+from .._core.checks import Floats
 from ..laws import Law, from_knots
-from ..overheads import Overheads
+from ..model.job import Job
+from ..model.overheads import Overheads
 
 _SCORES = np.linspace(-7, 7.5, 581)
 _WITHIN = (np.arange(8) + 0.5) / 8
@@ -16,11 +16,10 @@ _WITHIN = (np.arange(8) + 0.5) / 8
 
 def strata(job: Job) -> tuple[Floats, list[Law]]:
     """Places that cut the queue into stretches, and the law in each, with a task's overheads."""
-    if job.policy == "unordered":
+    if not job.sortedness:
         return np.array([0.0, job.tasks]), [job.ideal.law]
-    correlation = 1.0 if job.correlation is None else job.correlation
-    shares, laws = _by_prediction(job.law, job.tasks, correlation, job.overheads)
-    if job.policy == "longest-first":
+    shares, laws = _by_prediction(job.law, job.tasks, abs(job.sortedness), job.overheads)
+    if job.sortedness > 0:
         return job.tasks * shares, laws
     return job.tasks * (1 - shares[::-1]), laws[::-1]
 

@@ -4,21 +4,20 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
-from ..checks import Floats
-from ..jobs import Job
+from .._core.checks import Floats
 from ..laws import Law, from_knots
+from ..laws.convolution import NORMAL_POINTS, convolved
+from ..model.job import Job
 from .drain import Drain
-from .order_statistics import order_statistic
 from .ranked import Completion, RankedTheory
 from .renewal import Renewals, renewals_until
 
 _SETTLED_WAVES = 200
-_NORMAL_POINTS = ndtri((np.arange(100) + 0.5) / 100)
 
 
-class Unordered(RankedTheory):
+class RenewalTheory(RankedTheory):
     """Renewal counts up to the drain, and order statistics of what is running after it.
 
     Once the renewals have settled, each further wave of N tasks adds mu to the time and
@@ -39,40 +38,50 @@ class Unordered(RankedTheory):
         job = self.job
         if rank <= job.bulk:
             skipped = max(-((self._bulk - rank) // job.workers), 0)
-            time, idle = self._in_bulk(rank - skipped * job.workers, self._spread(rank)), 0.0
+            time, idle = (
+                self._in_bulk(
+                    rank - skipped * job.workers, self.job.workload.variance_factor(rank)
+                ),
+                0.0,
+            )
         else:
             skipped = self._skipped
             # No task ends sooner than its own run time.
-            own = 0 if job.durations is None else np.partition(job.durations, rank - 1)[rank - 1]
+            own = job.workload.order_statistic(rank).mean() if job.workload.is_fixed else 0
             time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else own)
         mean = time.mean() + skipped * job.law.mean()
-        if rank == job.tasks and job.durations is None:
+        if rank == job.tasks and not job.workload.is_fixed:
             # Graham's bound, which the lattice can overshoot where the tail holds most of the mean.
-            longest = order_statistic(job.law, rank, rank).mean()
+            longest = job.workload.order_statistic(rank).mean()
             mean = min(mean, longest + (rank * job.law.mean() - longest) / job.workers)
         if skipped:
-            time = blurred(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
+            time = convolved(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
         return Completion(time, mean, idle)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         job, drain, renewals, mu = self.job, self._drain, self._lattices[0], self.job.law.mean()
         skipped = np.clip(np.ceil((t - drain.starts[0]) / mu), 0, self._skipped)
         mean, variance, _ = renewals.cumulants(renewals.position(t - skipped * mu))
-        sd = np.sqrt(job.workers * variance * self._spread(job.bulk))
+        sd = np.sqrt(job.workers * variance * self.job.workload.variance_factor(job.bulk))
         sd = np.hypot(sd, self._skipped_sd(skipped, job.bulk) * job.workers / mu) + 1e-9
         drift = np.maximum(t - skipped * mu - renewals.horizon, 0) / mu
         z = np.clip((job.bulk - job.workers * (mean + skipped + drift)) / sd, -40, None)
         shortfall = sd * (
             z * ndtr(z) + np.exp(-(np.minimum(z, 40) ** 2) / 2) / math.sqrt(2 * math.pi)
         )
-        blur = self._skipped_sd(self._skipped, job.bulk) * _NORMAL_POINTS if self._skipped else [0]
-        busy = np.mean([drain.busy(t - self._skipped * mu - shift) for shift in blur], axis=0)
+        shifts = self._skipped_sd(self._skipped, job.bulk) * NORMAL_POINTS if self._skipped else [0]
+        busy = np.mean([drain.busy(t - self._skipped * mu - shift) for shift in shifts], axis=0)
         done = np.maximum(job.bulk - shortfall, 0) + job.workers - busy
         return np.where(t < job.law.times[0], 0, done), busy
 
     @cached_property
     def _drain(self) -> Drain:
-        return Drain(self.job, self._lattices[0], self._bulk, self._spread(self.job.bulk))
+        return Drain(
+            self.job,
+            self._lattices[0],
+            self._bulk,
+            self.job.workload.variance_factor(self.job.bulk),
+        )
 
     def _in_bulk(self, rank: int, spread: float) -> Law:
         """An early completion gets a finer lattice."""
@@ -86,29 +95,16 @@ class Unordered(RankedTheory):
         position = renewals.passage(rank, workers, spread)
         return from_knots(renewals.time(position.times), position.survival)
 
-    def _spread(self, rank: int) -> float:
-        """The finite-population factor, for given tasks that are drawn without replacement."""
-        return 1.0 if self.job.durations is None else 1 - rank / (self.job.tasks + 1)
-
     def _skipped_sd(self, waves: Floats | int, rank: int) -> Floats:
-        return np.sqrt(waves * likely_variance(self.job) * self._spread(rank) / self.job.workers)
+        return np.sqrt(
+            waves
+            * likely_variance(self.job)
+            * self.job.workload.variance_factor(rank)
+            / self.job.workers
+        )
 
 
 def likely_variance(job: Job, within: float = math.inf) -> float:
     """The variance of the work in tasks that the job is likely to meet, `within` a time."""
     cap = min(float(job.law.isf(0.1 / job.tasks)), within)
     return from_knots(np.minimum(job.law.times, cap), job.law.survival).var()
-
-
-def blurred(law: Law, shift: float, sd: Floats) -> Law:
-    """The law of a time plus an independent normal one."""
-    t = np.unique(
-        np.r_[
-            law.times[:: 1 + len(law.times) // 200],
-            law.times[-1],
-            law.isf(0.5) + (sd + law.std()) * np.linspace(-5, 5, 201),
-        ]
-    )
-    return from_knots(
-        np.maximum(t + shift, 0), law.sf(t - sd * _NORMAL_POINTS[:, None]).mean(axis=0)
-    )

@@ -1,26 +1,32 @@
 """`predict`."""
 
-from functools import partial
-from typing import Any
-
 import click
 
-from ... import forecasting
+from ...forecasting.questions import METHODS, forecast
 from ...sizing import saving_curve
-from ..forecasts import job_options, show
+from ..forecasts import ForecastRequest, presented
+from ..output import print_result, progress_bar
+from ..parsing import command, option
 
 
-@click.command()
-@job_options
-@click.option("--method", type=click.Choice(forecasting.METHODS, False), default="auto")
-@click.option(
-    "--saving-curve", "with_curve", is_flag=True, help="Add the saving at each correlation."
-)
-def predict(tasks: int | None, workers: int, method: str, with_curve: bool, **options: Any) -> None:
+class PredictRequest(ForecastRequest):
+    method: str = option("--method", type=click.Choice(METHODS, False), default="auto")
+    with_curve: bool = option(
+        "--saving-curve", is_flag=True, help="Add the saving at each correlation."
+    )
+
+
+@command
+def predict(request: PredictRequest) -> None:
     """Forecast a job's run time and idle time.
 
     TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
     """
-    job: dict[str, Any] = {"tasks": tasks, "workers": workers, "method": method}
-    curve = partial(saving_curve, **job) if with_curve else None
-    show(lambda law, _, **model: forecasting.forecast(law, **job, **model), curve=curve, **options)
+    jobs, method, curve = request.jobs(), request.method, None
+    with progress_bar("Forecasting"):
+        evidence, log = request.tasks.evidence(request.policies)
+        forecasts = [forecast(evidence, method=method, **job) for job in jobs]
+        if request.with_curve:
+            curve = saving_curve(evidence, p=max(request.fractions), method=method, **request.job)
+        output = presented(request, forecasts, log, curve)
+    print_result(output)

@@ -5,54 +5,123 @@ from typing import Any
 import click
 
 from ... import forecasting
-from ...answers import Forecast
-from ...laws import Law
-from ..forecasts import job_options, show
-from ..options import Count
-from ..output import print_result, progress_bar
-from ..workflows import OWN_OPTIONS, is_workflow, run_workflow, workflow_options
+from ..._core import checks
+from ..._core.display import Summary
+from ...model.overheads import Overheads
+from ..forecasts import ForecastRequest, presented
+from ..output import print_result, progress_bar, save_plot, spare_inputs
+from ..parsing import Count, Options, command, option
+
+_FOR_BOTH = {"times", "workers", "workers_per_node", "overhead", "launcher", "plot", "as_json"}
 
 
-@click.command()
-@job_options
-@click.option("--runs", type=Count(), help="Default: 200, and more for a small job.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--threads", type=Count(), help="Default: all cores.")
-@workflow_options
-def simulate(
-    tasks: int | None,
-    workers: int,
-    runs: int | None,
-    seed: int,
-    threads: int | None,
-    **options: Any,
-) -> None:
+class WorkflowOptions(Options):
+    orderers: tuple[str, ...] = option(
+        "--orderer", multiple=True, help="For a workflow. Default: all."
+    )
+    mappers: tuple[str, ...] = option(
+        "--mapper", multiple=True, help="For a workflow. Default: first-free."
+    )
+    copies: int | None = option(
+        "--copies", type=Count(), help="Copies of the workflow. Default: 1."
+    )
+    bandwidth: float | None = option(
+        "--bandwidth", type=float, help="Bytes a second between a workflow's nodes."
+    )
+
+
+class SimulateRequest(ForecastRequest):
+    runs: int | None = option(
+        "--runs", type=Count(), help="Default: 200, and more for a small job."
+    )
+    seed: int = option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+    threads: int | None = option("--threads", type=Count(), help="Default: all cores.")
+    workflow: WorkflowOptions
+
+
+@command
+def simulate(request: SimulateRequest) -> None:
     """Answer as predict does, by running the job many times.
 
     TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m. Given a WfFormat
     file, it runs that workflow under each orderer, unless an option such as --tasks or --policy
     asks for its run times as a sample.
     """
+    with progress_bar("Simulating") as progress:
+        if _is_workflow(request):
+            output = _run_workflow(request)
+        else:
+            jobs, how = request.jobs(), request.given("runs", "threads")
+            evidence, log = request.tasks.evidence(request.policies)
+            how |= {"rng": request.seed, "progress": progress, "p": request.fractions}
+            runs = [forecasting.simulate(evidence, **how, **job) for job in jobs]
+            output = presented(request, runs, log)
+    print_result(output)
+
+
+def _is_workflow(request: SimulateRequest) -> bool:
+    """A JSON file is a workflow, unless the options ask for its run times as a sample."""
     context = click.get_current_context()
-    if is_workflow(context):
-        with progress_bar("Simulating"):
-            output = run_workflow(context.params)
-        print_result(output)
-        return
-    for name in OWN_OPTIONS:
-        del options[name]
-
-    def answer(law: Law, progress: Any, **model: Any) -> Forecast:
-        return forecasting.simulate(
-            law,
-            tasks=tasks,
-            workers=workers,
-            runs=runs,
-            rng=seed,
-            threads=threads,
-            progress=progress,
-            p=options["fractions"],
-            **model,
+    typed = {
+        str(each.name): each.opts[0]
+        for each in context.command.params
+        if context.get_parameter_source(str(each.name)) is not click.core.ParameterSource.DEFAULT
+    }
+    own = request.workflow.given().keys()
+    as_sample = typed.keys() - own - _FOR_BOTH
+    if own and as_sample:
+        raise ValueError(
+            f"{typed[min(own)]} is for a workflow, and {typed[min(as_sample)]} for independent "
+            "tasks: leave one out"
         )
+    is_json = all(path.lower().endswith((".json", ".json.gz")) for path in request.tasks.times)
+    return bool(own) or (is_json and not as_sample)
 
-    show(answer, **options)
+
+def _run_workflow(request: SimulateRequest) -> Summary | dict[str, Any]:
+    """One run for each policy."""
+    from ... import dag  # loads numba
+
+    own, launching = request.workflow, request.tasks.overheads.given()
+    spare_inputs(request.tasks.times, request.output.plot)
+    copies = 1 if own.copies is None else own.copies
+    workflows = [dag.read_wfformat(path).copies(copies) for path in request.tasks.times]
+    overheads = Overheads().updated(launching)  # type: ignore[arg-type]
+    system = dag.System(
+        _nodes(request.workers, request.workers_per_node, own.bandwidth),
+        bandwidth=own.bandwidth,
+        launch_latency=overheads.overhead,
+        launch_rate=overheads.launcher,
+    )
+    mappers = ["first-free"] if own.bandwidth is None else ["first-free", "data-locality"]
+    comparison = dag.compare(
+        workflows,
+        system,
+        orderers=own.orderers or tuple(dag.ORDERERS),
+        mappers=own.mappers or mappers,
+    )
+    best = min(comparison.runs, key=lambda run: run.makespan)
+
+    def figure(plots: Any) -> Any:
+        trace = dag.simulate(workflows, system, orderer=best.orderer, mapper=best.mapper)
+        return plots.trace_figure(trace, request.workers)
+
+    save_plot(request.output.plot, figure)
+    if not request.output.as_json:
+        return [*map(repr, workflows), *comparison.summary()]
+    return {
+        "tasks": comparison.tasks,
+        "workers": request.workers,
+        "lower_bound": comparison.lower_bound,
+        "policies": comparison.rows(),
+    }
+
+
+def _nodes(workers: int, per_node: int | None, bandwidth: float | None) -> list[int]:
+    from ...dag.systems import MOST_SLOTS
+
+    workers = checks.count(workers, "workers", most=MOST_SLOTS)
+    if per_node is None and bandwidth is not None:
+        raise ValueError("--bandwidth is between nodes: give --workers-per-node too")
+    size = workers if per_node is None else checks.count(per_node, "workers per node")
+    return [min(size, workers - first) for first in range(0, workers, size)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ...results import counted
+from ..._core.display import counted
 from ..errors import NotALog
 from ..records import NEVER_STARTED, STRAY_DELIMITER, Records
 from ..settings import Settings

@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from ...units import SECONDS_PER_UNIT
+from ..._core.units import SECONDS_PER_UNIT
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
-from ..tables import Layout, doubts, find_layout, read_rows
+from ..tables import Layout, find_layout, lookalikes, read_rows
 from ..tables.choices import choose_columns, with_header_units
-from ..tables.endings import read_outcomes
 from ..tables.headers import SPAN, heading, names_times
 from ..tables.lists import is_list, read_list
+from ..tables.statuses import read_outcomes
 from ..tasklog import Outcome
 from ..values import read_times
 from ..values.times import reconcile
@@ -47,12 +47,12 @@ def _read_table(source: Source, layout: Layout, settings: Settings) -> Records:
     read_outcomes(records, settings)
     if "elapsed" in records:
         if layout.separator == ";" and settings.decimal is None:
-            doubts.refuse_unclear_points(records, source)
+            lookalikes.refuse_unclear_points(records, source)
         _read_run_times(records, settings)
         return records
     read_times(records, settings)
     if (time := columns["time"]) is not None and settings.column != SPAN:
-        doubts.refuse_other_spans(records, layout.names[time])
+        lookalikes.refuse_other_spans(records, layout.names[time])
     if "outcome" not in records:
         records.mark(pl.col("start").is_not_null() & pl.col("end").is_null(), Outcome.CENSORED)
     return records
@@ -68,9 +68,9 @@ def _read_run_times(records: Records, settings: Settings) -> None:
     example = records.rows["elapsed"].drop_nulls().head(1)
     has_unit = settings.unit is not None or example.str.contains(_OWN_UNIT).any()
     if not has_unit:
-        doubts.refuse_unknown_unit(records.column)
+        lookalikes.refuse_unknown_unit(records.column)
     read_times(records, settings)
     if settings.column is None:
-        doubts.replace_limits(records)
+        lookalikes.replace_limits(records)
     reconcile(records, has_unit=has_unit, is_chosen=settings.column is not None)
-    doubts.refuse_timestamps(records, settings)
+    lookalikes.refuse_timestamps(records, settings)

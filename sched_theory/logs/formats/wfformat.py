@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ...garbage import uncollected
+from ..._core.memory import gc_paused
 from .. import wfcommons
 from ..errors import NotALog
 from ..files import take_for_json
@@ -22,7 +22,7 @@ def recognises(source: Source, settings: Settings) -> bool:
     return bool(re.match(rb'\s*(\[\s*)?\{\s*"', source.data)) and not source.shows(JSON_ROW)
 
 
-@uncollected()
+@gc_paused()
 def read(source: Source, settings: Settings) -> Records:
     if '"workflow"' not in source.text:
         raise NotALog("it has no 'workflow', so it is not WfFormat: save the tasks as CSV")

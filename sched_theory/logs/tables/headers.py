@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...units import SECONDS_PER_UNIT
+from ..._core.units import SECONDS_PER_UNIT
 
 _UNITS = SECONDS_PER_UNIT | {"weeks": 604800.0, "sekunden": 1.0, "minuten": 60.0, "stunden": 3600.0}
 SPAN = "end-start"

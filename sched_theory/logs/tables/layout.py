@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from ...units import SECONDS_PER_UNIT, seconds
+from ..._core.units import SECONDS_PER_UNIT, seconds
 from ..errors import NotALog
 from .headers import names_times
 

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from ...units import LONGEST_TIME, seconds
+from ..._core.units import LONGEST_TIME, seconds
 from ..settings import Settings
 from .cells import CELL, MISSING, Cells, mapped
 

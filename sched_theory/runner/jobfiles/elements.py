@@ -10,7 +10,7 @@ from itertools import count, islice
 from typing import NoReturn
 from xml.parsers import expat
 
-from ... import checks
+from ..._core import checks
 from ..limits import LARGEST_JOB_FILE, LONGEST_COMMAND, MOST_TAGS
 
 QUERIES = ("sim_input", "exp_input", "db_input")

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from ..limits import MOST_JOBS
-from ..plans import Plan, Task
+from ..plans import Plan, ShellTask
 from .database import Database
 from .elements import Element, parse
 from .inputs import Catalogue
@@ -91,7 +91,9 @@ def _plan(tags: dict[str, Element], catalogue: Catalogue) -> Plan:
         tally.waits = len(after)
         may_appear = not at_or_behind_a_command.isdisjoint(after)
         for stage, step in _stages(tag).items():
-            like = Task(stage, step.get("line") or "", name, stage, stage, needs_jobs=needed_whole)
+            like = ShellTask(
+                stage, step.get("line") or "", name, stage, stage, needs_jobs=needed_whole
+            )
             if step.tag == "macro":
                 Macro(step, tag, like, tally, catalogue).add_tasks(may_appear)
             elif step.require("line"):

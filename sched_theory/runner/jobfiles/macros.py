@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from ..limits import MOST_PARTS
-from ..plans import Task
+from ..plans import ShellTask
 from . import commands
 from .elements import Element
 from .inputs import Catalogue
@@ -50,7 +50,7 @@ class Macro:
     """Adds one macro's tasks to the tally. `like` has their job, stage and `needs_jobs`."""
 
     def __init__(
-        self, tag: Element, job: Element, like: Task, tally: Tally, catalogue: Catalogue
+        self, tag: Element, job: Element, like: ShellTask, tally: Tally, catalogue: Catalogue
     ) -> None:
         self._tag, self._job, self._like = tag, job, like
         self._tally, self._catalogue = tally, catalogue
@@ -110,7 +110,7 @@ class Macro:
             events,
         )
 
-    def _reading(self, source: str | None, name: str) -> Task:
+    def _reading(self, source: str | None, name: str) -> ShellTask:
         """A task that follows its input's writer. Of that job it needs no more than this file."""
         task = replace(self._like, name=name, pipeline=name)
         if (index := self._catalogue.writers.get(source or "")) is None:
@@ -122,7 +122,7 @@ class Macro:
             needs_jobs = tuple(job for job in task.needs_jobs if job != writer.job)
         return replace(task, pipeline=writer.pipeline, needs=(index,), needs_jobs=needs_jobs)
 
-    def _add_call(self, file: Element, task: Task, call: _Call) -> int:
+    def _add_call(self, file: Element, task: ShellTask, call: _Call) -> int:
         given = call.put or call.source, call.output, call.start, call.events
         arguments = [each for each in (*given, self._tag.get("add_args")) if each is not None]
         staged = [path for path in (call.put, call.get and call.output) if path]
@@ -144,13 +144,13 @@ class Macro:
         staging = tuple(filter(is_visible, staged))
         return self._add(file, replace(task, command=" && ".join(steps), staging=staging), output)
 
-    def _add(self, file: Element, task: Task, output: str | None) -> int:
+    def _add(self, file: Element, task: ShellTask, output: str | None) -> int:
         if output:
             self._catalogue.results[self._catalogue.real(output)] = file
         return self._tally.add(replace(task, output=output))
 
     def _add_merge(
-        self, file: Element, task: Task, mode: str, output: str, calls: list[_Call]
+        self, file: Element, task: ShellTask, mode: str, output: str, calls: list[_Call]
     ) -> None:
         if is_url(output):
             raise ValueError(f'the parts of {output!r} are remote: set merge="false"')

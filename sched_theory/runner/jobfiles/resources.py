@@ -6,7 +6,7 @@ import re
 import shlex
 
 from ..backends import PRIORITIES, SYSTEMS, Backend, Cluster, Local
-from ..plans import Job
+from ..plans import PlannedJob
 from .elements import Element
 from .inputs import Catalogue
 from .paths import CHECK_PATH, absolute, expand, locate
@@ -15,7 +15,7 @@ _MOST_SLOTS_FOR_ALL = 1000
 _MEMORY = re.compile(r"\s*(\d{1,12}(?:\.\d*)?)\s*([KMGT])(?:i?B)?\s*", re.IGNORECASE)
 
 
-def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalogue) -> Job:
+def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalogue) -> PlannedJob:
     """The job of a <job> tag that has this many tasks."""
     run = tag.only("run") or Element("run", tag.line)
     system = tag.choice("batch", SYSTEMS, "sge")
@@ -28,7 +28,7 @@ def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalo
             catalogue.logs[catalogue.real(printed_to)] = run
         name, backend = tag.require("name"), _backend(run, system, tasks)
         setup = _setup(run, catalogue)
-        return Job(name, backend, after, setup, printed_to, catalogue.watch(name))
+        return PlannedJob(name, backend, after, setup, printed_to, catalogue.watch(name))
 
 
 def _backend(run: Element, system: str, tasks: int) -> Backend:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from ..limits import BYTES, TASKS, WAITS, check_plan, command_bytes
-from ..plans import Task
+from ..plans import ShellTask
 
 Item = TypeVar("Item")
 
@@ -14,11 +14,11 @@ class Tally:
     """`waits` is the number of jobs for which the tasks now being added wait."""
 
     def __init__(self) -> None:
-        self.tasks: list[Task] = []
+        self.tasks: list[ShellTask] = []
         self.waits = 0
         self._size: Counter[str] = Counter()
 
-    def add(self, task: Task) -> int:
+    def add(self, task: ShellTask) -> int:
         """Add a task, and return its index."""
         self._size.update({TASKS: 1, BYTES: command_bytes(task.command), WAITS: self.waits})
         check_plan(self._size)

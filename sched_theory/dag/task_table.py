@@ -1,0 +1,117 @@
+"""All the tasks of a run, as columns."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from .._core import checks
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
+from .._core.memory import require_memory
+from . import graphs
+from .workflows import MOST_TASKS, Labels, Workflow
+
+
+class TaskTable:
+    """Tasks are numbered workflow by workflow, then copy by copy. Columns are made on demand.
+
+    What all copies share is stored once, under the task's `role`.
+    """
+
+    def __init__(self, workflows: Sequence[Workflow]) -> None:
+        self.workflows = workflows
+        tasks = sum(workflow.compute_cost.size for workflow in workflows)
+        self.size = checks.count(tasks, "the number of tasks", most=MOST_TASKS)
+        require_memory(100 * tasks, f"a run of {tasks:,} tasks", "simulate fewer copies")
+        self._shapes = np.array([workflow.compute_cost.shape for workflow in workflows])
+        self.role = self.spread(np.arange(self._shapes[:, 1].sum(), dtype=np.uint32))
+        self.parents = graphs.join([workflow.graph.parents for workflow in workflows])
+        self.children = graphs.join([workflow.graph.children for workflow in workflows])
+        self.sent = self._join(lambda workflow: workflow.graph.sent)
+        self.runs_on = Labels.join([workflow.runs_on for workflow in workflows])
+        self.kinds = Labels.join([workflow.kinds for workflow in workflows])
+
+    def spread(self, by_role: Any, out: Any = None) -> Any:
+        """One value a task, from one a role."""
+        out = np.empty(self.size, by_role.dtype) if out is None else out
+        return _spread(by_role, self._shapes, out)
+
+    def number_copies(self, out: Ints) -> Ints:
+        """The number of each task's workflow, counting every copy."""
+        return _copy_numbers(self._shapes, out)
+
+    @property
+    def index(self) -> Ints:
+        return np.arange(self.size)
+
+    @property
+    def workflow(self) -> Ints:
+        return self.number_copies(np.empty(self.size, np.int64))
+
+    @property
+    def name(self) -> Any:
+        return self._join(lambda each: np.fromiter(each.names, object)).take(self.role)
+
+    @property
+    def kind(self) -> Any:
+        return np.array(self.kinds.values, object)[self.kinds.index].take(self.role)
+
+    @property
+    def stage(self) -> Ints:
+        return self.spread(self._join(lambda each: each.graph.stage))
+
+    @cached_property
+    def compute_cost(self) -> Floats:
+        return self._join(lambda each: each.compute_cost)
+
+    @cached_property
+    def data_size(self) -> Floats:
+        return self._join(lambda each: each.data_size)
+
+    @property
+    def parent_cost(self) -> Floats:
+        return self._join(lambda each: graphs.parent_costs(each.graph, each.compute_cost))
+
+    @property
+    def critical_path(self) -> Floats:
+        return self._join(lambda each: graphs.critical_paths(each.graph, each.compute_cost))
+
+    def _join(self, values: Callable[[Workflow], Any]) -> Any:
+        return _flat([values(workflow) for workflow in self.workflows])
+
+
+def _flat(parts: Sequence[Any]) -> Any:
+    """One read-only vector, so that no policy can change a workflow."""
+    column = parts[0].ravel() if len(parts) == 1 else np.concatenate(parts, axis=None)
+    column.flags.writeable = False
+    return column
+
+
+@compiled
+def _spread(by_role: Any, shapes: Ints, column: Any) -> Any:
+    """As `np.tile` for each workflow, which is slow on many copies of a few tasks."""
+    task = first = uint64(0)
+    for workflow in range(len(shapes)):
+        copies, roles = uint64(shapes[workflow, 0]), uint64(shapes[workflow, 1])
+        role = first
+        for each in range(task, task + copies * roles):
+            column[each] = by_role[role]
+            role = role + uint64(1) if role + uint64(1) < first + roles else first
+        task, first = task + copies * roles, first + roles
+    return column
+
+
+@compiled
+def _copy_numbers(shapes: Ints, numbers: Ints) -> Ints:
+    task, number = uint64(0), 0
+    for workflow in range(len(shapes)):
+        copies, roles = shapes[workflow, 0], shapes[workflow, 1]
+        for _ in range(copies):
+            for _ in range(roles):
+                numbers[task] = number
+                task += uint64(1)
+            number += 1
+    return numbers

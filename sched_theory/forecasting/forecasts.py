@@ -1,0 +1,308 @@
+"""`Forecast`, `Simulation` and `Sweep`: one face for every method."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import Result, Rows, Summary, Table, as_rows, counted, percent
+from .._core.units import format_duration
+from ..laws import Law
+from ..laws.convolution import convolved
+from ..model.job import Job
+from ..model.solution import Solution
+from ..pilots import Evidence, as_law
+from ..pilots.allowance import times_that_hold
+from ..theory.asymptotic import LongestFirstEquations, UnorderedEquations, equations
+from .cutoffs import Cutoff, cutoff
+
+if TYPE_CHECKING:
+    from ..montecarlo.estimates import MonteCarlo
+
+FRACTIONS = (0.99, 0.999, 0.9999, 1.0)
+_CHANCES = expit(np.linspace(-16, 16, 6401))
+Value = Any
+"""A float for a number, and an array of the same shape for an array."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast(Result):
+    """How long a job takes and how idle it is. Times are seconds; p and t may be arrays.
+
+    T_p is the time of the ceil(pM)-th completion.
+    """
+
+    job: Job
+    evidence: Evidence
+    solution: Solution
+
+    @property
+    def method(self) -> str:
+        """The method that was used: 'asymptotic', 'finite', 'monte-carlo' or 'scaled-down'."""
+        return self.solution.method
+
+    @property
+    def tasks(self) -> int:
+        return self.job.tasks
+
+    @property
+    def workers(self) -> int:
+        return self.job.workers
+
+    @property
+    def policy(self) -> str:
+        return self.job.policy.name
+
+    @property
+    def drain_start(self) -> float:
+        """The expected time at which the queue empties."""
+        return self._startup + self.solution.drain_start
+
+    @property
+    def paper(self) -> UnorderedEquations | LongestFirstEquations:
+        """The paper's equations for this job, with W_bulk, W_drain and Eqs. 7 and 8."""
+        return paper_equations(self.job, self.evidence)
+
+    def makespan(self, p: ArrayLike = 1.0, *, confidence: float | None = None) -> Value:
+        """The expected T_p or, with `confidence`, the time that holds in that share of runs.
+
+        From a pilot, a confidence allows for its uncertain mean and its unseen tail.
+        """
+        if confidence is None:
+            return self._startup + self._rising(self.solution.makespan, p)
+        level = checks.confidence(confidence)
+        return self._rising(lambda each: self.walltimes(each, level), p)
+
+    def chance(self, time: ArrayLike, p: float = 1.0) -> Value:
+        """The probability that T_p is within a time: the inverse of a `confidence`."""
+        fraction = np.array([checks.fraction(p, "p")])
+        limits = checks.numbers(checks.times(time, "time"), "time")
+        self.evidence.require(0.5)
+
+        def chances(t: Floats, near: float) -> Floats:
+            (law,) = self.solution.distributions(fraction, near)
+            held = np.maximum.accumulate(self._holding(fraction[0], law, _CHANCES))
+            return np.r_[0, _CHANCES[:-1], 1][np.searchsorted(held, t * (1 + 1e-12), "right")]
+
+        # A first look shows the level at which the law of T_p has to be sharp.
+        near = float(np.clip(chances(limits, 0.5).max(initial=0), 0.5, 0.95))
+        return _elementwise(lambda t: chances(t, near), limits)
+
+    def walltimes(self, p: Floats, confidence: float, jobs: int = 1) -> Floats:
+        """For each of some rising fractions, the time that holds in all of `jobs` such jobs."""
+        self.evidence.require(confidence)
+        laws = zip(p, self.solution.distributions(p, confidence ** (1 / jobs)), strict=True)
+        return np.array([self._holding(*each, np.array(confidence), jobs) for each in laws])
+
+    def idle(self, p: ArrayLike = 1.0) -> Value:
+        """The expected worker-seconds with no task, up to T_p."""
+        return self.workers * self._startup + _elementwise(self.solution.idle, checks.fractions(p))
+
+    def idle_fraction(self, p: ArrayLike = 1.0) -> Value:
+        """phi_p: the expected idle time over N times the expected T_p."""
+        total, idle = self.workers * np.asarray(self.makespan(p)), self.idle(p)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            # Where Eq. 5 is infinite the limit is 1, and no time has no idle time.
+            return _plain(np.where(total > 0, np.fmin(idle / total, 1), 0))
+
+    def occupancy(self, p: ArrayLike = 1.0) -> Value:
+        """1 - phi_p."""
+        return 1 - self.idle_fraction(p)
+
+    def completed(self, t: ArrayLike) -> Value:
+        """The expected fraction of the tasks that are done at time t."""
+        return self._curve(t, 0, self.tasks)
+
+    def busy(self, t: ArrayLike) -> Value:
+        """The expected fraction of the workers that have a task at time t."""
+        return self._curve(t, 1, self.workers)
+
+    def at_walltime(self, walltime: float | str) -> Cutoff:
+        """The tasks finished, killed and never started at a wall-time limit, and the work lost."""
+        return cutoff(self.job, self.solution.progress, checks.walltime(walltime, "walltime"))
+
+    def rows(self, p: ArrayLike = FRACTIONS, confidence: float | None = None) -> Rows:
+        """The answers for each fraction, ready for JSON or a data frame."""
+        return as_rows(self._columns(np.atleast_1d(checks.fractions(p)).ravel(), confidence))
+
+    def summary(self) -> Summary:
+        return compare([self])
+
+    def describe_method(self) -> str:
+        """The method, in words."""
+        return self.solution.words
+
+    @property
+    def _startup(self) -> float:
+        return self.job.overheads.startup
+
+    def _holding(self, p: float, law: Law, confidence: Floats, jobs: int = 1) -> Floats:
+        if self.solution.error:
+            law = convolved(law, 0, self.solution.error * law.mean())
+        rank = int(self.job.ranks(np.array(p)))
+        return self._startup + times_that_hold(self.evidence, self.job, rank, law, confidence, jobs)
+
+    def _columns(self, p: Floats, confidence: float | None) -> dict[str, Floats]:
+        columns = {
+            "fraction": p,
+            "makespan": self.makespan(p),
+            "idle": self.idle(p),
+            "idle_fraction": self.idle_fraction(p),
+            "occupancy": self.occupancy(p),
+        }
+        if confidence is not None:
+            columns["makespan_at_confidence"] = self.makespan(p, confidence=confidence)
+        return columns
+
+    def _rising(self, answer: Callable[[Floats], Floats], p: ArrayLike) -> Value:
+        # Neighbouring ranks can differ by less than a method's own error.
+        return _elementwise(lambda each: np.maximum.accumulate(answer(each)), checks.fractions(p))
+
+    def _curve(self, t: ArrayLike, which: int, whole: int) -> Value:
+        def share(each: Floats) -> Floats:
+            counts = self.solution.progress(np.clip(each - self._startup, 0, 1e250))[which]
+            return np.clip(counts / whole, 0, 1) * (each >= self._startup)
+
+        return _elementwise(share, checks.numbers(checks.times(t, "t"), "t"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Forecast):
+    """A forecast by brute force, with standard errors."""
+
+    solution: "MonteCarlo"
+
+    @property
+    def runs(self) -> int:
+        return self.solution.replications.runs
+
+    def makespan_error(self, p: ArrayLike = 1.0) -> Value:
+        """The standard error of the expected T_p; infinite after a single run."""
+        return _elementwise(self.solution.makespan_error, checks.fractions(p))
+
+    def idle_error(self, p: ArrayLike = 1.0) -> Value:
+        """The standard error of the expected idle time."""
+        return _elementwise(self.solution.idle_error, checks.fractions(p))
+
+    def makespans(self, p: float = 1.0) -> Floats:
+        """T_p in each run."""
+        return self._startup + self.solution.samples(checks.fractions(p).reshape(1))[0][:, 0]
+
+    def describe_method(self) -> str:
+        return f"Monte Carlo, {counted(self.runs, 'run')}"
+
+    def _columns(self, p: Floats, confidence: float | None) -> dict[str, Floats]:
+        errors = {"makespan_error": self.makespan_error(p), "idle_error": self.idle_error(p)}
+        return super()._columns(p, confidence) | errors
+
+
+Answer = TypeVar("Answer", bound=Forecast)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Result, Sequence[Answer]):
+    """One forecast for each number of workers."""
+
+    forecasts: tuple[Answer, ...]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.forecasts[index]
+
+    def __len__(self) -> int:
+        return len(self.forecasts)
+
+    def rows(self, p: ArrayLike = 1.0, confidence: float | None = None) -> Rows:
+        """The answers for each number of workers and each fraction."""
+        return [{"workers": f.workers} | row for f in self for row in f.rows(p, confidence)]
+
+    def summary(self) -> Summary:
+        first = self.forecasts[0]
+        shown = [
+            {"workers": f"{f.workers:,}"}
+            | _cells(Forecast._columns(f, np.array(1.0), None), f.policy, None)
+            for f in self
+        ]
+        title = f"{first.tasks:,} tasks\nRun times: {as_law(first.evidence)}"
+        table = Table(list(shown[0]), [list(cells.values()) for cells in shown])
+        return [title, table, f"{first.job.describe_order()}.\n{first.solution.caveat}"]
+
+
+def as_forecast(job: Job, evidence: Evidence, solution: Any) -> Forecast:
+    """A `Simulation` if the solution has runs to show."""
+    kind = Simulation if hasattr(solution, "replications") else Forecast
+    return kind(job, evidence, solution)
+
+
+def paper_equations(job: Job, evidence: Evidence) -> UnorderedEquations | LongestFirstEquations:
+    """The paper takes a sample as it is."""
+    return equations(replace(job, workload=replace(job.workload, law=evidence.exact().law)))
+
+
+def compare(
+    forecasts: Sequence[Forecast], p: ArrayLike = FRACTIONS, confidence: float | None = None
+) -> Summary:
+    """Forecasts of one job under several policies, side by side."""
+    job = forecasts[0].job
+    header, notes = ["done"], []
+    cells = [[percent(each)] for each in np.atleast_1d(checks.fractions(p))]
+    for forecast in forecasts:
+        shown = [_cells(row, forecast.policy, confidence) for row in forecast.rows(p, confidence)]
+        header += shown[0]
+        for line, more in zip(cells, shown, strict=True):
+            line += more.values()
+        notes.append(f"{forecast.job.describe_order()}: by {forecast.describe_method()}.")
+    notes += _overhead_notes(job)
+    varying = [each for each in forecasts if confidence is None and not each.job.never_varies]
+    notes += dict.fromkeys(each.solution.caveat for each in varying)
+    given = "Exactly these " if job.workload.is_fixed else ""
+    law = as_law(forecasts[0].evidence)
+    title = f"{given}{job.tasks:,} tasks on {job.workers:,} workers\nRun times: {law}"
+    if overheads := job.overheads.describe():
+        title += f"\nOverheads: {overheads}"
+    return [title, Table(header, cells), "\n".join(notes)]
+
+
+def _overhead_notes(job: Job) -> list[str]:
+    """The workers that the launcher can feed, and the cost of failures."""
+    overheads, notes = job.overheads, []
+    if overheads.gap:
+        fed = overheads.launcher * job.ideal.law.mean() / job.launches
+        limit = "is the limit: it " * job.is_launcher_bound
+        notes.append(f"The launcher {limit}can keep about {fed:,.0f} workers busy.")
+    if overheads.failure:
+        counts, chances = overheads.attempts
+        lost = job.tasks * job.launches * overheads.failure ** (overheads.retries + 1)
+        notes.append(
+            f"Failures add {counts @ chances - 1:.1%} to the work, and about {lost:,.1f} tasks "
+            "run out of retries."
+        )
+    return notes
+
+
+def _cells(row: dict[str, Any], policy: str, confidence: float | None) -> dict[str, str]:
+    cells = {f"{policy}\ntime": format_duration(row["makespan"])}
+    if "makespan_error" in row:
+        cells["+/-"] = format_duration(row["makespan_error"])
+    if confidence is not None:
+        cells[f"{percent(confidence)}\nwithin"] = format_duration(row["makespan_at_confidence"])
+    hours = row["idle"] / 3600
+    cells["idle\nworker-h"] = f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}"
+    cells["occu-\npancy"] = f"{row['occupancy']:.1%}"
+    return cells
+
+
+def _elementwise(answer: Callable[[Floats], Floats], values: Floats) -> Value:
+    """Ask once for each distinct value, in rising order."""
+    if not values.size:
+        return np.empty(values.shape)
+    distinct, where = np.unique(values.ravel(), return_inverse=True)
+    return _plain(answer(distinct)[where].reshape(values.shape))
+
+
+def _plain(values: Floats) -> Value:
+    return values if values.ndim else float(values)

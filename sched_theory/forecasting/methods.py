@@ -1,0 +1,114 @@
+"""The one choice between theory, Monte Carlo and a scaled-down run."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..model.job import Job
+from ..model.solution import Solution
+from ..theory.finite import finite_theory, needs_mean_field
+
+if TYPE_CHECKING:
+    from ..montecarlo.estimates import MonteCarlo
+    from ..montecarlo.replications import Progress
+
+RUNS = 200
+_TARGET_ERROR = 1e-3
+_MOST_RUNS = 200_000
+# A quantile needs this many runs beyond it, however small the error of the mean.
+_RUNS_BEYOND = 50
+_ENOUGH_FOR_QUANTILES = 2000
+
+
+class Budget(NamedTuple):
+    """The tasks that may be simulated, which is a time: about 25 ns each on two cores."""
+
+    tasks: float
+    for_quantile: float
+    """For a quantile that those leave vague."""
+
+
+ONE_ANSWER = Budget(2e7, 1.6e8)
+ONE_OF_MANY = Budget(1e6, 4e6)
+
+
+def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> Solution:
+    """Simulate if the budget buys runs that beat the approximation, at this confidence too."""
+    affordable, needed = (
+        min(budget.tasks / (job.tasks * job.launches), _MOST_RUNS),
+        _runs_to_match(job),
+    )
+    if job.never_varies and needed < math.inf:  # one run is exact
+        needed = 0 if job.workload.is_fixed else 1
+    elif needed:
+        needed = max(needed, _RUNS_BEYOND / (1 - confidence))
+    if affordable >= needed:
+        return simulate_within(job, budget, seed)
+    if job.has_theory:
+        return finite_theory(job)
+    from ..montecarlo.scaled import ScaledDown  # loads numba
+
+    return ScaledDown(job)
+
+
+def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
+    """Until the standard error is 0.1%, or the budget is spent."""
+    if job.never_varies:
+        return monte_carlo(job, 1, seed)
+    size = job.tasks * job.launches
+    runs = int(np.clip(budget.tasks / size, RUNS, _MOST_RUNS))
+    most = int(min(budget.for_quantile / size, 4 * _MOST_RUNS))
+    if runs > _ENOUGH_FOR_QUANTILES:
+        trial = monte_carlo(job, max(runs // 32, RUNS // 2), seed)
+        wanted = trial.replications.runs * (trial.relative_error / _TARGET_ERROR) ** 2
+        runs = int(np.clip(wanted, _ENOUGH_FOR_QUANTILES, runs))
+    return monte_carlo(job, runs, seed, most_runs=most)
+
+
+def monte_carlo(
+    job: Job,
+    runs: int,
+    seed: int,
+    threads: int | None = None,
+    progress: "Progress | None" = None,
+    p: ArrayLike = (),
+    most_runs: int = 0,
+) -> "MonteCarlo":
+    from ..montecarlo.estimates import MonteCarlo  # loads numba
+    from ..montecarlo.replications import Replications
+
+    return MonteCarlo(Replications(job, runs, seed, threads, progress), p, most_runs)
+
+
+def _runs_to_match(job: Job) -> float:
+    """The runs that are as accurate as the job's approximation; 0 where it has none to trust.
+
+    The classes were fitted on the random jobs of benchmarks/accuracy.py and overheads.py.
+    """
+    workload, launched = job.workload, job.overheads.gap > 0
+    if not job.has_theory:
+        return 100 if workload.dimensions else 0
+    if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
+        return math.inf  # a closed form
+    # A giant's place in the queue decides the run, and no sum over a few workers smooths that.
+    if workload.is_fixed and job.workers < 16:
+        load = job.tasks * job.law.mean() / job.workers
+        if workload.order_statistic(job.tasks).mean() > 0.1 * load:
+            return 0
+    has_ties = np.max(-np.diff(job.law.survival) * (np.diff(job.law.times) == 0)) >= 0.05
+    # A rough order smears ties, and giants stretch the theory's lattice past the usual tasks.
+    if (needs_mean_field(job) and has_ties) or _has_rare_giants(job):
+        return 200
+    is_small = job.workers < 4 or job.tasks <= 500
+    is_awkward = workload.is_fixed or has_ties or launched or needs_mean_field(job)
+    return 1000 if is_small or is_awkward else math.inf
+
+
+def _has_rare_giants(job: Job) -> bool:
+    """Whether tasks that 99 runs in 100 never meet make up much of the expected makespan."""
+    law = job.ideal.law
+    met = float(law.isf(0.01 / job.tasks))
+    usual = met + job.tasks * float(law.capped_mean(met)) / job.workers
+    return job.tasks * float(law.excess(met)) > 0.1 * usual

@@ -1,0 +1,202 @@
+"""`forecast` and `simulate`: from a user's arguments to a job, and on to its answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core import checks
+from ..model.job import Job
+from ..model.overheads import OverheadOptions, Overheads
+from ..model.policies import policy_named
+from ..pilots import Evidence, Times, evidence_of, pipeline
+from ..pilots.sources import opened
+from ..theory.finite import finite_theory
+from .forecasts import Answer, Forecast, Simulation, Sweep, as_forecast, paper_equations
+from .methods import ONE_ANSWER, RUNS, monte_carlo, simulate_within, solve
+
+METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
+Seed = np.random.Generator | int | None
+Workers = int | Sequence[int]
+_LONGEST_SWEEP = 10_000
+
+
+def forecast(
+    times: Times,
+    *,
+    tasks: int | None = None,
+    workers: Workers,
+    policy: str = "unordered",
+    method: str = "auto",
+    runs: int | None = None,
+    rng: Seed = 0,
+    correlation: float | None = None,
+    predictions: ArrayLike | None = None,
+    **overheads: Unpack[OverheadOptions],
+) -> Any:
+    """Forecast M tasks on N workers that share one queue.
+
+    Parameters
+    ----------
+    times
+        Anything that `runtimes` takes.
+    tasks
+        M. If left out, the job is exactly the tasks of the sample.
+    workers
+        N; or a list of them, for a `Sweep` with one forecast each.
+    policy
+        'unordered'; 'longest-first' or 'shortest-first', which assume known run times; or, for a
+        `pipeline`, 'two-stage' and its bound 'two-stage-oracle'. M then counts pipelines.
+    method
+        'finite' is the finite-size theory, 'asymptotic' the paper's equations as printed, and
+        'monte-carlo' brute force. 'auto' takes the theory where it is accurate, and otherwise
+        simulates from a fixed seed.
+    runs, rng
+        For Monte Carlo: the number of runs (by default, enough for 0.1%) and their seed. Given
+        `runs`, 'auto' simulates.
+    correlation
+        For an ordered policy: the rank correlation between predicted and true run times.
+    predictions
+        In its place: what was predicted for each task of the sample, such as its input's size.
+    startup, overhead, launcher, failure, retries
+        The job's start-up time; the time added to each task; the launcher's name or its rate in
+        tasks a second; the chance that an attempt fails, and the retries allowed (3). Without
+        them the queue is perfect.
+
+    Returns
+    -------
+    Forecast or Sweep
+
+    Examples
+    --------
+    >>> f = forecast("exponential:mean=10m", tasks=4000, workers=1000)
+    >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
+    105
+    """
+    evidence, job = describe_job(times, tasks, policy, correlation, predictions)
+    method, seed = checks.choice(method, METHODS, "method"), _seed(rng)
+    count = None if runs is None else checks.count(runs, "runs")
+    if method in ("asymptotic", "finite") and (count or rng != 0):
+        name = "runs" if count else "rng"
+        raise ValueError(f"{name} is for Monte Carlo, and the method is {method!r}: leave it out")
+
+    def answer(job: Job) -> Forecast:
+        if method == "asymptotic":
+            return Forecast(job, evidence.exact(), paper_equations(job, evidence))
+        if method == "finite":
+            return Forecast(job, evidence, finite_theory(job))
+        if count:
+            return Simulation(job, evidence, monte_carlo(job, count, seed))
+        if method == "monte-carlo":
+            return Simulation(job, evidence, simulate_within(job, ONE_ANSWER, seed))
+        return as_forecast(job, evidence, solve(job, ONE_ANSWER, seed=seed))
+
+    return _on_each(workers, answer, job, overheads)
+
+
+def simulate(
+    times: Times,
+    *,
+    tasks: int | None = None,
+    workers: Workers,
+    policy: str = "unordered",
+    runs: int | None = None,
+    rng: Seed = None,
+    threads: int | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    p: ArrayLike = (),
+    correlation: float | None = None,
+    predictions: ArrayLike | None = None,
+    **overheads: Unpack[OverheadOptions],
+) -> Any:
+    """Run a job many times, on all cores. The arguments are those of `forecast`.
+
+    There are 200 `runs` by default, and up to 10,000 for a small job. One `rng` seed gives one
+    answer, whatever the number of `threads`. `progress` is called with the runs done and the
+    runs in all. The usual fractions, and those in `p`, are measured at once; a question about
+    any other replays the same runs.
+
+    Examples
+    --------
+    >>> simulate("constant:1m", tasks=10, workers=4).makespan()
+    180.0
+    """
+    threads = None if threads is None else checks.count(threads, "threads", most=4096)
+    evidence, job = describe_job(times, tasks, policy, correlation, predictions)
+    seed, fractions = _seed(rng), checks.fractions(p).ravel()
+
+    def answer(job: Job) -> Simulation:
+        usual = 1 if job.never_varies else max(min(6 * 10**7 // job.tasks, 10_000), RUNS)
+        count = usual if runs is None else checks.count(runs, "runs")
+        solution = monte_carlo(job, count, seed, threads, progress, fractions)
+        return Simulation(job, evidence, solution)
+
+    return _on_each(workers, answer, job, overheads)
+
+
+def describe_job(
+    times: Times,
+    tasks: int | None,
+    policy: str,
+    correlation: float | None = None,
+    predictions: ArrayLike | None = None,
+) -> tuple[Evidence, Job]:
+    """Check a user's tasks and their order. The job has one worker and a perfect queue."""
+    order = policy_named(policy)
+    if order.needs_stages and (correlation is not None or predictions is not None):
+        raise ValueError(
+            f"{order.name} predicts from the first stage: leave out predictions, and give a "
+            "correlation only to pipeline(first, second), or with --then"
+        )
+    evidence = evidence_of(times := opened(times))
+    if order.needs_stages and len(evidence.stages) == 1:
+        evidence = pipeline(times).evidence
+    if tasks is None:
+        evidence, workload = evidence.own_tasks()
+    else:
+        workload = evidence.workload(checks.count(tasks, "tasks"))
+    if predictions is not None:
+        if correlation is not None:
+            raise ValueError("predictions have a correlation of their own: leave correlation out")
+        workload = evidence.predicted(workload, predictions)
+    elif correlation is not None:
+        workload = replace(workload, correlation=checks.correlation(correlation))
+    return evidence, Job(workload, 1, order)
+
+
+def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for one of several policies. Predictions go only to those that use them."""
+    users = [name for name in compared if policy_named(name).needs_predictions]
+    unused = ("correlation", "predictions") if users and policy not in users else ()
+    return {"policy": policy} | {name: v for name, v in options.items() if name not in unused}
+
+
+def _on_each(
+    workers: Workers,
+    answer: Callable[[Job], Answer],
+    job: Job,
+    overheads: OverheadOptions,
+) -> Answer | Sweep[Answer]:
+    if job.workload.correlation is not None and not job.policy.needs_predictions:
+        raise ValueError(
+            f"the policy {job.policy.name} uses no predictions or correlation: leave them out, or "
+            "give policy='longest-first'"
+        )
+    job = replace(job, overheads=Overheads().updated(overheads))
+    if overheads.get("retries") and "failure" not in overheads:
+        raise ValueError("retries has no effect where no attempt fails: give failure (--failure)")
+    if not isinstance(workers, list | tuple | range) and not np.ndim(workers):
+        return answer(replace(job, workers=checks.count(workers, "workers")))
+    counts: Any = workers
+    checks.count(len(counts), "the number of worker counts", most=_LONGEST_SWEEP)
+    jobs = [replace(job, workers=checks.count(count, "workers")) for count in counts]
+    return Sweep(tuple(map(answer, jobs)))
+
+
+def _seed(rng: Seed) -> int:
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError(f"rng is {rng!r}: give a seed of zero or more, or a Generator") from None

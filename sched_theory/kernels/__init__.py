@@ -1,0 +1,1 @@
+"""The compiled scheduling loops, and their queues. Each module loads numba."""

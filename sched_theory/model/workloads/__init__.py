@@ -1,0 +1,8 @@
+"""The tasks to come. A new kind of workload is one file here, with a subclass of `Workload`."""
+
+from .base import Drawn, Workload
+from .draws import Draws
+from .given import GivenTasks
+from .paired import CoupledStages, ResampledTasks
+
+__all__ = ["CoupledStages", "Drawn", "Draws", "GivenTasks", "ResampledTasks", "Workload"]

@@ -1,0 +1,17 @@
+"""Evidence about run times: the law that it suggests, and how far that can be trusted."""
+
+from .evidence import Evidence, KnownLaw
+from .sources import Pipeline, Times, as_law, evidence_of, is_path, runtimes
+from .stages import pipeline
+
+__all__ = [
+    "Evidence",
+    "KnownLaw",
+    "Pipeline",
+    "Times",
+    "as_law",
+    "evidence_of",
+    "is_path",
+    "pipeline",
+    "runtimes",
+]

@@ -1,0 +1,114 @@
+"""All allowance for a pilot's uncertainty: T_p's law, widened by what is left open.
+
+Each law of the pilot's posterior is paired with one level of T_p's law. A smooth fluid model,
+cheap enough to solve for them all at once, says how much later T_p comes under that law than
+under the pilot's best guess. The model's own error is in both terms, and cancels.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import gammaincinv, ndtri
+
+from .._core.checks import Floats
+from ..laws import Law
+from ..model.job import Job
+from . import fitted
+from .evidence import Evidence
+from .posterior import DRAWS, Curves, with_overheads
+
+TRUSTED_REACH = 100
+"""A campaign of more than this many times its pilot is likely to meet a kind that it missed."""
+_LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
+# The best guess is one law, so a few levels describe it.
+_ENDS = np.geomspace(1, DRAWS / 2, 24).astype(int)
+_FEW = np.unique(np.r_[_ENDS - 1, DRAWS - _ENDS])
+
+
+def times_that_hold(
+    evidence: Evidence, job: Job, rank: int, time: Law, confidence: Floats, jobs: int = 1
+) -> Floats:
+    """With each confidence, the time within which the k-th task ends in all of `jobs` such jobs.
+
+    `time` is T_k's law under the best guess.
+    """
+    known = time.isf(1 - confidence ** (1 / jobs))
+    if not evidence.posterior:
+        return known
+    posterior = evidence.posterior.changed(with_overheads, job.overheads)
+    left = _expected_left(job.tasks - rank, jobs)
+    scale = max(time.mean(), 1e-3 * job.law.mean())
+    guessed = _fluid_time(job, posterior.best, rank, left[_FEW], scale)
+    missed = _missed_share(job.tasks * jobs, posterior.size)
+    left = np.maximum(left - missed * job.tasks, left / (1 + (rank < job.tasks)))
+    later = _fluid_time(job, posterior.draws, rank, left, scale)
+    later -= np.interp(_LEVELS, _LEVELS[_FEW], guessed)
+    slower = 1 + (fitted.MISSED_SLOWDOWN - 1) * missed
+    held = np.quantile((time.isf(1 - _LEVELS ** (1 / jobs)) + later) * slower, confidence)
+    worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
+    surprise = _surprise(evidence, job, posterior.size, worst)
+    cautious = known + np.hypot(np.maximum(held - known, 0), surprise)
+    return np.where(confidence < 0.5, np.maximum(held, 0), cautious)
+
+
+def _missed_share(tasks: int, seen: float) -> float:
+    """Of a slow kind that the pilot missed. It sets in gradually, up to twice the trusted reach."""
+    reach = np.clip(tasks / (TRUSTED_REACH * seen) - 1, 0, 1)
+    return float(reach * min(fitted.MISSED_TASKS / seen, 0.01))
+
+
+def _surprise(evidence: Evidence, job: Job, seen: float, worst: Floats) -> Floats | float:
+    """How far the `worst` share of the tasks outruns its prediction, past the worst of those seen.
+
+    Resampled pairs hold no larger surprise than the pilot did, yet that decides when the job ends.
+    """
+    accuracy = job.policy.accuracy(job.workload)
+    if accuracy is None or job.has_theory or not job.bulk:
+        return 0.0
+    error = evidence.exact().law.std() * np.sqrt(1 - accuracy**2)
+    return fitted.SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
+
+
+@lru_cache(maxsize=8)
+def _expected_left(left: int, jobs: int) -> Floats:
+    """At each level, the Poisson mean of the tasks still running that leaves at most `left`."""
+    if left > 1000:
+        return np.full(DRAWS, left + 0.5)
+    return gammaincinv(left + 1, 1 - _LEVELS ** (1 / jobs))
+
+
+def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float) -> Floats:
+    """T_k if the first wave starts at 0 and the other tasks at a steady rate."""
+    tasks, workers, overheads = job.tasks, job.active, job.overheads
+
+    def queue_outlasts(t: Floats) -> Floats:
+        survival, capped = curves(t)
+        return workers * survival + min(rank, job.bulk) * capped / t - workers
+
+    start = np.zeros(len(left))
+    emptied = _root(queue_outlasts, start, scale) if job.bulk else start + 1e-9 * scale
+    emptied = np.maximum(emptied, (rank if rank <= job.bulk else tasks) * overheads.gap)
+    if job.sortedness == 1:
+        level = _root(lambda t: rank * curves(t)[1] / t - workers, start, scale)
+        own = _root(lambda t: tasks * curves(t)[0] - left, start, scale)
+        return np.maximum(np.maximum(level, own), emptied)
+    if rank <= job.bulk:
+        return emptied
+    first = workers * np.maximum(1 - workers * overheads.gap / emptied, 0)
+
+    def too_many_run(t: Floats) -> Floats:
+        survival, capped = curves(t)
+        steady = (capped - curves(t - emptied)[1]) / emptied if job.bulk or overheads.gap else 0
+        return first * survival + (tasks - first) * steady - left
+
+    return _root(too_many_run, emptied, scale)
+
+
+def _root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
+    """Where a falling function passes zero after `start`, by bisection of the logarithm."""
+    log_wait, step = np.zeros(len(start)), 8.0
+    for _ in range(17):
+        log_wait += np.where(falling(start + scale * np.exp(log_wait)) > 0, step, -step)
+        step /= 2
+    return start + scale * np.exp(log_wait)

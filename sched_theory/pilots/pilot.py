@@ -1,0 +1,159 @@
+"""A sample as a pilot: what it says, and leaves open, about the law behind it.
+
+The data stand as they are, by Kaplan and Meier's estimate where tasks were killed. Beyond the
+longest time lies a generalised Pareto tail, fitted to the top values. The posterior draws the
+body by the Bayesian bootstrap, with one more weight for the tasks longer than any seen.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv
+
+from .._core.checks import Floats
+from ..laws.law import Law, from_knots, from_steps, mean_sd_median
+from ..model.workloads import ResampledTasks, Workload
+from .evidence import Evidence
+from .posterior import DRAWS, Posterior
+from .samples import Counts, Sample, as_sampled, kaplan_meier, merged
+from .tails import TailedLaws, TailFit, excess_quantile, tasks_at_risk
+
+# On average, the log of the share beyond the longest of n is that of this many tasks in n.
+_UNSEEN = math.exp(-np.euler_gamma)
+_LARGEST_EXPECTED_SHAPE = 0.45
+_MOST_UNFINISHED = 0.2
+_MOST_DONORS = 20
+_TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot(Sample):
+    growth: float = 1.0
+    """The posterior is that of a similar pilot, this many times as large."""
+
+    @property
+    def longest_seen(self) -> float:
+        return float(self.completed.max())
+
+    @cached_property
+    def law(self) -> Law:
+        """With a tail. Where no task was killed, it has the sample's mean."""
+        return self._named(self._with_tail())
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
+        times, ended, killed = self._groups
+        weights = np.zeros((2, DRAWS, len(times)))
+        for drawn, counts in zip(weights, (ended, killed), strict=True):
+            seen = counts > 0
+            drawn[:, seen] = rng.standard_gamma(self.growth * counts[seen], drawn[:, seen].shape)
+        unseen = rng.standard_gamma(1 + _UNSEEN * (self.growth - 1), (DRAWS, 1))
+        shape, scale = self._fit.draw(rng, DRAWS, self.growth)
+        draws = TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), scale, shape)
+        return Posterior(self._best, draws, self.growth * self.size)
+
+    def exact(self) -> Evidence:
+        return self._as_it_is
+
+    def grown(self, factor: float) -> Evidence:
+        return self if factor == 1 else replace(self, growth=factor)
+
+    def workload(self, tasks: int) -> Workload:
+        # Whether the longest seen was well predicted is luck, so longer ones follow several.
+        donors = int(np.clip(len(self.table) // 8, 1, _MOST_DONORS))
+        return ResampledTasks(self.law, tasks, table=self.table, donors=donors)
+
+    def describe(self) -> str:
+        law, tail = self.law, "with a fitted tail"
+        if (guessed := law.excess(self._longest) / law.mean()) > 0.1:
+            tail += f" that holds {guessed:.0%} of that mean"
+        return f"{law.description} {mean_sd_median(law.mean(), self._compact)}, {tail}"
+
+    def share_beyond_longest(self, confidence: float) -> float:
+        """With this confidence, at most this share of any law exceeds the longest completed time.
+
+        It is 3 / n at 95% when no task was killed.
+        """
+        unfinished = self._unfinished * self.size
+        return float(betaincinv(unfinished + 1, self.size - unfinished, confidence))
+
+    def require(self, confidence: float) -> None:
+        """Refuse a confidence that this pilot cannot support."""
+        needed = max(math.ceil(2 / (1 - confidence) - 1e-6), 20)
+        if len(self.completed) < needed:
+            raise ValueError(
+                f"a pilot of {len(self.completed):,} completed tasks is too small for a confidence "
+                f"of {confidence:g}: run a pilot of at least {needed:,}, lower the confidence, "
+                "or take the sample as the exact law with tail=None (--no-tail)"
+            )
+        if self._unfinished > _MOST_UNFINISHED or len(self.censored) > len(self.completed):
+            raise ValueError(
+                f"{len(self.censored):,} of the pilot's {self.size:,} tasks were killed or still "
+                f"running, too many for a confidence of {confidence:g}: rerun the pilot with a "
+                f"longer time limit, so that at least {1 - _MOST_UNFINISHED:.0%} of it finishes"
+            )
+
+    def _with_tail(self) -> Law:
+        times, best, plain = self._counts[0], self._best, self._compact
+        if not best.scale[0]:
+            return plain
+        survival = self._best_survival(*self._counts[1:])
+        shape = float(best.shape[0])
+        tail = self._longest + best.scale[0] * excess_quantile(_TAIL_LEVELS, shape)
+        body = from_steps(times, survival)
+        law = from_knots(
+            np.r_[body.times[:-1], tail],
+            np.r_[body.survival[:-1], survival[-1] * _TAIL_LEVELS],
+            tail_shape=shape if shape >= 0 else None,
+        )
+        if len(self.censored):
+            return law
+        # The sample's mean is unbiased, so the top values make room for the tail.
+        threshold = min(float(plain.isf(0.125)), float(times[-2]))
+        kept = 1 - (law.mean() - plain.mean()) / law.excess(threshold)
+        past = np.arange(len(law.times)) >= np.searchsorted(law.times, threshold, "right") - 1
+        return replace(law, survival=np.where(past, kept * law.survival, law.survival))
+
+    @cached_property
+    def _best(self) -> TailedLaws:
+        """The single best guess, in the form that the draws have."""
+        times, ended, killed = self._groups
+        # A scale above the time itself is the start of a power tail with no mean.
+        shape, scale = self._fit.typical(_LARGEST_EXPECTED_SHAPE, self._longest)
+        return TailedLaws(times, self._best_survival(ended, killed)[None], scale, shape)
+
+    @cached_property
+    def _as_it_is(self) -> Sample:
+        return self.taken_as(Sample)
+
+    @cached_property
+    def _compact(self) -> Law:
+        return as_sampled(*self._counts)
+
+    @property
+    def _longest(self) -> float:
+        """Of any task, killed or not."""
+        return float(self._counts[0][-1])
+
+    @cached_property
+    def _unfinished(self) -> float:
+        """The estimated share of the tasks that outlast every completed one."""
+        return float(kaplan_meier(*self._counts[1:], 0.0)[-1])
+
+    @cached_property
+    def _groups(self) -> Counts:
+        """`_counts` in about a hundred groups: by mass, but singly at the top."""
+        above = tasks_at_risk(*self._counts[1:])
+        return merged(*self._counts, np.floor(9 * np.log(above)) + np.floor(48 * above / above[0]))
+
+    @cached_property
+    def _fit(self) -> TailFit:
+        return TailFit.of(*self._counts, self._best_survival(*self._counts[1:]))
+
+    @staticmethod
+    def _best_survival(ended: Floats, killed: Floats) -> Floats:
+        unseen = _UNSEEN if ended[-1] and not killed[-1] else 0.0
+        return kaplan_meier(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)

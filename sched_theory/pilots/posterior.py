@@ -1,0 +1,70 @@
+"""The laws that some evidence leaves open, in a form that can be solved for all at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .._core.checks import Floats
+from ..laws import Law
+from ..model.overheads import Overheads
+
+DRAWS = 2000
+Curves = Callable[[Floats], tuple[Floats, Floats]]
+"""From one time t for each of many laws, to P(run time > t) and E[min(run time, t)]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    best: Curves
+    """The best guess, in the same form as the draws, so that the form's own error cancels."""
+    draws: Curves
+    size: float
+    """The independent tasks that the evidence is worth."""
+
+    def changed(self, change: Callable[..., tuple[Floats, Floats]], *how: object) -> "Posterior":
+        """With `change(curves, *how, t)` in place of every law."""
+        best, draws = (partial(change, curves, *how) for curves in (self.best, self.draws))
+        return replace(self, best=best, draws=draws)
+
+
+def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:
+    return law.sf(t), law.capped_mean(t)
+
+
+def mixed(parts: Sequence[Curves], shares: Floats, t: Floats) -> tuple[Floats, Floats]:
+    survival, capped = np.tensordot(shares, [part(t) for part in parts], 1)
+    return survival, capped
+
+
+def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:
+    """Tasks are stopped at the limit."""
+    survival, mean = curves(np.minimum(t, limit))
+    return survival * (t < limit), mean
+
+
+def enriched(
+    curves: Curves, threshold: float, fair: float, long: float, t: Floats
+) -> tuple[Floats, Floats]:
+    """`fair` times the tasks, and `long` times those that outlast the threshold."""
+    survival, mean = curves(t)
+    beyond, up_to = curves(np.full_like(t, threshold))
+    long_mean = beyond * np.minimum(t, threshold) + np.maximum(mean - up_to, 0)
+    return fair * survival + long * np.minimum(survival, beyond), fair * mean + long * long_mean
+
+
+def with_overheads(curves: Curves, overheads: Overheads, t: Floats) -> tuple[Floats, Floats]:
+    """The time for which a task holds its worker."""
+    if not (overheads.overhead or overheads.failure):
+        return curves(t)
+    counts, chances = overheads.attempts
+    if len(counts) > 4:  # the later attempts are pooled
+        counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
+        chances = np.r_[chances[:3], chances[3:].sum()]
+    total = np.zeros((2, len(t)))
+    for attempts, chance in zip(counts, chances, strict=True):
+        own = np.maximum(t / attempts - overheads.overhead, 0)
+        survival, mean = curves(own)
+        total += chance * np.array([survival, t + attempts * (mean - own)])
+    return total[0], total[1]

@@ -1,0 +1,79 @@
+"""The figures of a post-mortem."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from .._core.checks import Floats
+from .._core.display import Rows, as_rows
+from ..forecasting.forecasts import Forecast, Value
+from ..logs import TaskLog
+from .alternatives import Alternative
+from .assumptions import Check
+from .idle import IdleSplit
+from .timeline import Timeline
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """A run beside what the model expects of it. Times are seconds."""
+
+    log: TaskLog
+    workers: int
+    """These are cores if `by_cores`."""
+    workers_inferred: bool
+    workers_per_node: int | None
+    fractions: Floats
+    measured: Timeline | None
+    """None, like `idle`, for a log with no start times."""
+    forecast: Forecast
+    """The same tasks in random order, on a perfect queue."""
+    replay: Timeline
+    """The same tasks in the order in which they started, on a perfect queue."""
+    idle: IdleSplit | None
+    alternatives: tuple[Alternative, ...]
+    """They take the tasks as independent: see the check 'dependencies'."""
+    checks: tuple[Check, ...]
+
+    @property
+    def runs(self) -> dict[str, Timeline | Forecast]:
+        """The measured run, if there is one, the forecast and the replay."""
+        measured = {"measured": self.measured} if self.measured else {}
+        return {**measured, "forecast": self.forecast, "replay": self.replay}
+
+    @property
+    def by_cores(self) -> bool:
+        """Whether tasks held different numbers of cores, so that a worker is a core."""
+        return self.replay.size is not None
+
+    def idle_in(self, run: Timeline | Forecast) -> Value:
+        """At each fraction, in this run's workers: those of a forecast may be larger."""
+        return run.idle(self.fractions) * (self.workers / run.workers)
+
+    def rows(self) -> Rows:
+        """Time, idle and occupancy at each fraction, for each of `runs`."""
+        return [{"run": name} | row for name, run in self.runs.items() for row in self._rows(run)]
+
+    def as_dict(self) -> dict[str, Any]:
+        """All the figures, ready for JSON."""
+        return {
+            "log": self.log.account(),
+            "tasks": self.forecast.tasks,
+            "workers": self.workers,
+            "workers_inferred": self.workers_inferred,
+            "by_cores": self.by_cores,
+            "workers_per_node": self.workers_per_node,
+            "measured": None,
+            **{name: self._rows(run) for name, run in self.runs.items()},
+            "idle": self.idle and asdict(self.idle),
+            "alternatives": [asdict(each) | {"cost": each.cost} for each in self.alternatives],
+            "checks": [asdict(check) for check in self.checks],
+        }
+
+    def _rows(self, run: Timeline | Forecast) -> Rows:
+        p = self.fractions
+        columns = {
+            "makespan": run.makespan(p),
+            "idle": self.idle_in(run),
+            "occupancy": run.occupancy(p),
+        }
+        return as_rows({"fraction": p} | columns)

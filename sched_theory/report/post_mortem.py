@@ -1,0 +1,131 @@
+"""`postmortem` and its result."""
+
+import os
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core import checks
+from .._core.checks import Floats
+from .._core.display import Result, Summary
+from ..forecasting.questions import forecast
+from ..logs import TaskLog, as_log
+from . import wording
+from .alternatives import LaunchOrder, alternatives
+from .assumptions import check_assumptions
+from .findings import Findings
+from .idle import split_idle
+from .loads import sizes
+from .runs import one_run
+from .timeline import Timeline, other_spans, timed
+from .workers import arrivals, lent_workers
+
+FRACTIONS = (0.9, 0.99, 0.999, 0.9999, 1.0)
+_IN_CORES = "its tasks differ in size, so give the number of cores"
+
+
+class PostMortem(Findings, Result):
+    """A run beside what the model expects of it. `Findings` lists the attributes."""
+
+    def sections(self) -> dict[str, Summary]:
+        """The summary, under headings."""
+        return wording.sections(self)
+
+    def summary(self) -> Summary:
+        return [part for section in self.sections().values() for part in section]
+
+
+def postmortem(
+    log: TaskLog | str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    workers_per_node: int | None = None,
+    p: ArrayLike = FRACTIONS,
+    run: int | str | None = None,
+) -> PostMortem:
+    """Say where the time of a run went, and why it differs from the forecast.
+
+    Parameters
+    ----------
+    log
+        A real log, its path, or a simulated trace. Failed and censored tasks count: they held
+        workers too.
+    workers
+        N. By default it is inferred from the start and end times; a log with none needs it.
+    workers_per_node
+        With this, costs are node-hours and the other sizes that are tried are whole nodes.
+    p
+        The fractions of the tasks at which to compare.
+    run
+        Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
+        By default it is the run with the most work.
+
+    Examples
+    --------
+    >>> start, end = np.array([0.0, 0, 2, 3]), np.array([3.0, 1, 4, 9])
+    >>> report = postmortem(TaskLog(end - start, start=start, end=end))
+    >>> report.workers, report.idle
+    (2, IdleSplit(startup=0.0, gaps=1.0, drain=5.0, unused=0.0))
+    """
+    log = as_log(log)
+    fractions = np.unique(checks.fractions(p))
+    given = log.workers if workers is None else checks.count(workers, "workers")
+    if workers_per_node is not None:
+        workers_per_node = checks.count(workers_per_node, "workers per node")
+    log = one_run(log, run)
+    queue, came = _launched(log)
+    if given is None and came is None:
+        raise ValueError(
+            f"{log.source} has no start times, so its workers cannot be counted: "
+            "give workers= or --workers"
+        )
+    count = given or len(np.asarray(came))
+    if count < queue.largest:
+        raise ValueError(
+            f"workers is {count}, and a task held {queue.largest:,} cores: {_IN_CORES}"
+        )
+    expected = forecast(queue.durations, workers=max(round(count / queue.mean_size), 1))
+    replay = Timeline(*queue.replay(count), expected.job, count, queue.size)
+    measured = idle = None
+    if came is not None:
+        log, start, end = timed(log)
+        lent = lent_workers(start, end, sizes(log), other_spans(log), min(count, len(came)))
+        measured = Timeline(start, end, expected.job, count, sizes(log), lent)
+        _check_capacity(measured, len(came))
+        idle = split_idle(measured, came)
+    return PostMortem(
+        log=log,
+        workers=count,
+        workers_inferred=given is None,
+        workers_per_node=workers_per_node,
+        fractions=fractions,
+        measured=measured,
+        forecast=expected,
+        replay=replay,
+        idle=idle,
+        alternatives=alternatives(queue, count, workers_per_node or 1),
+        checks=check_assumptions(log, measured, idle),
+    )
+
+
+def _launched(log: TaskLog) -> tuple[LaunchOrder, Floats | None]:
+    """The tasks in the order in which they started and, if the log tells, when each worker came."""
+    if log.start is None:
+        queue, came = LaunchOrder(log.elapsed, sizes(log)), None
+    else:
+        log, start, end = timed(log)
+        queue = LaunchOrder(end - start, sizes(log)).ordered(np.argsort(start, kind="stable"))
+        came = arrivals(start, end, log.worker, sizes(log))
+    if not (queue.durations.any() and log.elapsed.any()):
+        raise ValueError(f"no task in {log.source} took any time: give a log with finer times")
+    return queue, came
+
+
+def _check_capacity(run: Timeline, most_at_once: int) -> None:
+    makespan = run.makespan()
+    if run.workers < most_at_once and run.work(makespan) > 1.01 * run.workers * makespan:
+        remedy = "give more, or leave it out" if run.size is None else _IN_CORES
+        raise ValueError(
+            f"workers is {run.workers}, too few for the work in the log, which shows "
+            f"{most_at_once:,} at once: {remedy}"
+        )
