@@ -13,8 +13,7 @@ from .._core.checks import Floats, Ints
 from .._core.units import axis_unit
 from ..logs import Outcome, TaskLog, as_log
 from ..logs.reading import Place
-from ..report.loads import sizes
-from ..report.timeline import timed
+from ..report.timeline import Load, sizes, timed
 from ..report.workers import arrivals
 from .style import LOOKS, axes, legend, shown_kinds, time_axis
 
@@ -44,14 +43,16 @@ def occupancy_timeline(
     band = wave // per_shade
     bands = int(band.max()) + 1
     edges = np.linspace(0, end.max() or 1, _BINS + 1)
-    busy = _mean_counts(start, end, sizes(log), kind * bands + band, edges) * 100 / workers
+    layers, size = kind * bands + band, sizes(log)
 
     ax = axes(ax)
     x, floor = edges / time_axis(ax, end.max()), np.zeros_like(edges)
-    for layer in np.flatnonzero(busy.max(axis=1) > 1e-9):
+    for layer in np.flatnonzero(np.bincount(layers, end - start)):
+        own = layers == layer
+        work = Load(start[own], end[own], None if size is None else size[own]).work(edges)
         look, shade = LOOKS[layer // bands], _SHADES[layer % bands % len(_SHADES)]
         colour = 1 - shade * (1 - np.array(to_rgb(look.colour)))
-        top = floor + np.pad(busy[layer], (0, 1), "edge")
+        top = floor + np.pad(np.diff(work) / edges[1] * 100 / workers, (0, 1), "edge")
         ax.fill_between(x, floor, top, step="post", fc=colour, hatch=look.hatch, ec="w", lw=0)
         floor = top
     ax.set(ylabel=f"busy workers (% of {workers:,})", ylim=(0, 102))
@@ -102,22 +103,6 @@ def _waves(start: Floats, kind: Ints, worker: Ints | None, workers: int) -> Ints
     earlier = np.empty_like(order)
     earlier[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return earlier // workers if worker is None else earlier
-
-
-def _mean_counts(
-    start: Floats, end: Floats, size: Ints | None, layer: Ints, edges: Floats
-) -> Floats:
-    """For each layer and bin, the mean number of workers that are held."""
-    held = 1 if size is None else size
-    shape = int(layer.max()) + 1, len(edges) + 1
-    steps = np.zeros(shape[0] * shape[1])
-    for times, sign in (start, 1), (end, -1):
-        # An event counts for the rest of its own bin, and in full from the next.
-        whole, part = np.divmod(times / edges[1], 1)
-        cell = layer * shape[1] + whole.astype(np.int64)
-        steps += sign * np.bincount(cell, held * (1 - part), len(steps))
-        steps += sign * np.bincount(cell + 1, held * part, len(steps))
-    return steps.reshape(shape).cumsum(axis=1)[:, :-2]
 
 
 def _thinned(durations: Floats) -> NDArray[np.bool_]:

@@ -2,8 +2,8 @@
 
 from .alternatives import Alternative
 from .assumptions import Check
-from .idle import IdleSplit
 from .post_mortem import PostMortem, postmortem
 from .timeline import Timeline
+from .workers import IdleSplit
 
 __all__ = ["Alternative", "Check", "IdleSplit", "PostMortem", "Timeline", "postmortem"]

@@ -12,9 +12,8 @@ from .._core.units import format_duration
 from ..laws.copula import mid_ranks
 from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
-from .idle import IdleSplit
-from .loads import sizes
-from .timeline import Timeline
+from .timeline import Timeline, sizes
+from .workers import IdleSplit
 
 _FALSE_ALARMS = 0.002
 _LEAST_EFFECT = 1.1

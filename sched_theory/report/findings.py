@@ -9,8 +9,8 @@ from ..forecasting.forecasts import Forecast, Value
 from ..logs import TaskLog
 from .alternatives import Alternative
 from .assumptions import Check
-from .idle import IdleSplit
 from .timeline import Timeline
+from .workers import IdleSplit
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,7 @@
 """`postmortem` and its result."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,15 +11,13 @@ from .._core.checks import Floats
 from .._core.display import Result, Summary
 from ..forecasting.questions import forecast
 from ..logs import TaskLog, as_log
+from ..logs.runs import number_runs
 from . import wording
 from .alternatives import LaunchOrder, alternatives
 from .assumptions import check_assumptions
 from .findings import Findings
-from .idle import split_idle
-from .loads import sizes
-from .runs import one_run
-from .timeline import Timeline, other_spans, timed
-from .workers import arrivals, lent_workers
+from .timeline import Timeline, other_spans, sizes, timed
+from .workers import arrivals, lent_workers, split_idle
 
 FRACTIONS = (0.9, 0.99, 0.999, 0.9999, 1.0)
 _IN_CORES = "its tasks differ in size, so give the number of cores"
@@ -72,7 +71,7 @@ def postmortem(
     given = log.workers if workers is None else checks.count(workers, "workers")
     if workers_per_node is not None:
         workers_per_node = checks.count(workers_per_node, "workers per node")
-    log = one_run(log, run)
+    log = _one_run(log, run)
     queue, came = _launched(log)
     if given is None and came is None:
         raise ValueError(
@@ -106,6 +105,27 @@ def postmortem(
         alternatives=alternatives(queue, count, workers_per_node or 1),
         checks=check_assumptions(log, measured, idle),
     )
+
+
+def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
+    """The run with this number, from 1; or 'all'; by default, the one with the most work."""
+    if run == "all":
+        return log
+    number = np.zeros(len(log.elapsed), np.int64)
+    if log.start is not None and log.workers is None:  # a simulated trace is one run
+        log, start, end = timed(log)
+        other_start, other_end = other_spans(log).T
+        number = number_runs(np.r_[start, other_start], np.r_[end, other_end])[: len(start)]
+        number = np.unique(number, return_inverse=True)[1]
+    work = np.bincount(number, log.elapsed)
+    chosen = int(work.argmax()) + 1 if run is None else checks.count(run, "run", most=len(work))
+    if len(work) == 1:
+        return log
+    note = (
+        f"The log holds {len(work):,} runs, with long pauses between them. This is run {chosen:,}"
+        f"{', which has the most work' * (run is None)}; --run takes another number, or 'all'."
+    )
+    return replace(log.subset(number == chosen - 1, "another run"), notes=(*log.notes, note))
 
 
 def _launched(log: TaskLog) -> tuple[LaunchOrder, Floats | None]:

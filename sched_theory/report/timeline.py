@@ -11,7 +11,25 @@ from .._core.checks import Floats, Ints
 from ..forecasting.forecasts import Value
 from ..logs import TaskLog
 from ..model.job import Job, rank_of
-from .loads import Load
+
+
+class Load:
+    """How many workers are held over time. Each task holds `size` of them, or else one."""
+
+    def __init__(self, start: Floats, end: Floats, size: Ints | Floats | None = None) -> None:
+        times, held = np.r_[start, end], np.ones(len(start)) if size is None else size
+        order = np.argsort(times)
+        self.changes = times[order]
+        self._level = np.cumulative_sum(np.r_[held, -held][order], include_initial=True)
+
+    def at(self, t: ArrayLike) -> Value:
+        """The workers that are held at time t."""
+        return self._level[np.searchsorted(self.changes, np.asarray(t), "right")]
+
+    def work(self, t: ArrayLike) -> Value:
+        """The worker-seconds up to time t."""
+        work = np.cumulative_sum(np.diff(self.changes) * self._level[1:-1], include_initial=True)
+        return np.interp(np.asarray(t, float), self.changes, work)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,3 +101,9 @@ def other_spans(log: TaskLog) -> Floats:
     if log.others is None or log.start is None:
         return np.empty((0, 2))
     return log.others[log.others[:, 1] >= log.others[:, 0]] - np.nanmin(log.start)
+
+
+def sizes(log: TaskLog) -> Ints | None:
+    """Each task's cores, where they differ and no workers are named: then a worker is a core."""
+    differ = log.cores is not None and log.worker is None and np.ptp(log.cores) > 0
+    return log.cores if differ else None

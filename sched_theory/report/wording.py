@@ -10,8 +10,8 @@ from .._core.units import format_duration
 from ..logs import Outcome, TaskLog
 from .assumptions import Check
 from .findings import Findings
-from .idle import IdleSplit
 from .timeline import Timeline
+from .workers import IdleSplit
 
 _IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
 _HOURS_FROM = 10 * 3600
