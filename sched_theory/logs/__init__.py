@@ -5,8 +5,17 @@
 `values` reads its cells.
 """
 
-from .reading import as_log, read_log
+from .reading import as_log, read_log, read_table
 from .settings import CLOCKS, DATE_ORDERS, FORMATS
 from .tasklog import Outcome, TaskLog
 
-__all__ = ["CLOCKS", "DATE_ORDERS", "FORMATS", "Outcome", "TaskLog", "as_log", "read_log"]
+__all__ = [
+    "CLOCKS",
+    "DATE_ORDERS",
+    "FORMATS",
+    "Outcome",
+    "TaskLog",
+    "as_log",
+    "read_log",
+    "read_table",
+]

@@ -1,6 +1,7 @@
 """From the records of all files to one `TaskLog`."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,16 +11,20 @@ from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows
 from .runs import number_runs
-from .tasklog import ANOTHER_NAME, Outcome, TaskLog
+from .tables.whole import other_columns
+from .tasklog import ANOTHER_NAME, Deferred, Outcome, TaskLog
 from .values.cells import CELL, mapped
 
 _ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
 _FEW_KINDS = 30
+_LINES_APART = 2**32
 # Where nearly every task has a name of its own, these parts of it are dropped in turn.
 _OWN_PARTS = (r"[\W_]*\d[\d\W_]*$", r"\b[/_. (\[-].*|_.*")
 
 
-def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskLog:
+def assemble(
+    files: list[Records], source: str, names: tuple[str, ...], decimal: str | None
+) -> TaskLog:
     """Merge the files, keep the tasks that are asked for, and fill in what the times imply."""
     drop_repeated_rows(files)
     records = _merge(files)
@@ -37,6 +42,7 @@ def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskL
     kind, kinds = _numbered(records, "kind")
     worker, worker_names = _numbered(records, "worker")
     host, host_names = _numbered(records, "host")
+    lines = records.rows["line"].cast(pl.Int64).to_numpy()
     return TaskLog(
         _array(records, "elapsed"),
         outcome=_array(records, "outcome"),
@@ -55,6 +61,10 @@ def assemble(files: list[Records], source: str, names: tuple[str, ...]) -> TaskL
         cores=_array(records, "cores"),
         notes=tuple(records.notes),
         others=others,
+        name=_array(records, "name"),
+        extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
+        if records.sheets
+        else {},
     )
 
 
@@ -62,8 +72,15 @@ def _merge(files: list[Records]) -> Records:
     if len(files) == 1:
         return files[0]
     columns = {file.column for file in files}
+    apart = [number * _LINES_APART for number in range(len(files))]
+    rows = [
+        file.rows.with_columns(pl.col("line").cast(pl.Int64) + first)
+        for file, first in zip(files, apart, strict=True)
+    ]
     return Records(
-        pl.concat([file.rows for file in files], how="diagonal_relaxed", rechunk=True),
+        pl.concat(rows, how="diagonal_relaxed", rechunk=True),
+        sheets=[(apart[n], read) for n, file in enumerate(files) for _, read in file.sheets],
+        waiting=sum(file.waiting for file in files),
         column=columns.pop() if len(columns) == 1 else None,
         skipped=sum((file.skipped for file in files), Counter()),
         notes=list(dict.fromkeys(note for file in files for note in file.notes)),

@@ -2,7 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
+
+from .errors import unreadable
+from .files import Allowance
+from .forks import fork_safe
 from .settings import CLOCKS, DATE_ORDERS, FORMATS, Settings, optional_choice, optional_unit
 from .tasklog import TaskLog
 
@@ -60,10 +67,6 @@ def read_log(
     >>> read_log("examples/pilot.csv")
     pilot.csv: 400 run times (column 'runtime_s')
     """
-    from .assembly import assemble  # loads polars
-    from .formats import read_files
-    from .values.zones import check_zone
-
     paths = _several(path)
     settings = Settings(
         column=None if column is None else str(column),
@@ -77,13 +80,63 @@ def read_log(
         steps=steps,
         cached=cached,
     )
-    if timezone is not None:
-        check_zone(timezone)
     if not paths:
         raise ValueError("the list of logs is empty: give at least one path")
-    records = read_files(paths, optional_choice(format, FORMATS, "format"), settings)
+    return _read_log(paths, optional_choice(format, FORMATS, "format"), _several(name), settings)
+
+
+@fork_safe
+def _read_log(
+    paths: tuple[str, ...], format: str | None, names: tuple[str, ...], settings: Settings
+) -> TaskLog:
+    from .assembly import assemble  # loads polars
+    from .formats import read_files
+    from .values.zones import check_zone
+
+    if settings.timezone is not None:
+        check_zone(settings.timezone)
+    records = read_files(paths, format, settings)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-    return assemble(records, os.path.basename(os.path.abspath(paths[0])) + more, _several(name))
+    source = os.path.basename(os.path.abspath(paths[0])) + more
+    return assemble(records, source, names, settings.decimal)
+
+
+@fork_safe
+def read_table(
+    path: Place, *, decimal: str | None = None, text: bool = False
+) -> dict[str, NDArray[Any]]:
+    """Read any delimited table, with run times or without, by the rules of `read_log`.
+
+    Parameters
+    ----------
+    path
+        A file, which may be gzipped.
+    decimal
+        ``"."`` or ``","``, where a value such as 1,234 could be read both ways.
+    text
+        Give each cell as it is written, without its quotes and padding. An empty one is ``""``.
+
+    Returns
+    -------
+    dict
+        An array for each column, in order: floats with NaN, or else text with None. A column with
+        no name has its number, from 1, and a second ``size`` is ``size.1``.
+
+    Examples
+    --------
+    >>> len(read_table("examples/pilot.csv")["runtime_s"])
+    400
+    """
+    from .sources import open_source  # loads polars
+    from .tables.whole import whole_table
+
+    file, decimal = Path(path).expanduser(), optional_choice(decimal, (".", ","), "decimal mark")
+    try:
+        return whole_table(open_source(file, file.name, Allowance()), decimal, text)
+    except OSError as error:
+        raise unreadable(file, error) from None
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
 
 
 def as_log(log: TaskLog | Place | Iterable[Place]) -> TaskLog:

@@ -1,6 +1,7 @@
 """What a reader makes of a file."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -30,6 +31,10 @@ class Records:
     """The file's own name for the run time."""
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    sheets: list[tuple[int, Callable[[], pl.DataFrame]]] = field(default_factory=list)
+    """For each table, what was added to its `line`, and a call that reads its other columns."""
+    waiting: int = 0
+    slots: int | None = None
 
     def __contains__(self, column: str) -> bool:
         return column in self.rows.columns

@@ -1,9 +1,10 @@
 """What a log, or a simulated trace, says about its tasks."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +16,39 @@ from .._core.display import Result, Rows, Summary, as_rows, counted
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
-_PER_TASK = ("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores")
+MEASURES = ("held", "submit", "exit_code", "memory", "peak_memory", "time_limit", "gpus", "nodes")
+_PER_TASK = (
+    *("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores"),
+    *("running", "task", "name", *MEASURES),
+)
+Columns = Mapping[str, NDArray[Any]]
+
+
+class Deferred(Columns):
+    """Columns that are read when they are first used."""
+
+    def __init__(self, read: Callable[[], Columns]) -> None:
+        self._read = read
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return self._read()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __repr__(self) -> str:
+        return repr(self._columns)
+
+
+def _kept(columns: Columns, keep: NDArray[np.bool_]) -> Columns:
+    return {name: values[keep] for name, values in columns.items()}
 
 
 class Outcome(IntEnum):
@@ -58,6 +91,39 @@ class TaskLog(Result):
     """What the reader assumed or passed over."""
     others: Floats | None = None
     """The start and the end of each task that a choice of names left out, one row a task."""
+    held: Floats | None = None
+    """How long each task held its worker, where that differs from its run time. See `holding`."""
+    running: NDArray[np.bool_] | None = None
+    """In flight when the log was written. Such a task is censored, and `elapsed` is its age."""
+    task: Ints | None = None
+    """The same number, from 0, for all attempts at one task."""
+    name: NDArray[np.object_] | None = None
+    """Each task's own name or tag."""
+    submit: Floats | None = None
+    """From the origin of `start`. From here to `nodes`, NaN marks a row that does not say."""
+    exit_code: Floats | None = None
+    """A signal s is 128 + s."""
+    memory: Floats | None = None
+    """The bytes that each task asked for, on all its nodes."""
+    peak_memory: Floats | None = None
+    """The most bytes that it used."""
+    time_limit: Floats | None = None
+    gpus: Floats | None = None
+    nodes: Floats | None = None
+    extra: Columns = field(default_factory=dict)
+    """A table's columns other than its times and outcomes, by their own names: floats with NaN,
+    or else text with None."""
+    waiting: int = 0
+    """The tasks that the file shows as not yet started."""
+    slots: int | None = None
+    """The fixed number of workers, where tasks in flight were inferred from it."""
+
+    @cached_property
+    def holding(self) -> Floats:
+        """How long each task held its worker: `held` where it is known, and else `elapsed`."""
+        if self.held is None:
+            return self.elapsed
+        return np.where(np.isnan(self.held), self.elapsed, self.held)
 
     @cached_property
     def durations(self) -> Floats:
@@ -114,6 +180,7 @@ class TaskLog(Result):
         arrays = {name: getattr(self, name) for name in _PER_TASK}
         kept: dict[str, Any] = {name: a[keep] for name, a in arrays.items() if a is not None}
         left_out = self.skipped.get(why, 0) + int(np.sum(~keep))
+        kept["extra"] = Deferred(partial(_kept, self.extra, keep))
         return replace(self, **kept, skipped=self.skipped | {why: left_out})
 
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -123,11 +190,12 @@ class TaskLog(Result):
         arrays = {name: getattr(self, name) for name in _PER_TASK}
         if self.outcome is None:
             arrays["outcome"] = np.zeros(len(self.elapsed), np.int8)
-        return {
+        own = {
             name: np.array(names[name], object)[values] if names.get(name) else values
             for name, values in arrays.items()
             if values is not None
         }
+        return own | {name: values for name, values in self.extra.items() if name not in own}
 
     def rows(self) -> Rows:
         """One for each task."""
@@ -139,7 +207,8 @@ class TaskLog(Result):
 
     def to_polars(self) -> Any:
         """The `columns` as a polars DataFrame."""
-        return import_module("polars").DataFrame(self.columns())
+        columns = {n: c.tolist() if c.dtype == object else c for n, c in self.columns().items()}
+        return import_module("polars").DataFrame(columns)
 
     def account(self) -> dict[str, Any]:
         """What became of every row, ready for JSON."""

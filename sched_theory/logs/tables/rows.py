@@ -1,7 +1,9 @@
 """The rows of a table that hold data, in the columns that a reader wants."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -14,6 +16,7 @@ from .layout import Layout
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
 _MEASURES = ("elapsed", "start", "end", "status")
+_TIMES_AND_OUTCOMES = {*_MEASURES, "start_day", "end_day", "submit", "exit", "censored", "failed"}
 _CELL_ERRORS = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
 _LAST_ROWS = 5
 _PADDING = " \t\u00a0\ufeff\0"
@@ -48,7 +51,35 @@ def read_rows(
     records.rows = records.rows.select("line", overfull=overfull, **roles)
     if "elapsed" in wanted and layout.has_header:
         records.column = layout.names[wanted["elapsed"]]
+    timed = {index for role, index in wanted.items() if role in _TIMES_AND_OUTCOMES}
+    if others := [i for i in range(len(layout.names)) if i not in timed]:
+        # The copy leaves behind what the source has cached.
+        records.sheets = [(0, partial(named_cells, replace(source), layout, others, verbatim))]
     return records
+
+
+def named_cells(
+    source: Source, layout: Layout, columns: Iterable[int], verbatim: bool
+) -> pl.DataFrame:
+    """Columns by their own names. The lines come first, and have the empty name."""
+    names, roles = _unique_names(layout), {f"c{index}": index for index in columns}
+    rows = read_rows(source, layout, {"c0": 0} | roles, verbatim=verbatim).rows
+    named = {names[index]: rows[role] for role, index in roles.items()}
+    # A delimiter at the end of each line makes no column.
+    empty = [names[i] for role, i in roles.items() if not (layout.names[i] or rows[role].count())]
+    lines = {"": rows["line"].cast(pl.Int64)}
+    return pl.DataFrame(lines | {name: c for name, c in named.items() if name not in empty})
+
+
+def _unique_names(layout: Layout) -> list[str]:
+    """A column with no name has its number, and a second `size` is `size.1`."""
+    names: dict[str, None] = {}
+    for number, name in enumerate(layout.names, 1):
+        unique, repeats = name or str(number), 0
+        while unique in names:
+            unique = f"{name or number}.{(repeats := repeats + 1)}"
+        names[unique] = None
+    return list(names)
 
 
 def _keep_data(records: Records, layout: Layout, key: int) -> None:
