@@ -12,7 +12,7 @@ from ..kernels import bitsets
 from .state import SlotPool, Tasks
 from .systems import Slot, System
 from .task_table import TaskTable
-from .views import TaskView, moved
+from .views import TaskView
 
 MAPPERS = ("first-free", "fastest", "data-locality")
 Mapper = Callable[[TaskView, list[Slot], dict[Hashable, float]], Slot]
@@ -66,14 +66,15 @@ def asker(
     mapper: Mapper, table: TaskTable, system: System, tasks: Tasks, pool: SlotPool
 ) -> Callable[[int], int]:
     """A function that asks the user's mapper for a task's slot, and checks the answer."""
-    view, slots = TaskView(table, 0), np.fromiter(system.slots, object)
+    slots = np.fromiter(system.slots, object)
+    columns: dict[str, Any] = {}
 
     def ask(task: int) -> int:
         free, sources = _choices(tasks, pool, task)
         inputs: dict[Hashable, float] = {}
         for node, size in sources:
             inputs[system.nodes[node]] = inputs.get(system.nodes[node], 0.0) + size
-        chosen = mapper(moved(view, task), slots[free].tolist(), inputs)
+        chosen = mapper(TaskView(table, task, columns), slots[free].tolist(), inputs)
         if not (isinstance(chosen, Slot) and chosen.number in free):
             raise ValueError(
                 f"the mapper chose {chosen!r} for task {table.name[task]!r}: "

@@ -35,7 +35,7 @@ def priorities(table: TaskTable, orderer: str | Key) -> Ints:
         parts = _keys_at_once(table, orderer) or _keys_in_turn(table, orderer)
     else:
         key = ORDERERS[checks.choice(orderer, tuple(ORDERERS), "orderer")]
-        parts = _parts(key(TaskView(table, slice(None))))
+        parts = _parts(key(TaskView(table, slice(None), {})))
     if not parts:
         return np.zeros(table.size, np.int64)
     combined = _ranks(parts[0])
@@ -51,7 +51,7 @@ def _keys_at_once(table: TaskTable, key: Key) -> Sequence[Any] | None:
     """Most keys are arithmetic, which works on whole columns as it does on one task."""
     # A key that is at fault, rather than unfit for arrays, raises again on a single task.
     with suppress(Exception):
-        parts = _parts(key(TaskView(table, slice(None))))
+        parts = _parts(key(TaskView(table, slice(None), {})))
         if all(part.shape == (table.size,) for part in parts):
             return parts
     return None

@@ -15,9 +15,8 @@ from ..logs.errors import unreadable
 from ..logs.files import Allowance, read_bytes, take_for_json
 from ..pilots.stages import stage_table
 from . import wfformat
-from .assembly import CPU, Edge, assemble
 from .graphs import make_graph
-from .workflows import Labels, Task, Workflow, amounts
+from .workflows import CPU, Edge, Labels, Task, Workflow, amounts, assemble
 
 
 def from_tasks(tasks: Iterable[Task]) -> Workflow:

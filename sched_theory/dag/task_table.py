@@ -80,14 +80,11 @@ class TaskTable:
         return self._join(lambda each: graphs.critical_paths(each.graph, each.compute_cost))
 
     def _join(self, values: Callable[[Workflow], Any]) -> Any:
-        return _flat([values(workflow) for workflow in self.workflows])
-
-
-def _flat(parts: Sequence[Any]) -> Any:
-    """One read-only vector, so that no policy can change a workflow."""
-    column = parts[0].ravel() if len(parts) == 1 else np.concatenate(parts, axis=None)
-    column.flags.writeable = False
-    return column
+        """One read-only vector, so that no policy can change a workflow."""
+        parts = [values(workflow) for workflow in self.workflows]
+        column = parts[0].ravel() if len(parts) == 1 else np.concatenate(parts, axis=None)
+        column.flags.writeable = False
+        return column
 
 
 @compiled

@@ -27,9 +27,9 @@ class TaskView:
 
     __slots__ = ("_at", "_columns", "_table")
 
-    def __init__(self, table: TaskTable, at: int | slice) -> None:
-        self._table, self._at = table, at
-        self._columns: dict[str, Any] = {}
+    def __init__(self, table: TaskTable, at: int | slice, columns: dict[str, Any]) -> None:
+        """Views of single tasks may share their `columns`, which are made on demand."""
+        self._table, self._at, self._columns = table, at, columns
 
     index = _column("index", "Its place in the trace.")
     workflow = _column("workflow", "The number of its workflow, counting every copy.")
@@ -42,15 +42,8 @@ class TaskView:
     critical_path = _column("critical_path", "The cost of the dearest path that starts with it.")
 
 
-def moved(view: TaskView, task: int) -> TaskView:
-    """A view of another task, which shares the columns that are already made."""
-    other = TaskView(view._table, task)
-    other._columns = view._columns
-    return other
-
-
 def in_batches(table: TaskTable, function: Callable[[TaskView], Any]) -> Iterator[list[Any]]:
     """The function's value for every task. One view moves along, to spare an object a task."""
-    view, tasks = TaskView(table, 0), range(table.size)
+    view, tasks = TaskView(table, 0, {}), range(table.size)
     for first in tasks[::_BATCH]:
         yield [function(view) for view._at in tasks[first : first + _BATCH]]

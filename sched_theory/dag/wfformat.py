@@ -7,8 +7,7 @@ from typing import Any
 
 from ..logs import wfcommons
 from ..logs.wfcommons import Entry
-from .assembly import CPU, Edge, assemble
-from .workflows import Workflow
+from .workflows import CPU, Edge, Workflow, assemble
 
 
 def parse(document: bytes) -> Workflow:

@@ -5,16 +5,12 @@ from collections.abc import Mapping
 from .._core import checks
 
 MOST_TASKS = 2_000_000
-MOST_STAGES = 100
 MOST_JOBS = 10_000
 MOST_TAGS = 500_000
 MOST_PARTS = 500
 MOST_RETRIES = 100
-LONGEST_COMMAND = 120_000
-"""Linux takes 128 KiB in one argument, and a job's setup goes in front."""
 LONGEST_PATH = 4096
 DEEPEST_PATTERN = 100
-LARGEST_TEXT = 256 * 2**20
 LARGEST_JOB_FILE = 64 * 2**20
 LARGEST_LOG = 4 * 2**30
 LONGEST_RECORD = 2**20
@@ -35,12 +31,3 @@ def time_limit(value: float | str, what: str) -> float:
     if (limit := checks.walltime(value, what)) > _MOST_DAYS * 86400:
         raise ValueError(f"{what} is {value}: give at most {_MOST_DAYS}d")
     return limit
-
-
-def command_bytes(command: str) -> int:
-    """The size of a command that bash can be given."""
-    if (size := len(command.encode(errors="replace"))) > LONGEST_COMMAND:
-        raise ValueError(
-            f"the command {command[:40]!r}... has over {LONGEST_COMMAND:,} bytes: shorten it"
-        )
-    return size

@@ -14,6 +14,7 @@ from .._core import checks
 from .._core.display import Result, Rows, Summary, Table
 from .._core.memory import gc_paused
 from ..forecasting.questions import Seed
+from ..model.commands import MOST_STAGES, command_bytes
 from . import limits
 from .backends import Backend, Local
 
@@ -205,9 +206,9 @@ def _checked(
     rows, tasks, size = [], 0, 0
     for number, given in enumerate(commands, 1):
         is_one = isinstance(given, str) or not isinstance(given, Iterable)
-        steps: tuple[Any, ...] = (given,) if is_one else (*islice(given, limits.MOST_STAGES + 1),)
+        steps: tuple[Any, ...] = (given,) if is_one else (*islice(given, MOST_STAGES + 1),)
         _check_steps(steps, number, stages)
-        tasks, size = tasks + len(steps), size + sum(map(limits.command_bytes, steps))
+        tasks, size = tasks + len(steps), size + sum(map(command_bytes, steps))
         limits.check_plan({limits.TASKS: tasks, limits.BYTES: size})
         rows.append(steps)
     if not rows:
@@ -216,8 +217,8 @@ def _checked(
 
 
 def _check_steps(steps: tuple[object, ...], number: int, stages: Sequence[str] | None) -> None:
-    if len(steps) > limits.MOST_STAGES:
-        raise ValueError(f"pipeline {number} has over {limits.MOST_STAGES} stages: join some")
+    if len(steps) > MOST_STAGES:
+        raise ValueError(f"pipeline {number} has over {MOST_STAGES} stages: join some")
     if not steps or not all(isinstance(s, str) and s.strip() and "\0" not in s for s in steps):
         raise ValueError(f"pipeline {number} is {list(steps)!r:.80}: give a command for each stage")
     if stages is not None and len(steps) > len(stages):

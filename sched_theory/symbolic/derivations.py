@@ -23,7 +23,13 @@ class Derivation:
     The symbols are t (a run time), tau (a residual time), x (a level), p, M, N and phi.
     """
 
-    def __init__(self, density: Expr, low: Expr, high: Expr, above: Mapping[Expr, Expr]) -> None:
+    def __init__(
+        self,
+        density: Expr,
+        low: Expr = sp.S.Zero,
+        high: Expr = sp.oo,
+        above: Mapping[Expr, Expr] = {},
+    ) -> None:
         parameters = sorted(sp.Tuple(density, low, high).free_symbols - {t}, key=str)
         if taken := {str(s) for s in parameters} & {"t", "tau", "x", "p", "M", "N", "phi"}:
             raise ValueError(f"the results use the symbol {min(taken)}: rename that parameter")
@@ -104,7 +110,14 @@ class Derivation:
 
     def makespan(self, policy: str = "unordered") -> Formula:
         """T_p: Eq. 5, or for longest-first W_bulk / N + Q^-1(k / M)."""
-        return self._formula("T_p", self._makespan(policy))
+        if checks.choice(policy, _POLICIES, "policy") == "unordered":
+            # While R is linear, Eq. 5's two lines are the same.
+            late = (M - N) * self._mu / N + self._residual_quantile.subs(x, _DRAINED / N)
+            early = p * M * self._mu / N, N * self._low / self._mu >= _DRAINED
+        else:
+            late = M * self._work_above(N / M) / N + self._quantile.subs(x, _DRAINED / M)
+            early = M * self._work_above(1 - p) / N, _DRAINED <= 0
+        return self._formula("T_p", sp.Piecewise(early, (late, True)))
 
     def idle(self, policy: str = "unordered") -> Formula:
         """I_p: Eq. 6, or for longest-first N T_p - W_bulk - W_drain."""
@@ -136,16 +149,6 @@ class Derivation:
         found = root(known - surplus, share, example, what)
         workers = self._formula("N", M * found.subs({rest: 1 - p, surplus: p / (1 - phi) - 1}))
         return replace(workers, at_most=M)
-
-    def _makespan(self, policy: str) -> Expr:
-        if checks.choice(policy, _POLICIES, "policy") == "unordered":
-            # While R is linear, Eq. 5's two lines are the same.
-            late = (M - N) * self._mu / N + self._residual_quantile.subs(x, _DRAINED / N)
-            return sp.Piecewise(
-                (p * M * self._mu / N, N * self._low / self._mu >= _DRAINED), (late, True)
-            )
-        late = M * self._work_above(N / M) / N + self._quantile.subs(x, _DRAINED / M)
-        return sp.Piecewise((M * self._work_above(1 - p) / N, _DRAINED <= 0), (late, True))
 
     def _moment(self, order: int) -> tuple[Expr, Expr]:
         return integral(

@@ -19,19 +19,19 @@ def exponential(mean: Expr = _mu) -> Derivation:
     -mu*log(1 - x)
     """
     mean = _positive(mean, "mean")
-    return _named(sp.exp(-t / mean) / mean)
+    return Derivation(sp.exp(-t / mean) / mean)
 
 
 def uniform(low: Expr = _a, high: Expr = _b) -> Derivation:
     """Between `low` and `high`."""
     low, high = _positive(low, "low") if low else sp.S.Zero, _positive(high, "high")
-    return _named(1 / _positive(high - low, "high - low"), low, high, {high: low})
+    return Derivation(1 / _positive(high - low, "high - low"), low, high, {high: low})
 
 
 def erlang(shape: int = 2, scale: Expr = _theta) -> Derivation:
     """The sum of `shape` exponential times of mean `scale`. Past 2, R has no closed inverse."""
     shape, scale = _positive(shape, "shape"), _positive(scale, "scale")
-    return _named(t ** (shape - 1) * sp.exp(-t / scale) / (sp.gamma(shape) * scale**shape))
+    return Derivation(t ** (shape - 1) * sp.exp(-t / scale) / (sp.gamma(shape) * scale**shape))
 
 
 def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
@@ -39,13 +39,13 @@ def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
     shape, minimum = _positive(shape, "shape"), _positive(minimum, "minimum")
     if shape.is_number and shape <= 1:
         raise ValueError(f"shape {float(shape):g} gives an infinite mean: use a shape above 1")
-    return _named(shape * minimum**shape / t ** (shape + 1), minimum, sp.oo, {shape: 1})
+    return Derivation(shape * minimum**shape / t ** (shape + 1), minimum, sp.oo, {shape: 1})
 
 
 def constant(value: Expr = _mu) -> Derivation:
     """Equal run times."""
     value = _positive(value, "value")
-    return _Constant(sp.DiracDelta(t - value), value, value, {})
+    return _Constant(sp.DiracDelta(t - value), value, value)
 
 
 class _Constant(Derivation):
@@ -80,12 +80,6 @@ class _Constant(Derivation):
     @cached_property
     def _work_by_level(self) -> Expr:
         return self._low * (1 - x)
-
-
-def _named(
-    density: Expr, low: Expr = sp.S.Zero, high: Expr = sp.oo, above: dict[Expr, Expr] | None = None
-) -> Derivation:
-    return Derivation(density, low, high, above or {})
 
 
 def _positive(value: Expr, what: str) -> Expr:

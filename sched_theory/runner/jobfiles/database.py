@@ -4,7 +4,7 @@ import os
 import subprocess
 from functools import cache
 
-from ..texts import contents, lines_of
+from ...model.commands import contents, lines_of
 
 
 class Database:

@@ -11,7 +11,8 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from ..._core import checks
-from ..limits import LARGEST_JOB_FILE, LONGEST_COMMAND, MOST_TAGS
+from ...model.commands import LONGEST_COMMAND
+from ..limits import LARGEST_JOB_FILE, MOST_TAGS
 
 QUERIES = ("sim_input", "exp_input", "db_input")
 SOURCES = ("input", "file_input", "job_input", "macro_input", *QUERIES)

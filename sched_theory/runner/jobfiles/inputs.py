@@ -8,9 +8,9 @@ from collections.abc import Callable, Container
 from functools import cache
 from itertools import islice
 
+from ...model.commands import contents, lines_of
 from ..limits import DEEPEST_PATTERN, MOST_TASKS, TASKS, check_plan
 from ..standalone.attempts import UNFINISHED
-from ..texts import contents, lines_of
 from .commands import MERGING
 from .database import Database
 from .elements import QUERIES, SOURCES, Element

@@ -10,9 +10,8 @@ from ..plans import Plan, ShellTask
 from .database import Database
 from .elements import Element, parse
 from .inputs import Catalogue
-from .macros import Macro
+from .macros import Macro, Tally
 from .resources import make_job
-from .tally import Tally
 
 
 def read_jobs(data: bytes, database: str | None, resume: bool) -> Plan:

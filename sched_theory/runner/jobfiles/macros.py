@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from ..limits import MOST_PARTS
+from ...model.commands import command_bytes
+from ..limits import BYTES, MOST_PARTS, TASKS, WAITS, check_plan
 from ..plans import ShellTask
 from . import commands
 from .elements import Element
 from .inputs import Catalogue
 from .paths import CHECK_PATH, absolute, expand, is_temporary, is_url, is_visible, locate, part_of
-from .tally import Tally
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,30 @@ class _Call:
         output, put, get = (p and own[p] for p in (self.output, self.put, self.get))
         clean = tuple(own.get(path, path) for path in self.clean)
         return _Call(self.source, output, put, get, clean, start, end - start)
+
+
+class Tally:
+    """`waits` is the number of jobs for which the tasks now being added wait."""
+
+    def __init__(self) -> None:
+        self.tasks: list[ShellTask] = []
+        self.waits = 0
+        self._size: Counter[str] = Counter()
+
+    def add(self, task: ShellTask) -> int:
+        """Add a task, and return its index."""
+        self._size.update({TASKS: 1, BYTES: command_bytes(task.command), WAITS: self.waits})
+        check_plan(self._size)
+        self.tasks.append(task)
+        return len(self.tasks) - 1
+
+    def each_of(self, items: Sequence[str | None]) -> Iterator[str | None]:
+        """Items that add much the same, so that the first shows whether all would be too many."""
+        before = self._size.copy()
+        yield items[0]
+        added = self._size - before
+        check_plan({what: before[what] + count * len(items) for what, count in added.items()})
+        yield from items[1:]
 
 
 class Macro:

@@ -1,0 +1,94 @@
+"""Files with one item a line, and those with one pipeline of shell commands a line."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from functools import cache
+from io import BytesIO, TextIOWrapper
+from itertools import islice, takewhile
+from typing import IO
+
+MOST_STAGES = 100
+LONGEST_COMMAND = 120_000
+"""Linux takes 128 KiB in one argument, and a job's setup goes in front."""
+LARGEST_TEXT = 256 * 2**20
+_MOST_LINES = 4_000_000
+_CELL = re.compile(r"[^\t]+")
+_QUOTED = re.compile(r"""\\.|'[^']*+'?|"(?:\\.|[^"\\])*+"?| #.*""")
+_WORD_AFTER_A_GAP = re.compile(r"(?<=[^\s;&|({])\s{2,}+([^\s;&|]+)")
+_CELL_IN_QUOTES = re.compile(r'"(?!\$)(?:[^"]|"")*+"')
+_OPEN_END = ("\\", "&", "|")
+
+
+def contents(stream: IO[bytes]) -> bytes:
+    """All of a file or a pipe."""
+    data = stream.read(LARGEST_TEXT + 1)
+    if len(data) > LARGEST_TEXT:
+        raise ValueError(f"it holds over {LARGEST_TEXT >> 20} MiB: run it in parts")
+    return data
+
+
+def lines_of(data: bytes) -> Iterator[tuple[int, str]]:
+    """Each line with its number, without blank ones and comments."""
+    if max(data.count(b"\n"), data.count(b"\r")) > _MOST_LINES:
+        raise ValueError(f"it has over {_MOST_LINES:,} lines: run it in parts")
+    for number, raw in enumerate(TextIOWrapper(BytesIO(data), "utf-8-sig", "replace"), 1):
+        if (line := raw.strip()) and not line.startswith("#"):
+            if "\0" in line or "\ufffd" in line:
+                raise ValueError(f"line {number} is not UTF-8 text: save the file as UTF-8")
+            yield number, line
+
+
+def command_bytes(command: str) -> int:
+    """The size of a command that bash can be given."""
+    if (size := len(command.encode(errors="replace"))) > LONGEST_COMMAND:
+        raise ValueError(
+            f"the command {command[:40]!r}... has over {LONGEST_COMMAND:,} bytes: shorten it"
+        )
+    return size
+
+
+def stages_by_line(data: bytes) -> Iterator[list[str]]:
+    """Each line's commands. A tab that became spaces would make a stage another's arguments."""
+    find_program = cache(shutil.which)
+    first: tuple[int, int] | None = None
+    for number, line in lines_of(data):
+        try:
+            stages = _stages(line, find_program)
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+        first = first or (number, len(stages))
+        if len(stages) != first[1]:
+            raise ValueError(
+                f"lines {first[0]} and {number} have {first[1]} and {len(stages)} stages: put a "
+                "tab between stages, and write true for one with nothing to do"
+            )
+        yield stages
+
+
+def _stages(line: str, find_program: Callable[[str], str | None]) -> list[str]:
+    cells = filter(None, (cell[0].strip() for cell in _CELL.finditer(line)))
+    commands = takewhile(lambda cell: not cell.startswith("#"), cells)
+    stages = list(islice(commands, MOST_STAGES + 1))
+    for command in stages:
+        _check_command(command, find_program)
+    return stages
+
+
+def _check_command(command: str, find_program: Callable[[str], str | None]) -> None:
+    command_bytes(command)
+    unquoted = _QUOTED.sub("_", command)
+    if unquoted.endswith(_OPEN_END):
+        raise ValueError(
+            f"{command[-40:]!r} ends with {command[-1]}: write each command whole, on one line "
+            "and not in the background"
+        )
+    if "\xa0" in unquoted:
+        raise ValueError(f"{command[:40]!r} has a no-break space: make it a plain one")
+    if _CELL_IN_QUOTES.fullmatch(command) and not find_program(command[1:-1]):
+        raise ValueError(f"{command[:40]} is in quotes, as a spreadsheet saves it: take them off")
+    for word in filter(find_program, _WORD_AFTER_A_GAP.findall(unquoted)):
+        raise ValueError(
+            f"several spaces stand before the program {word!r}: put a tab there if it begins a "
+            "stage, and one space if not"
+        )
