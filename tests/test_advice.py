@@ -179,7 +179,7 @@ def test_size_with_a_rules_file(cli, tmp_path):
         "#SBATCH --partition=day",
     ]
     assert (
-        "#PBS -l select=9\n#PBS -l walltime=02:03:00\n#PBS -q day"
+        "#PBS -l select=9:ncpus=8:ompthreads=1\n#PBS -l walltime=02:03:00\n#PBS -q day"
         in cli(*job, "--script", "pbs")[1]
     )
     document = json.loads(cli(*job, "--json", "--plot", tmp_path / "size.png")[1])
@@ -260,7 +260,7 @@ def test_a_node_takes_only_the_tasks_that_fit_its_cores():
     assert a.workers == a.nodes * 56 // 8
     assert "8 cores" in repr(a)
     assert st.advise(log, workers_per_node=3, **job).machine.workers_per_node == 3
-    with pytest.raises(ValueError, match="held 64 cores each, and a node of Frontier has 56"):
+    with pytest.raises(ValueError, match="needs 64 cores, and a node of Frontier has 56"):
         st.advise(st.TaskLog(PILOT, cores=np.full(len(PILOT), 64)), **job)
 
 

@@ -1,11 +1,13 @@
 """Files with one item a line, and those with one pipeline of shell commands a line."""
 
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
 from functools import cache
 from io import BytesIO, TextIOWrapper
 from itertools import islice, takewhile
+from pathlib import Path
 from typing import IO
 
 MOST_STAGES = 100
@@ -17,6 +19,7 @@ _CELL = re.compile(r"[^\t]+")
 _QUOTED = re.compile(r"""\\.|'[^']*+'?|"(?:\\.|[^"\\])*+"?| #.*""")
 _WORD_AFTER_A_GAP = re.compile(r"(?<=[^\s;&|({])\s{2,}+([^\s;&|]+)")
 _CELL_IN_QUOTES = re.compile(r'"(?!\$)(?:[^"]|"")*+"')
+_RARE_SPACE_AT_AN_EDGE = re.compile(r"(?:^|[\t\r\n]) *+[^\S \t\r\n]|[^\S \t\r\n] *+(?:[\t\r\n]|$)")
 _OPEN_END = ("\\", "&", "|")
 
 
@@ -46,6 +49,25 @@ def command_bytes(command: str) -> int:
             f"the command {command[:40]!r}... has over {LONGEST_COMMAND:,} bytes: shorten it"
         )
     return size
+
+
+def count_commands(path: str | os.PathLike[str]) -> int:
+    """Check a commands file for a job script, and count its lines that hold a pipeline."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = contents(file)
+        count = sum(1 for _ in stages_by_line(data))
+        # The runner strips these, but an array's awk would not.
+        if rare := _RARE_SPACE_AT_AN_EDGE.search(data.decode("utf-8-sig", "replace")):
+            odd = rare[0].strip(" \t\r\n")
+            raise ValueError(f"a command begins or ends with the space {odd!a}: remove it")
+        if not count:
+            raise ValueError("it has no commands: write one a line")
+    except OSError as error:
+        raise ValueError(f"cannot read {path} ({error.strerror}): check the path") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return count
 
 
 def stages_by_line(data: bytes) -> Iterator[list[str]]:

@@ -1,11 +1,11 @@
 """Where tasks run: on this machine, or in the jobs of a batch system."""
 
 import os
-import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from .._core import checks
+from ..model.machines import plain_name
 from .limits import time_limit
 
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ PRIORITIES = range(-1023, 1025)
 _MOST_WORKERS_ON_A_NODE = 4096
 _MOST_NODES = 100_000
 _MOST_BATCH_JOBS = 10_000
-# These names go into a submit script and onto a command line.
-_PLAIN_NAME = re.compile(r"\w[\w.@,:+-]*", re.ASCII)
 
 
 def usable_cores() -> int:
@@ -84,12 +82,8 @@ class Cluster:
             directives=_several(self.directives),
         )
         checks.count(self.batch_jobs, "the number of batch jobs", most=_MOST_BATCH_JOBS)
-        for name in (self.queue, self.account, self.qos, *self.hosts):
-            if name is not None and not _PLAIN_NAME.fullmatch(name):
-                raise ValueError(
-                    f"{name!r} is no name of a queue, account, QOS or host: "
-                    "use letters, digits and . @ , : + - _"
-                )
+        for name in filter(None, (self.queue, self.account, self.qos, *self.hosts)):
+            plain_name(name, "name of a queue, account, QOS or host")
         if any("\n" in directive for directive in self.directives):
             raise ValueError("a directive has a line break: give each directive by itself")
         if self.priority not in PRIORITIES:

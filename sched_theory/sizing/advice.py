@@ -18,7 +18,7 @@ from .campaigns import Campaign
 from .choosing import Choice, binding
 from .goals import Figures
 from .margins import PilotMargin, pilot_margin
-from .scripts import header
+from .scripts import Block, block_script
 from .search import Option, as_option
 from .two_jobs import TwoJobPlan, best_plan, stops_up_to
 
@@ -118,12 +118,20 @@ class Advice(Result, Option):
 
     def script(self, system: str) -> str:
         """The job script's header, for 'slurm' or 'pbs'."""
-        notes = [f"Run {self.machine.workers_per_node} workers on each node."]
+        notes = []
         if self.jobs > 1:
             notes.append(f"Submit {self.jobs} such jobs, of {self.tasks_per_job:,} tasks each.")
         if self.fraction < 1:
             notes.append(f"Stop once {percent(self.fraction)} of the tasks end; rerun the rest.")
-        return header(system, self.walltime, self.queue, nodes=self.nodes, notes=tuple(notes))
+        block = Block(
+            nodes=self.nodes,
+            workers_per_node=self.machine.workers_per_node,
+            walltime=self.walltime,
+            queue=self.queue,
+            machine=self.machine,
+            notes=tuple(notes),
+        )
+        return block_script(block, system)
 
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""

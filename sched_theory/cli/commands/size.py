@@ -3,8 +3,8 @@
 import click
 
 from ..._core.display import as_text
+from ...model.machines import SCHEDULERS
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
-from ...sizing.scripts import SYSTEMS
 from ..options import OutputOptions, TaskOptions
 from ..output import print_result, progress_bar, save_plot
 from ..parsing import Count, Fraction, Options, command, flag, option
@@ -53,7 +53,7 @@ class SizeRequest(Options):
         "--throttle", type=Count(), help="Array tasks that run at once. Default: all."
     )
     script: str | None = option(
-        "--script", type=click.Choice(SYSTEMS, False), help="Print only the job's header."
+        "--script", type=click.Choice(SCHEDULERS, False), help="Print only the job's header."
     )
     terms: Terms
     block: BlockTerms

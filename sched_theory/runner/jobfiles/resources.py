@@ -1,10 +1,9 @@
 """From a job's <run> tag to its workers and surroundings."""
 
-import math
 import os
-import re
 import shlex
 
+from ...model.needs import MEBIBYTE, memory_size, whole
 from ..backends import PRIORITIES, SYSTEMS, Backend, Cluster, Local
 from ..plans import PlannedJob
 from .elements import Element
@@ -12,7 +11,6 @@ from .inputs import Catalogue
 from .paths import CHECK_PATH, absolute, expand, locate
 
 _MOST_SLOTS_FOR_ALL = 1000
-_MEMORY = re.compile(r"\s*(\d{1,12}(?:\.\d*)?)\s*([KMGT])(?:i?B)?\s*", re.IGNORECASE)
 
 
 def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalogue) -> PlannedJob:
@@ -33,7 +31,8 @@ def make_job(tag: Element, after: tuple[str, ...], tasks: int, catalogue: Catalo
 
 def _backend(run: Element, system: str, tasks: int) -> Backend:
     count = run.number("count") if run.get("count") else 1
-    priority, memory = run.number("priority", least=PRIORITIES[0]), _mebibytes(run.get("memory1"))
+    priority, size = run.number("priority", least=PRIORITIES[0]), run.get("memory1")
+    memory = whole(memory_size(size, "memory1") / MEBIBYTE) if size else None
     if run.choice("mode", ("local", "global"), "local") == "local":
         return Local(min(count, tasks)) if count else Local()
     return Cluster.of_slots(
@@ -57,11 +56,3 @@ def _setup(run: Element, catalogue: Catalogue) -> str:
         failure = shlex.quote(f"the config {config} failed")
         lines.append(f"source {shlex.quote(absolute(config))} || {{ echo {failure}; exit 1; }}")
     return "".join(f"{line}\n" for line in lines)
-
-
-def _mebibytes(text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not (match := _MEMORY.fullmatch(text)):
-        raise ValueError(f"memory1 is {text!r}: write it like 500 MB or 4 GB")
-    return math.ceil(float(match[1]) * 1024.0 ** ("KMGT".index(match[2].upper()) - 1))
