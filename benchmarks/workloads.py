@@ -100,3 +100,11 @@ def random_law(rng):
 def real_sample(name):
     file, column = REAL_LOGS[name]
     return st.read_log(SHARED_LOGS / file, column=column).durations
+
+
+def galaxy_workloads():
+    """Twenty logs of 3,000 jobs from the Galaxy Project's public server, in order of submission."""
+    paths = sorted((SHARED_LOGS / "galaxy").glob("*.csv"))
+    if not paths:
+        raise SystemExit("the Galaxy workloads are absent")
+    return [st.read_log(path, column="runtime") for path in paths]

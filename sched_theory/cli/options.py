@@ -115,6 +115,9 @@ class TaskOptions(Options):
         type=click.File(encoding="utf-8-sig"),
         help="For a sorted queue: one number a line, for each completed task of the log.",
     )
+    time_limit: str | None = option(
+        "--time-limit", help="A task is stopped after this long, as in 2h."
+    )
     tail: bool = option(
         "--tail/--no-tail",
         default=True,
@@ -134,8 +137,8 @@ class TaskOptions(Options):
         return evidence if self.tail else evidence.exact(), [part for log in logs for part in log]
 
     def order(self) -> dict[str, Any]:
-        """The keywords that say what a sorted queue follows."""
-        given = {} if self.then else self.given("correlation")
+        """The keywords that say what a sorted queue follows, and when a task is stopped."""
+        given = self.given("time_limit") | ({} if self.then else self.given("correlation"))
         return given | ({"predictions": read_numbers(self.predictions)} if self.predictions else {})
 
 

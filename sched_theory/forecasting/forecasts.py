@@ -82,7 +82,7 @@ class Forecast(Result):
         """The probability that T_p is within a time: the inverse of a `confidence`."""
         fraction = np.array([checks.fraction(p, "p")])
         limits = checks.numbers(checks.times(time, "time"), "time")
-        self.evidence.require(0.5)
+        self.evidence.require(0.5, spared=1 - fraction[0])
 
         def chances(t: Floats, near: float) -> Floats:
             (law,) = self.solution.distributions(fraction, near)
@@ -95,7 +95,7 @@ class Forecast(Result):
 
     def walltimes(self, p: Floats, confidence: float, jobs: int = 1) -> Floats:
         """For each of some rising fractions, the time that holds in all of `jobs` such jobs."""
-        self.evidence.require(confidence)
+        self.evidence.require(confidence, spared=1 - p[-1])
         laws = zip(p, self.solution.distributions(p, confidence ** (1 / jobs)), strict=True)
         return np.array([self._holding(*each, np.array(confidence), jobs) for each in laws])
 

@@ -34,6 +34,7 @@ def forecast(
     rng: Seed = 0,
     correlation: float | None = None,
     predictions: ArrayLike | None = None,
+    time_limit: float | str | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> Any:
     """Forecast M tasks on N workers that share one queue.
@@ -60,6 +61,8 @@ def forecast(
         For an ordered policy: the rank correlation between predicted and true run times.
     predictions
         In its place: what was predicted for each task of the sample, such as its input's size.
+    time_limit
+        A task that runs this long is stopped, and counts as ended.
     startup, overhead, launcher, failure, retries
         The job's start-up time; the time added to each task; the launcher's name or its rate in
         tasks a second; the chance that an attempt fails, and the retries allowed (3). Without
@@ -75,7 +78,9 @@ def forecast(
     >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
     105
     """
-    evidence, job = describe_job(times, tasks, policy, correlation, predictions)
+    evidence, job = describe_job(
+        times, tasks, policy, overheads, correlation, predictions, time_limit
+    )
     method, seed = checks.choice(method, METHODS, "method"), _seed(rng)
     count = None if runs is None else checks.count(runs, "runs")
     if method in ("asymptotic", "finite") and (count or rng != 0):
@@ -109,6 +114,7 @@ def simulate(
     p: ArrayLike = (),
     correlation: float | None = None,
     predictions: ArrayLike | None = None,
+    time_limit: float | str | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> Any:
     """Run a job many times, on all cores. The arguments are those of `forecast`.
@@ -124,7 +130,9 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
-    evidence, job = describe_job(times, tasks, policy, correlation, predictions)
+    evidence, job = describe_job(
+        times, tasks, policy, overheads, correlation, predictions, time_limit
+    )
     seed, fractions = _seed(rng), checks.fractions(p).ravel()
 
     def answer(job: Job) -> Simulation:
@@ -140,10 +148,17 @@ def describe_job(
     times: Times,
     tasks: int | None,
     policy: str,
+    given: OverheadOptions,
     correlation: float | None = None,
     predictions: ArrayLike | None = None,
+    time_limit: float | str | None = None,
+    *,
+    is_real: bool = False,
 ) -> tuple[Evidence, Job]:
-    """Check a user's tasks and their order. The job has one worker and a perfect queue."""
+    """Check a user's tasks, their order and their overheads. The job has one worker.
+
+    Where no overheads are given the queue is perfect, unless the job `is_real`.
+    """
     order = policy_named(policy)
     if order.needs_stages and (correlation is not None or predictions is not None):
         raise ValueError(
@@ -153,6 +168,9 @@ def describe_job(
     evidence = evidence_of(times := opened(times))
     if order.needs_stages and len(evidence.stages) == 1:
         evidence = pipeline(times).evidence
+    overheads = (cautious_overheads(evidence) if is_real else Overheads()).updated(given)
+    is_retried = overheads.retries > 0 and (is_real or overheads.failure > 0)
+    evidence = evidence.attempted(0 if given.get("failure") == 0 else 1 + is_retried)
     if tasks is None:
         evidence, workload = evidence.own_tasks()
     else:
@@ -163,7 +181,19 @@ def describe_job(
         workload = evidence.predicted(workload, predictions)
     elif correlation is not None:
         workload = replace(workload, correlation=checks.correlation(correlation))
-    return evidence, Job(workload, 1, order)
+    if time_limit is not None:
+        if order.needs_stages or predictions is not None:
+            raise ValueError("time_limit is not modelled with stages or predictions: leave it out")
+        limit = checks.walltime(time_limit, "time_limit")
+        evidence, workload = evidence.capped(limit), workload.capped(limit)
+    return evidence, Job(workload, 1, order, overheads)
+
+
+def cautious_overheads(evidence: Evidence) -> Overheads:
+    """Two minutes of start-up, and the launcher and the failures that a log shows."""
+    usage = evidence.usage
+    launcher = min(1 / usage.launch_gap, 150.0) if usage.launch_gap else 150.0
+    return Overheads(startup=120.0, launcher=float(f"{launcher:.3g}"), failure=usage.failure)
 
 
 def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -> dict[str, Any]:
@@ -184,7 +214,6 @@ def _on_each(
             f"the policy {job.policy.name} uses no predictions or correlation: leave them out, or "
             "give policy='longest-first'"
         )
-    job = replace(job, overheads=Overheads().updated(overheads))
     if overheads.get("retries") and "failure" not in overheads:
         raise ValueError("retries has no effect where no attempt fails: give failure (--failure)")
     if not isinstance(workers, list | tuple | range) and not np.ndim(workers):

@@ -13,10 +13,13 @@ from scipy.special import gammaincinv, ndtri
 
 from .._core.checks import Floats
 from ..laws import Law
+from ..laws.copula import mid_ranks
 from ..model.job import Job
+from ..model.policies import Policy
+from ..model.workloads import Workload
 from . import fitted
 from .evidence import Evidence
-from .posterior import DRAWS, Curves, with_overheads
+from .posterior import DRAWS, Curves, Posterior, with_overheads
 
 TRUSTED_REACH = 100
 """A campaign of more than this many times its pilot is likely to meet a kind that it missed."""
@@ -43,11 +46,13 @@ def times_that_hold(
     missed = _missed_share(job.tasks * jobs, posterior.size)
     left = np.maximum(left - missed * job.tasks, left / (1 + (rank < job.tasks)))
     later = _fluid_time(job, posterior.draws, rank, left, scale)
-    later -= np.interp(_LEVELS, _LEVELS[_FEW], guessed)
+    drawn = time.isf(1 - _LEVELS ** (1 / jobs)) + later - np.interp(_LEVELS, _LEVELS[_FEW], guessed)
+    if rank > job.bulk > 0:
+        drawn = np.maximum(drawn, _after_surprises(job, posterior, left, scale))
     slower = 1 + (fitted.MISSED_SLOWDOWN - 1) * missed
-    held = np.quantile((time.isf(1 - _LEVELS ** (1 / jobs)) + later) * slower, confidence)
+    held = np.quantile(drawn * slower, confidence)
     worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
-    surprise = _surprise(evidence, job, posterior.size, worst)
+    surprise = _wider_errors(evidence, job, posterior.size, worst)
     cautious = known + np.hypot(np.maximum(held - known, 0), surprise)
     return np.where(confidence < 0.5, np.maximum(held, 0), cautious)
 
@@ -58,7 +63,7 @@ def _missed_share(tasks: int, seen: float) -> float:
     return float(reach * min(fitted.MISSED_TASKS / seen, 0.01))
 
 
-def _surprise(evidence: Evidence, job: Job, seen: float, worst: Floats) -> Floats | float:
+def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> Floats | float:
     """How far the `worst` share of the tasks outruns its prediction, past the worst of those seen.
 
     Resampled pairs hold no larger surprise than the pilot did, yet that decides when the job ends.
@@ -68,6 +73,31 @@ def _surprise(evidence: Evidence, job: Job, seen: float, worst: Floats) -> Float
         return 0.0
     error = evidence.exact().law.std() * np.sqrt(1 - accuracy**2)
     return fitted.SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
+
+
+def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float) -> Floats | float:
+    """T_k if some tasks go last whatever their length, as one whose first stage was cached does."""
+    if job.policy.accuracy(job.workload) is None or (job.has_theory and not posterior.has_hangs):
+        return 0.0
+    seen, last_stage = _surprises(job.policy, job.workload) if not job.has_theory else (0, 1.0)
+    rng = np.random.default_rng(1)
+    share = rng.standard_gamma(seen + fitted.UNSEEN_SURPRISES, DRAWS) / posterior.size
+    tasks = job.tasks * (1.0 if posterior.has_hangs else share)
+    zero, curves = np.zeros(DRAWS), posterior.draws
+    longest = _root(lambda t: tasks * curves(t)[0] - left, zero, scale)
+    emptied = _root(lambda t: job.tasks * curves(t)[1] / t - job.workers, zero, scale)
+    return emptied + longest * (1.0 if posterior.has_hangs else last_stage)
+
+
+@lru_cache(maxsize=4)
+def _surprises(policy: Policy, workload: Workload) -> tuple[int, float]:
+    """The observed tasks that ran far longer than their priority, and their stage's part in all."""
+    if (observed := workload.observed) is None:
+        return 0, 1.0
+    times, priority = policy.prioritise(observed)
+    own, told = (ndtri((mid_ranks(x[-1]) + 0.5) / x.shape[1]) for x in (times, priority))
+    usual = 1.48 * np.median(np.abs(own - told))  # a standard deviation that ignores outliers
+    return int(np.sum(own - told > max(3.5 * usual, 0.7))), float(times[-1].sum() / times.sum())
 
 
 @lru_cache(maxsize=8)

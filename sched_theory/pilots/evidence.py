@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.checks import Floats
+from .._core.units import format_duration
 from ..laws import Law, copula
 from ..laws.empirical import mixture
 from ..model.workloads import CoupledStages, Draws, Workload
@@ -43,8 +44,15 @@ class Evidence(ABC):
         """None if the law is exact."""
         return None
 
-    def require(self, confidence: float) -> None:  # noqa: B027
-        """Refuse a confidence that the evidence cannot support."""
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:  # noqa: B027
+        """Refuse a confidence that the evidence cannot support.
+
+        The share `spared` of the tasks need not end, and any task is stopped at `limit`.
+        """
+
+    def attempted(self, attempts: int) -> "Evidence":
+        """If a task that ends in a long failure takes that long this many times: 0, 1 or 2."""
+        return self
 
     def share_beyond_longest(self, confidence: float) -> float:
         """With this confidence, at most this share of the tasks is of a kind that was not seen."""
@@ -86,7 +94,11 @@ class Evidence(ABC):
 
     def capped(self, limit: float) -> "Evidence":
         """For tasks that are stopped at a time limit."""
-        return _Derived(self.law.capped(limit), self, posterior.capped, (limit,))
+        law = replace(
+            self.law.capped(limit),
+            description=f"{self.law.description}, stopped at {format_duration(limit)}",
+        )
+        return _Derived(law, self, posterior.capped, (limit,), limit, usage=self.usage)
 
     def left_over(self, law: Law, share: float) -> "Evidence":
         """For the `share` of the tasks that a stop leaves, whose best guess is `law`.
@@ -100,7 +112,7 @@ class Evidence(ABC):
         threshold = float(self.law.isf(long_share * share))
         outlasting = max(float(self.law.sf(threshold)), long_share * share)
         how = threshold, 1 - long_share, long_share / outlasting
-        return _Derived(law, self, posterior.enriched, how)
+        return _Derived(law, self, posterior.enriched, how, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,11 +175,15 @@ class Mixture(Evidence):
         if size == np.inf:
             return None
         best = partial(posterior.mixed, [one.best for one in each], self.shares)
-        return Posterior(best, partial(posterior.mixed, [o.draws for o in each], self.shares), size)
+        draws = partial(posterior.mixed, [one.draws for one in each], self.shares)
+        return Posterior(best, draws, size, any(one.has_hangs for one in each))
 
-    def require(self, confidence: float) -> None:
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         for part in self.parts:
-            part.require(confidence)
+            part.require(confidence, spared, limit)
+
+    def attempted(self, attempts: int) -> Evidence:
+        return replace(self, parts=tuple(part.attempted(attempts) for part in self.parts))
 
     def share_beyond_longest(self, confidence: float) -> float:
         return float(self.shares @ [part.share_beyond_longest(confidence) for part in self.parts])
@@ -190,10 +206,24 @@ class _Derived(KnownLaw):
     source: Evidence
     change: Callable[..., tuple[Floats, Floats]]
     how: tuple[float, ...]
+    limit: float
 
     @property
     def posterior(self) -> Posterior | None:
         return self.source.posterior and self.source.posterior.changed(self.change, *self.how)
 
-    def require(self, confidence: float) -> None:
-        self.source.require(confidence)
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        # The tasks left over by a stop are those that the source could not promise.
+        self.source.require(
+            confidence, 1.0 if self.limit == np.inf else spared, min(limit, self.limit)
+        )
+
+    def share_beyond_longest(self, confidence: float) -> float:
+        return self.source.share_beyond_longest(confidence) * (self.longest_seen < self.limit)
+
+    @property
+    def longest_seen(self) -> float:
+        return min(self.source.longest_seen, self.limit)
+
+    def grown(self, factor: float) -> Evidence:
+        return replace(self, source=self.source.grown(factor))

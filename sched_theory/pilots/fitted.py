@@ -1,11 +1,15 @@
 """The constants of a pilot's allowance that were fitted to data, and the data of each.
 
-Each was set by trial until wall times held. "The synthetic laws" are those of benchmarks/pilots.py.
+Each was set by trial until wall times held. "The synthetic laws" are those of benchmarks/pilots.py
+and evidence.py. "Ten Galaxy workloads" are every other one, by name, of the twenty that
+benchmarks/evidence.py reads; it reports the rest apart.
 """
 
-# The prior for a tail's decay, and how far the decay over a sample's top half may be from it.
+# The prior for a tail's decay, and its centre for a mode of only a few tasks. The odds of each
+# Burr form against all decays, and the odds that a tail owes nothing to the body below it.
 # Fitted on the synthetic laws.
-USUAL_DECAY, USUAL_DECAY_SD, DECAY_DRIFT = 0.55, 0.3, 0.2
+USUAL_DECAY, USUAL_DECAY_SD, DECAY_OF_FEW = 0.55, 0.3, 0.8
+BURR_ODDS, BODY_DOUBT = (2.5, 1.5, 1.5, 0.1), 0.1
 
 # The chance that a spacing is a gap below a mode of a few tasks, and how much wider that is.
 # Fitted on the synthetic laws that have two modes.
@@ -15,6 +19,20 @@ GAP_CHANCE, GAP_WIDTH = 0.01, 30.0
 # longest time. Fitted on a Nextflow trace of the rangeland workflow.
 STRAGGLER_CHANCE, STRAGGLER_SCALE = 0.2, 0.125
 
+# The longest tasks that place the tail's onset. Fitted on ten Galaxy workloads.
+ONSET_TASKS = 10
+
+# A workload varies widely where log(median / 10th percentile) passes WIDE_BODY and the rate among
+# its top tasks passes WIDE_TOP. Its tail's rate then has WIDE_ODDS of being near WIDE_RATE, or
+# near WIDE_SHARE of the top's rate if that is more. Fitted on ten Galaxy workloads; the thresholds
+# and the share also on the synthetic laws.
+WIDE_BODY, WIDE_TOP, WIDE_ODDS = 0.6, 0.33, 200
+WIDE_RATE, WIDE_RATE_SD, WIDE_SHARE = 0.46, 0.03, 0.62
+
+# The sd of the log of a campaign's pace, over the drift within its pilot, and its most. Fitted on
+# stretches of 300 tasks of ten Galaxy workloads.
+DRIFT, MOST_DRIFT = 0.7, 0.7
+
 # A kind of task that the pilot missed: how many the pilot would have held on average, and how
 # much slower they are. Fitted on synthetic laws with a 0.1% mode five times slower.
 MISSED_TASKS, MISSED_SLOWDOWN = 1.6, 5.0
@@ -22,3 +40,7 @@ MISSED_TASKS, MISSED_SLOWDOWN = 1.6, 5.0
 # How far the worst prediction's error exceeds a normal one. Fitted on the uniform stages of
 # benchmarks/two_stage.py.
 SURPRISE_MARGIN = 1.5
+
+# The weight of tasks that no prediction foresees, beyond those that the pilot shows. Fitted on
+# synthetic pipelines with 1% of first stages cached.
+UNSEEN_SURPRISES = 0.15

@@ -7,23 +7,30 @@ body by the Bayesian bootstrap, with one more weight for the tasks longer than a
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from .._core.checks import Floats
+from .._core.display import counted
+from .._core.units import format_duration, whole_minutes
 from ..laws.law import Law, from_knots, from_steps, mean_sd_median
 from ..model.workloads import ResampledTasks, Workload
+from . import fitted
+from .drift import drift_of
 from .evidence import Evidence
-from .posterior import DRAWS, Posterior
-from .samples import Counts, Sample, as_sampled, kaplan_meier, merged
+from .posterior import DRAWS, Curves, Posterior, rescaled
+from .rounding import Rounding, rounding_of, spread
+from .samples import Counts, Sample, as_sampled, compacted, kaplan_meier, merged
 from .tails import TailedLaws, TailFit, excess_quantile, tasks_at_risk
 
 # On average, the log of the share beyond the longest of n is that of this many tasks in n.
 _UNSEEN = math.exp(-np.euler_gamma)
 _LARGEST_EXPECTED_SHAPE = 0.45
 _MOST_UNFINISHED = 0.2
+# A task that outlasts the longest completed one by this factor is taken to hang.
+_HUNG = 10
 _MOST_DONORS = 20
 _TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
 
@@ -35,7 +42,7 @@ class Pilot(Sample):
 
     @property
     def longest_seen(self) -> float:
-        return float(self.completed.max())
+        return float(self.overlong.max(initial=self.completed.max()))
 
     @cached_property
     def law(self) -> Law:
@@ -46,17 +53,31 @@ class Pilot(Sample):
     def posterior(self) -> Posterior:
         rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
         times, ended, killed = self._groups
+        # A time stands for the gap below it too, so half of the longest task belongs lower down.
+        ended = np.r_[ended[:-1], max(ended[-1] - 0.5, 0)]
         weights = np.zeros((2, DRAWS, len(times)))
         for drawn, counts in zip(weights, (ended, killed), strict=True):
             seen = counts > 0
             drawn[:, seen] = rng.standard_gamma(self.growth * counts[seen], drawn[:, seen].shape)
         unseen = rng.standard_gamma(1 + _UNSEEN * (self.growth - 1), (DRAWS, 1))
-        shape, scale = self._fit.draw(rng, DRAWS, self.growth)
-        draws = TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), scale, shape)
-        return Posterior(self._best, draws, self.growth * self.size)
+        tails = self._fit.draw(rng, DRAWS, self.growth)
+        draws = TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), *tails)
+        step, _, crowding = self._rounding
+        # Rounded times may have been cut down, by half a step on average.
+        delay = step * (0.5 + crowding * rng.random(DRAWS))
+        drift = fitted.DRIFT * drift_of(self.completed if self.in_turn is None else self.in_turn)
+        sd = math.hypot(min(drift, fitted.MOST_DRIFT), self.usage.failure_error / self.growth**0.5)
+        pace = np.exp(sd * ndtri((rng.permutation(DRAWS) + 0.5) / DRAWS))
+        widened: Curves = partial(rescaled, draws, delay, pace) if step or sd else draws
+        return Posterior(self._best, widened, self.growth * self.size, bool(len(self.overlong)))
 
     def exact(self) -> Evidence:
         return self._as_it_is
+
+    def attempted(self, attempts: int) -> Evidence:
+        usage = self.usage if attempts > 1 else self.usage._replace(failure_error=0.0)
+        changed = super().attempted(attempts)
+        return changed if usage == self.usage else replace(changed, usage=usage)
 
     def grown(self, factor: float) -> Evidence:
         return self if factor == 1 else replace(self, growth=factor)
@@ -80,8 +101,7 @@ class Pilot(Sample):
         unfinished = self._unfinished * self.size
         return float(betaincinv(unfinished + 1, self.size - unfinished, confidence))
 
-    def require(self, confidence: float) -> None:
-        """Refuse a confidence that this pilot cannot support."""
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         needed = max(math.ceil(2 / (1 - confidence) - 1e-6), 20)
         if len(self.completed) < needed:
             raise ValueError(
@@ -89,11 +109,26 @@ class Pilot(Sample):
                 f"of {confidence:g}: run a pilot of at least {needed:,}, lower the confidence, "
                 "or take the sample as the exact law with tail=None (--no-tail)"
             )
-        if self._unfinished > _MOST_UNFINISHED or len(self.censored) > len(self.completed):
+        cut_short = self.censored[self.censored < limit]
+        if (
+            self._unfinished > _MOST_UNFINISHED and self._longest < limit - self._rounding.step
+        ) or len(cut_short) > len(self.completed):
             raise ValueError(
                 f"{len(self.censored):,} of the pilot's {self.size:,} tasks were killed or still "
                 f"running, too many for a confidence of {confidence:g}: rerun the pilot with a "
                 f"longer time limit, so that at least {1 - _MOST_UNFINISHED:.0%} of it finishes"
+            )
+        hung = self.censored[self.censored > _HUNG * self.longest_seen]
+        unseen = self.share_beyond_longest(confidence)
+        if len(hung) and limit > hung.max() and spared < unseen:
+            share = math.floor(200 * (1 - unseen)) / 200
+            raise ValueError(
+                f"{counted(len(hung), 'task')} of the pilot ran for up to "
+                f"{format_duration(hung.max())} without ending, where the longest that completed "
+                f"took {format_duration(self.longest_seen)}, so nothing shows when such tasks end: "
+                "give the time_limit (--time-limit) at which you will stop a task, such as "
+                f"{whole_minutes(3 * self.longest_seen) / 60:.0f}m, or a fraction (--fraction) "
+                f"of at most {share:g}"
             )
 
     def _with_tail(self) -> Law:
@@ -123,11 +158,32 @@ class Pilot(Sample):
         times, ended, killed = self._groups
         # A scale above the time itself is the start of a power tail with no mean.
         shape, scale = self._fit.typical(_LARGEST_EXPECTED_SHAPE, self._longest)
-        return TailedLaws(times, self._best_survival(ended, killed)[None], scale, shape)
+        return TailedLaws(times, self._best_survival(ended, killed)[None], shape, scale, times[-1:])
 
     @cached_property
     def _as_it_is(self) -> Sample:
         return self.taken_as(Sample)
+
+    @cached_property
+    def _rounding(self) -> Rounding:
+        times, ended, _ = self._every_count
+        return rounding_of(times[ended > 0], ended[ended > 0])
+
+    @cached_property
+    def _counts(self) -> Counts:
+        """With rounded times spread around their values, as ties would mislead the tail's fit."""
+        times, ended, killed = self._every_count
+        if not self._rounding.is_seen:
+            return compacted(times, ended, killed)
+        step, ends, cuts = self._rounding.step, ended > 0, killed > 0
+        at, tasks = spread(times[ends], ended[ends], np.where(times[ends] > 0, step, 0.0))
+        distinct, which = np.unique(np.r_[at, times[cuts] + step / 2], return_inverse=True)
+        ended = np.bincount(which[: len(at)], tasks, len(distinct)).astype(float)
+        return compacted(
+            distinct,
+            ended,
+            np.bincount(which[len(at) :], killed[cuts], len(distinct)).astype(float),
+        )
 
     @cached_property
     def _compact(self) -> Law:

@@ -21,7 +21,9 @@ class Posterior:
     """The best guess, in the same form as the draws, so that the form's own error cancels."""
     draws: Curves
     size: float
-    """The independent tasks that the evidence is worth."""
+    """The tasks that were seen."""
+    has_hangs: bool = False
+    """Whether the longest times are failures, which no prediction foresees."""
 
     def changed(self, change: Callable[..., tuple[Floats, Floats]], *how: object) -> "Posterior":
         """With `change(curves, *how, t)` in place of every law."""
@@ -36,6 +38,13 @@ def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:
 def mixed(parts: Sequence[Curves], shares: Floats, t: Floats) -> tuple[Floats, Floats]:
     survival, capped = np.tensordot(shares, [part(t) for part in parts], 1)
     return survival, capped
+
+
+def rescaled(curves: Curves, delay: Floats, pace: Floats, t: Floats) -> tuple[Floats, Floats]:
+    """Each law's times are delayed, and then multiplied by its pace."""
+    own = np.maximum(t / pace - delay, 0)
+    survival, mean = curves(own)
+    return np.where(own > 0, survival, 1), t + pace * (mean - own)
 
 
 def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:

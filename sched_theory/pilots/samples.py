@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.checks import Floats
+from .._core.display import counted
+from .._core.units import format_duration
 from ..laws import Law, copula
 from ..laws.law import from_steps
 from ..model.workloads import GivenTasks, ResampledTasks, Workload
@@ -30,6 +32,10 @@ class Sample(Evidence):
     """How long each of the others had run."""
     source: str = ""
     """Words to follow the count of tasks."""
+    overlong: Floats = field(default_factory=lambda: np.empty(0))
+    """Failed attempts that outlasted every completed task. They held their workers all the same."""
+    in_turn: Floats | None = None
+    """Run times in the order of their launch, if that is not the table's."""
 
     @cached_property
     def completed(self) -> Floats:
@@ -37,7 +43,7 @@ class Sample(Evidence):
 
     @property
     def size(self) -> int:
-        return len(self.table) + len(self.censored)
+        return len(self.table) + len(self.censored) + len(self.overlong)
 
     @cached_property
     def law(self) -> Law:
@@ -56,13 +62,27 @@ class Sample(Evidence):
     def taken_as(self, kind: type[Kind]) -> Kind:
         return kind(**{each.name: getattr(self, each.name) for each in fields(Sample)})
 
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        cut_short = self.censored[self.censored >= 0.9 * self.completed.max()]
+        if len(cut_short) and cut_short.min() < limit:
+            raise ValueError(
+                f"{len(cut_short):,} of {self.size:,} tasks were killed before they showed how "
+                "long they take, so the sample is no exact law: leave out tail=None (--no-tail), "
+                f"or give a time_limit (--time-limit) of at most {format_duration(cut_short.min())}"
+            )
+
+    def attempted(self, attempts: int) -> Evidence:
+        if not len(self.overlong):
+            return self
+        return replace(self, overlong=attempts * self.overlong if attempts else np.empty(0))
+
     def recoupled(self, correlation: float) -> Evidence:
         return replace(self, table=copula.paired_anew(self.table, correlation))
 
     def own_tasks(self) -> tuple[Evidence, Workload]:
-        if len(self.censored):  # their run times are unknown, so all are drawn
+        if self.size > len(self.table):  # their run times are unknown, so all are drawn
             return self, self.workload(self.size)
-        law = self._named(as_sampled(*self._counts))
+        law = self._named(as_sampled(*compacted(*self._every_count)))
         return self.exact(), GivenTasks(law, self.size, table=self.table)
 
     def workload(self, tasks: int) -> Workload:
@@ -80,26 +100,28 @@ class Sample(Evidence):
             ("run times", "killed") if self.table.shape[1] == 1 else ("pipelines", "unfinished")
         )
         more = f" and {len(self.censored):,} {rest}" if len(self.censored) else ""
+        more += f" and {counted(len(self.overlong), 'long failure')}" if len(self.overlong) else ""
         return replace(law, description=f"{len(self.table):,} {what}{more}{self.source}")
 
     @cached_property
     def _every_count(self) -> Counts:
         """Distinct times, and how many tasks ended and were killed at each."""
-        times, tasks = np.unique(np.r_[self.completed, self.censored], return_counts=True)
+        times, tasks = np.unique(
+            np.r_[self.completed, self.overlong, self.censored], return_counts=True
+        )
         cut, count = np.unique(self.censored, return_counts=True)
         killed = np.zeros(len(times))
         killed[times.searchsorted(cut)] = count
         return times, tasks - killed, killed
 
-    @cached_property
-    def _counts(self) -> Counts:
-        """`_every_count`, with near neighbours merged in a large sample, but not at either end."""
-        times, ended, killed = counts = self._every_count
-        if len(times) <= _MOST_TIMES:
-            return counts
-        below, above = np.cumsum(ended + killed), tasks_at_risk(ended, killed)
-        depth, height = (np.floor(_FINE_STEPS * np.log(tasks)) for tasks in (above, below))
-        return merged(*counts, depth - height)
+
+def compacted(times: Floats, ended: Floats, killed: Floats) -> Counts:
+    """With near neighbours merged in a large sample, but not at either end."""
+    if len(times) <= _MOST_TIMES:
+        return times, ended, killed
+    below, above = np.cumsum(ended + killed), tasks_at_risk(ended, killed)
+    depth, height = (np.floor(_FINE_STEPS * np.log(tasks)) for tasks in (above, below))
+    return merged(times, ended, killed, depth - height)
 
 
 def merged(times: Floats, ended: Floats, killed: Floats, label: Floats) -> Counts:

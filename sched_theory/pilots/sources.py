@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -14,14 +14,16 @@ from .._core import checks
 from .._core.display import Summary, counted
 from .._core.units import format_duration
 from ..laws import Law
-from ..laws.empirical import checked_weights, from_histogram, from_weighted
+from ..laws.empirical import checked_weights
 from ..laws.named import parse_law
 from ..laws.scipy_laws import from_distribution, is_distribution
 from ..logs import TaskLog, read_log
 from .evidence import Evidence, KnownLaw, Mixture
+from .from_logs import pilot_in
 from .pilot import Pilot
 from .samples import Sample
-from .usage import largest, usage_of
+from .tallies import histogram, weighted
+from .usage import largest
 
 Times = Any
 """Anything that `runtimes` takes."""
@@ -78,7 +80,7 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
         a law string; a scipy distribution; a histogram as ``(counts, edges)``; or a list of these.
         A list of pilots is pooled into one, unless it has `weights`; any other list is mixed.
     weights
-        One for each value of a sample, or for each law of a mixture.
+        One for each value of a sample, or for each law of a mixture. Whole weights count tasks.
     tail
         By default a sample is a pilot: longer tasks than any seen will turn up, and a confidence
         allows for its small size. ``None`` takes it as the exact law.
@@ -129,22 +131,15 @@ def is_sample(times: Times) -> bool:
 def _evidence(times: Times, weights: ArrayLike | None) -> Evidence:
     times = opened(times)
     if isinstance(times, TaskLog):
-        if not len(times.durations):
-            raise ValueError(f"{times.source} has no completed task: give a log with at least one")
-        if weights is not None:
-            return KnownLaw(from_weighted(times.durations, weights), usage=usage_of(times))
-        # A task killed before it ran says nothing.
-        table, killed = (
-            checks.durations(times.durations)[:, None],
-            times.censored[times.censored != 0],
-        )
-        killed = checks.durations(killed) if len(killed) else killed
-        return Pilot(table, killed, f" from {times.source}", usage=usage_of(times))
+        pilot = pilot_in(times)
+        if weights is None:
+            return pilot
+        return replace(weighted(pilot.completed, weights), usage=pilot.usage)
     if _is_mixture(times):
         return _combined([_evidence(part, None) for part in times], weights)
     if is_sample(times):
         if weights is not None:
-            return KnownLaw(from_weighted(times, weights))
+            return weighted(times, weights)
         return Pilot(checks.durations(times)[:, None].copy())
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
@@ -152,7 +147,7 @@ def _evidence(times: Times, weights: ArrayLike | None) -> Evidence:
         return times if isinstance(times, Evidence) else times.evidence
     if isinstance(times, Law | str):
         return KnownLaw(times if isinstance(times, Law) else parse_law(times))
-    return KnownLaw(from_distribution(times) if is_distribution(times) else from_histogram(*times))
+    return KnownLaw(from_distribution(times)) if is_distribution(times) else histogram(*times)
 
 
 def _combined(parts: Sequence[Evidence], weights: ArrayLike | None) -> Evidence:
@@ -162,7 +157,10 @@ def _combined(parts: Sequence[Evidence], weights: ArrayLike | None) -> Evidence:
         alike = len({pilot.table.shape[1] for pilot in pilots}) == 1
         table = np.concatenate([p.table if alike else p.completed[:, None] for p in pilots])
         censored = np.concatenate([pilot.censored for pilot in pilots])
-        return Pilot(table, censored, f" from {counted(len(parts), 'pilot')}", usage=usage)
+        overlong = np.concatenate([pilot.overlong for pilot in pilots])
+        in_turn = np.concatenate([p.completed if p.in_turn is None else p.in_turn for p in pilots])
+        source = f" from {counted(len(parts), 'pilot')}"
+        return Pilot(table, censored, source, overlong, in_turn, usage=usage)
     shares = checked_weights(
         np.ones(len(parts)) if weights is None else weights, len(parts), "laws"
     )

@@ -9,10 +9,10 @@ from .._core import checks
 from .._core.checks import Floats
 from ..logs import TaskLog
 from .evidence import Evidence, KnownStages
+from .from_logs import pipelines_in
 from .pilot import Pilot
 from .sources import Pipeline, Times, evidence_of, is_sample, opened
-from .stage_logs import stages_in_log
-from .usage import largest, usage_of
+from .usage import largest
 
 _MOST_LAWS = 20
 
@@ -82,9 +82,7 @@ def _from_log(given: Times, order: Sequence[str] | None) -> Evidence:
             "these run times have no stages: give pipeline(first, second) (on the command line, "
             "FIRST --then SECOND), or a log with a pipeline id and a stage for each task"
         )
-    table, unfinished, names = stages_in_log(log, order)
-    source = f" ({', '.join(names)}) from {log.source}"
-    return Pilot(table, unfinished, source, usage=usage_of(log))
+    return pipelines_in(log, order)
 
 
 def _unpaired(stages: tuple[Evidence, ...]) -> Evidence:

@@ -1,24 +1,33 @@
 """The tail beyond a pilot's longest task.
 
-It is generalised Pareto: P(excess > y) = (1 + shape y / scale) ** (-1 / shape).
+At depth d = -log(survival), log run time grows at a rate scale * g(d). The spacings between the top
+log times, each times the number of tasks that it holds, are independent exponentials with that
+rate as their mean. Two families of g are weighed:
+
+- d ** -decay. The decay is 0 for a Pareto law, about 0.6 for a lognormal and 1 for any Weibull.
+- 1 / (1 - exp(-d / k)), which is Burr's law and at k = 1 the log-logistic: it ends as a power law.
+
+Each fit is then stood for by a generalised Pareto tail:
+P(excess > y) = (1 + shape y / scale) ** (-1 / shape).
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import log_softmax
 
 from .._core.checks import Floats
 from . import fitted
 
-_DECAYS = np.arange(-1.01, 4, 0.04)[:, None]
-_SCALES = np.exp(np.linspace(-5, 2, 141))
-_SHAPES = np.arange(-1.0125, 0.6, 0.025)  # never 0, where the formulas change form
+_DECAYS = np.arange(-0.425, 1.8, 0.15)[:, None]  # never 1, where the integral changes form
+_BURRS = np.array([[0.3], [0.6], [1.0], [1.5]])
+_SCALES = np.exp(np.linspace(-4, 2, 101))
+_SHAPES = np.arange(-1.0125, 0.9, 0.025)  # never 0, where the formulas change form
 # The Pareto tail is matched to the fit this far out: 1 in about 1,000 of the unseen tasks.
 _MATCHED_DEPTH = 7.0
-_MOST_SPACINGS = 500
+_MOST_SPACINGS, _MOST_BODY_WEIGHT = 500, 200
 
 
 def tasks_at_risk(ended: Floats, killed: Floats) -> Floats:
@@ -31,121 +40,158 @@ def excess_quantile(survival: Floats, shape: float) -> Floats:
     return np.expm1(-shape * np.log(survival)) / shape
 
 
+def _rates(depth: Floats) -> Floats:
+    """g: one row for each member of both families."""
+    return np.r_[depth**-_DECAYS, -1 / np.expm1(-depth / _BURRS)]
+
+
+def _rises(depth: Floats) -> Floats:
+    """The integral of g."""
+    return np.r_[
+        depth ** (1 - _DECAYS) / (1 - _DECAYS), depth + _BURRS * np.log(-np.expm1(-depth / _BURRS))
+    ]
+
+
+class Spacings(NamedTuple):
+    """The completions in the upper part of the slowest mode, from the lowest up."""
+
+    times: Floats
+    exposure: Floats
+    """The log time at risk since the one before."""
+    events: Floats
+    depth: Floats
+    """Within the mode, halfway to the one before."""
+    above: Floats
+    """The completions that are longer."""
+
+
 @dataclass(frozen=True, eq=False)
 class TailFit:
-    """A posterior for the tail, on a grid of decays (rows) and scales (columns).
+    """A posterior for the tail, on a grid of forms of g (rows) and scales (columns)."""
 
-    At depth d = -log(survival), log run time grows at the rate scale * d ** -decay. The decay is
-    0 for a Pareto law, about 0.6 for a lognormal and 1 for any Weibull, so it needs far less data
-    than a Pareto shape does. The spacings between the top log times, each times the number of
-    tasks that it holds, are independent exponentials with that rate as their mean.
-    """
-
-    log_density: Floats
-    """Under each of `_decay_priors`."""
-    shapes: Floats
-    scales: Floats
-    """Of the Pareto tail that stands for each point of the grid."""
+    log_likelihood: Floats
+    log_prior: Floats
+    tails: Floats
+    """The shape, the scale and the onset of the Pareto tail for each point of the grid."""
     straggler_scale: float = 0.0
     """Of an exponential tail as wide as the top eighth of the sample, within a limit."""
 
     @classmethod
     def of(cls, times: Floats, ended: Floats, killed: Floats, survival: Floats) -> Self:
         """Fit distinct rising times, the tasks ended and killed at each, and the survival after."""
-        *half, top = _top_spacings(times, ended, killed, survival)
-        spacings, events, depths = (values[top] for values in half)
-        if not spacings.any():  # the top values tie: the law is capped there
-            return cls(np.zeros((2, 1, 1)), np.full((1, 1), -1.0), np.zeros((1, 1)))
-        centre = np.median(depths)
-        scales = _SCALES * spacings.sum() / max(events.sum(), 1)
-        log_density = _decay_priors(*half) + 0 * scales
-        for spacing, count, depth in zip(spacings, events, depths, strict=True):
-            # A spacing's mean is scale / slowing, and `wide` measures it by a gap's mean.
-            slowing, tasks = (depth / centre) ** _DECAYS, max(count, 1)
-            wide = slowing * (spacing / tasks / fitted.GAP_WIDTH / scales)
-            usual = np.exp(np.maximum((1 - fitted.GAP_WIDTH) * wide, -50))
-            either = np.log(usual + fitted.GAP_CHANCE / fitted.GAP_WIDTH ** min(count, 1)) - wide
-            log_density += tasks * either + (count * np.log(slowing) - count * np.log(scales))
-        last = -np.log(survival[-1])
-        rate = scales * (last / centre) ** -_DECAYS
-        reach = rate * last * ((1 + _MATCHED_DEPTH / last) ** (1 - _DECAYS) - 1) / (1 - _DECAYS)
-        stretches = np.expm1(_SHAPES * _MATCHED_DEPTH) / _SHAPES
-        matched = np.searchsorted(stretches, np.expm1(np.minimum(reach, 50)) / rate)
-        shapes = _SHAPES[np.minimum(matched, len(_SHAPES) - 1)]
-        eighth = times[min(int(np.sum(survival > 0.125)), len(times) - 1)]
-        spread = (
-            np.average(times[times >= eighth], weights=(ended + killed)[times >= eighth]) - eighth
+        wide, last = _top_spacings(times, ended, killed, survival)
+        size = (ended + killed).sum()
+        # With the top hidden by killed tasks, the fit must start lower to reach as far.
+        is_near = wide.above < np.clip(2 * np.sqrt(size), 20, 60) + 2 * min(survival[-1] * size, 50)
+        near = Spacings(*(column[is_near] for column in wide))
+        if not near.exposure.any():  # the top values tie: the law is capped there
+            return cls(
+                np.zeros((1, 1)), np.zeros((1, 1)), np.array([-1, 0, times[-1]])[:, None, None]
+            )
+        rates = _rates(near.depth)
+        mean = near.exposure.sum() / max(near.events.sum(), 1)
+        scales = _SCALES * mean / np.median(rates, axis=1, keepdims=True)
+        rate = scales * _rates(np.array([last]))
+        rises = _rises(np.array([last, last + _MATCHED_DEPTH]))
+        stretch = np.expm1(np.minimum(scales * np.diff(rises), 50)) / rate
+        matched = np.searchsorted(np.expm1(_SHAPES * _MATCHED_DEPTH) / _SHAPES, stretch)
+        # The longest time is a noisy start for the tail, so the next few have their say.
+        top = near.above < min(fitted.ONSET_TASKS, 0.3 * len(near.above) + 1)
+        share = np.maximum(near.events[top], 1) / np.maximum(near.events[top], 1).sum()
+        depths = near.depth[top] + np.diff(near.depth[top], append=last) / 2
+        climb = scales * (rises[:, :1] - (_rises(depths) @ share)[:, None])
+        smoothed = np.log(near.times[top] / times[-1]) @ share + np.minimum(climb, 5)
+        onset = times[-1] * np.exp(np.clip(smoothed, -3, 1))
+        tenth, median, eighth = times.take(
+            np.searchsorted(-survival, [-0.9, -0.5, -0.125]), mode="clip"
         )
-        straggler_scale = min(float(spread), fitted.STRAGGLER_SCALE * times[-1])
-        return cls(log_density, shapes, times[-1] * rate, straggler_scale)
+        width, forms = np.log(median / tenth) if tenth else np.inf, _form_prior(wide)
+        tasks = (ended + killed)[times >= eighth]
+        spread = float(np.average(times[times >= eighth], weights=tasks) - eighth)
+        return cls(
+            _log_likelihood(near, rates, scales),
+            forms + _rate_prior(rate, mean, width, forms),
+            np.array([_SHAPES[np.minimum(matched, len(_SHAPES) - 1)], onset * rate, onset]),
+            min(spread, fitted.STRAGGLER_SCALE * times[-1]),
+        )
 
     def typical(self, largest_shape: float, largest_scale: float) -> tuple[Floats, Floats]:
         """The median shape and the median scale, each capped."""
-        drawn = self._at(np.linspace(0.001, 0.999, 501), self.log_density[1])
-        shape, scale = np.sort(drawn)[:, 250:251]
+        shape, scale, _ = np.sort(self._at(np.linspace(0.001, 0.999, 501), 1.0))[:, 250:251]
         return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
 
     def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:
-        """Shapes and scales, from `growth` times the evidence.
-
-        A real log's tail often owes nothing to its body, so the wider sample is only half trusted.
-        """
-        levels = (rng.permutation(draws) + 0.5) / draws
-        drawn = self._at(levels, growth * np.logaddexp(*self.log_density))
+        """Shapes, scales and onsets, from `growth` times the evidence."""
+        drawn = self._at((rng.permutation(draws) + 0.5) / draws, growth)
         straggling = rng.permutation(draws) < draws * fitted.STRAGGLER_CHANCE / growth
-        return np.where(straggling, np.maximum(drawn, [[-0.0125], [self.straggler_scale]]), drawn)
+        least = np.array([[-0.0125], [self.straggler_scale], [0]])
+        return np.where(straggling, np.maximum(drawn, least), drawn)
 
-    def _at(self, levels: Floats, log_density: Floats) -> Floats:
+    def _at(self, levels: Floats, growth: float) -> Floats:
+        log_density = growth * self.log_likelihood + max(growth, 1) * self.log_prior
         cumulative = np.cumsum(np.exp(log_density - log_density.max()))
-        cells = np.searchsorted(cumulative, levels * cumulative[-1])
-        return np.array([self.shapes.ravel()[cells], self.scales.ravel()[cells]])
+        return self.tails.reshape(3, -1)[:, np.searchsorted(cumulative, levels * cumulative[-1])]
 
 
-def _decay_priors(spacings: Floats, events: Floats, depths: Floats) -> Floats:
-    """Two log densities for the decay: the usual one, and one that trusts the wider sample."""
-    usual = -(((_DECAYS - fitted.USUAL_DECAY) / fitted.USUAL_DECAY_SD) ** 2) / 2
-    log_depths, count = np.log(depths), events.sum()
+def _log_likelihood(spacings: Spacings, rates: Floats, scales: Floats) -> Floats:
+    """A spacing may instead be a much wider gap, below a mode of a few tasks."""
+    total = -spacings.events.sum() * np.log(scales) - (np.log(rates) @ spacings.events)[:, None]
+    for exposure, events, rate in zip(spacings.exposure, spacings.events, rates.T, strict=True):
+        tasks = max(events, 1)
+        as_gap = (exposure / tasks / fitted.GAP_WIDTH / rate)[:, None] / scales
+        usual = np.exp(np.maximum((1 - fitted.GAP_WIDTH) * as_gap, -50))
+        either = usual + fitted.GAP_CHANCE / fitted.GAP_WIDTH ** min(events, 1)
+        total += tasks * (np.log(either) - as_gap)
+    return total
+
+
+def _rate_prior(rate: Floats, seen: float, width: float, forms: Floats) -> Floats:
+    """Where a real workload varies widely, its top's own rate `seen` says little of the tail's."""
+    excess = (rate - max(fitted.WIDE_RATE, fitted.WIDE_SHARE * seen)) / fitted.WIDE_RATE_SD
+    is_wide = np.clip((width - fitted.WIDE_BODY) / 0.4, 0, 1)
+    is_power = np.exp(forms[len(_DECAYS) :]).sum() / np.exp(forms).sum()
+    odds = fitted.WIDE_ODDS * is_wide * np.clip((seen - fitted.WIDE_TOP) / 0.1, 0, 1) * is_power
+    steep = np.minimum(np.maximum(excess / 2, 0) ** 2 / 2, 8 * is_wide)
+    return np.logaddexp(-steep, np.log(odds + 1e-300) - excess**2 / 2)
+
+
+def _form_prior(wide: Spacings) -> Floats:
+    """The log chance of each form of g. A real tail often owes little to the body below it."""
+    count = wide.events.sum()
+    # A few tasks leave the scale so open that a heavy form too would be ten times too cautious.
+    few = np.clip((25 - count) / 15, 0, 1)
+    centre = fitted.USUAL_DECAY + few * (fitted.DECAY_OF_FEW - fitted.USUAL_DECAY)
+    decays = log_softmax(-(((_DECAYS - centre) / fitted.USUAL_DECAY_SD) ** 2) / 2)
+    usual = log_softmax(np.r_[decays, np.log(fitted.BURR_ODDS)[:, None] - 6 * few])
     if count < 20:
-        return np.array([usual, usual])
-    likelihood = _DECAYS[:, 0] * (events @ log_depths) - count * np.log(depths**_DECAYS @ spacings)
-    information = events @ (log_depths - events @ log_depths / count) ** 2
-    # Overlapping modes can give any value, so keep to the range from Pareto to Weibull.
-    wide = np.clip(_DECAYS[np.argmax(likelihood)], 0, 1.1)
-    trusting = usual - (_DECAYS - wide) ** 2 / (
-        2 / max(information, 1e-9) + 2 * fitted.DECAY_DRIFT**2
-    )
-    return np.array([prior - np.logaddexp.reduce(prior) for prior in (usual, trusting)])
+        return usual
+    rates = _rates(wide.depth)
+    profile = -np.log(rates) @ wide.events - count * np.log((1 / rates) @ wide.exposure)
+    # Overlapping modes can give any value, so the body never counts for more than some tasks.
+    trusting = log_softmax(usual + min(_MOST_BODY_WEIGHT / count, 1) * profile[:, None])
+    return np.logaddexp(trusting, usual + np.log(fitted.BODY_DOUBT))
 
 
 def _top_spacings(
     times: Floats, ended: Floats, killed: Floats, survival: Floats
-) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
-    """The completions in the top half of the top mode.
-
-    For each: the log time at risk since the one before, how many there are, their depth, and
-    whether they are near enough to the top to set the tail's scale.
-    """
-    at_risk = tasks_at_risk(ended, killed)
-    size, unfinished = at_risk[0], survival[-1] * at_risk[0]
-    # With the top hidden by killed tasks, the fit must start lower to reach as far.
-    near = np.clip(2 * np.sqrt(size), 20, 60) + 2 * min(unfinished, 50)
-    wide = min(ended.sum() / 2, _MOST_SPACINGS)
-    above = np.cumsum(ended[::-1])[::-1] - ended
-    top = np.flatnonzero(above < max(wide, 2 * near))
+) -> tuple[Spacings, float]:
+    """The spacings, and the depth of the longest time within its mode."""
+    at_risk, above = tasks_at_risk(ended, killed), np.cumsum(ended[::-1])[::-1] - ended
+    top = np.flatnonzero(above < 2 * _MOST_SPACINGS)
     top = top[(top > 0) & (times[top - 1] > 0)]
     exposure = np.cumsum(at_risk[top] * np.log(times[top] / times[top - 1]))
     closes = (ended[top] > 0) | (top == len(times) - 1)
-    top, spacings = top[closes], np.diff(exposure[closes], prepend=0)
-    # Below a clear gap lies another mode, which says nothing of this one's tail.
-    higher = np.cumsum(spacings[::-1])[::-1] - spacings
-    gaps = (above[top] >= 4) & (spacings * above[top] > 15 * higher * ended[top]) & (higher > 0)
-    if gaps.any():
-        mode = above[top[gaps][-1]]
-        wide = min(wide, max(mode / 2, min(mode, 8)))
-    used = above[top] < wide
-    top, spacings = top[used], spacings[used]
-    depths = -np.log(np.minimum((survival[top - 1] + survival[top]) / 2, 0.6))
-    return spacings, ended[top], depths, above[top] < near
+    top, exposure = top[closes], np.diff(exposure[closes], prepend=0)
+    # Below a clear gap lies another mode, which says nothing of this one's tail. So do zeros.
+    higher = np.cumsum(exposure[::-1])[::-1] - exposure
+    gaps = (above[top] >= 4) & (exposure * above[top] > 15 * higher * ended[top]) & (higher > 0)
+    first = top[gaps][-1] if gaps.any() else min(int(times[0] == 0), len(times) - 1)
+    mode, share = above[first] + ended[first], survival[first - 1] if first else 1.0
+    used = (top > first) & (above[top] < min(mode / 2, _MOST_SPACINGS))
+    top, exposure = top[used], exposure[used]
+    depth = -np.log(np.minimum((survival[top - 1] + survival[top]) / 2 / share, 0.6))
+    last = float(-np.log(min(survival[-1] / share, 0.6)))
+    return Spacings(times[top], exposure, ended[top], depth, above[top]), last
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +201,10 @@ class TailedLaws:
     times: Floats
     survival: Floats
     """Just after each time."""
-    scale: Floats
     shape: Floats
+    scale: Floats
+    onset: Floats
+    """Where the tail starts. Whatever it has below the last time counts as ending there."""
 
     def __call__(self, t: Floats) -> tuple[Floats, Floats]:
         """P(run time > t) and E[min(run time, t)], at one t for each law.
@@ -172,13 +220,22 @@ class TailedLaws:
             index = cell + np.arange(len(levels)) * len(starts)
             level = levels.take(index)
             area = areas.take(index) + level * (np.minimum(t, longest) - starts.take(cell))
-        rate, power, mean = self._tail
-        base = np.maximum(1 + rate * np.maximum(t - longest, 0), 1e-300)  # a bounded tail ends at 0
-        survival = level * np.exp(power * np.log(base))
-        return survival, area + mean * (level - survival * base)
+        lasting, tail_area = self._tail(np.maximum(t, longest))
+        return level * np.where(t < longest, 1, lasting), area + level * (tail_area - self._below)
+
+    def _tail(self, t: Floats) -> tuple[Floats, Floats]:
+        """The tail's own survival, and its integral up to t."""
+        rate, power, mean = self._constants
+        base = np.maximum(1 + rate * np.maximum(t - self.onset, 0), 1e-300)  # if bounded, it ends
+        lasting = np.exp(power * np.log(base))
+        return lasting, np.minimum(t, self.onset) + mean * (1 - lasting * base)
 
     @cached_property
-    def _tail(self) -> tuple[Floats, Floats, Floats]:
+    def _below(self) -> Floats:
+        return self._tail(self.times[-1:])[1]
+
+    @cached_property
+    def _constants(self) -> tuple[Floats, Floats, Floats]:
         """P(excess > y) = (1 + rate y) ** power; and the mean excess, for a shape below 1."""
         scale = np.maximum(self.scale, 1e-30 * self.times[-1])
         return self.shape / scale, -1 / self.shape, scale / (1 - self.shape)

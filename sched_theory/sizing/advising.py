@@ -10,8 +10,8 @@ from .._core import checks
 from ..forecasting.questions import describe_job
 from ..model.job import Job
 from ..model.machines import Machine, load_machine
-from ..model.overheads import OverheadOptions, Overheads
-from ..pilots import Evidence, Times
+from ..model.overheads import OverheadOptions
+from ..pilots import Times
 from ..pilots.allowance import TRUSTED_REACH
 from .advice import Advice
 from .campaigns import Campaign
@@ -31,6 +31,7 @@ def advise(
     policy: str = "unordered",
     correlation: float | None = None,
     predictions: ArrayLike | None = None,
+    time_limit: float | str | None = None,
     fraction: float | None = None,
     confidence: float = 0.95,
     max_walltime: float | str | None = None,
@@ -44,7 +45,7 @@ def advise(
 
     Parameters
     ----------
-    times, tasks, policy, correlation, predictions
+    times, tasks, policy, correlation, predictions, time_limit
         As for `forecast`. A sorted queue needs a `correlation` or `predictions`.
     workers_per_node
         By default as many as fit the machine's cores, at the cores that a log's tasks held; or 1.
@@ -78,8 +79,9 @@ def advise(
     """
     limits = make_limits(max_walltime, deadline, budget, max_idle, max_nodes)
     rules = load_machine(machine).restricted(queue, limits.max_nodes)
-    evidence, whole = describe_job(times, tasks, policy, correlation, predictions)
-    whole = with_real_overheads(whole, evidence, overheads)
+    evidence, whole = describe_job(
+        times, tasks, policy, overheads, correlation, predictions, time_limit, is_real=True
+    )
     if workers_per_node is not None:
         rules = replace(rules, workers_per_node=checks.count(workers_per_node, "workers_per_node"))
     elif machine is not None:
@@ -87,7 +89,7 @@ def advise(
     share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
     campaign = Campaign(whole, evidence, rules, share, checks.confidence(confidence))
     _require_support(whole)
-    evidence.require(campaign.confidence)
+    evidence.require(campaign.confidence, spared=1 - share)
     if (
         fraction is None
         and evidence.posterior
@@ -99,12 +101,6 @@ def advise(
     option = as_option(choice.campaign, choice.nodes, choice.limits)
     assert option
     return Advice(**asdict(option), cleanup=cleanup, _choice=choice)
-
-
-def with_real_overheads(job: Job, evidence: Evidence, given: OverheadOptions) -> Job:
-    """Cautious overheads, where the user gives none."""
-    cautious = Overheads(startup=120.0, launcher=150.0, failure=evidence.usage.failure)
-    return replace(job, overheads=cautious.updated(given))
 
 
 def _require_support(whole: Job) -> None:

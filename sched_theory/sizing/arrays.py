@@ -12,7 +12,6 @@ from ..forecasting.questions import describe_job
 from ..model.machines import Machine, load_machine
 from ..model.overheads import OverheadOptions
 from ..pilots import Times, as_law
-from .advising import with_real_overheads
 from .campaigns import Campaign
 from .scripts import header
 
@@ -93,8 +92,7 @@ def advise_array(
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
-    evidence, job = describe_job(times, tasks, "unordered")
-    job = with_real_overheads(job, evidence, overheads)
+    evidence, job = describe_job(times, tasks, "unordered", overheads, is_real=True)
     paid = job.overheads
     each = replace(paid, startup=0.0, overhead=paid.startup + paid.overhead)
     job = replace(job, overheads=each)

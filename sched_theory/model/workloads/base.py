@@ -55,6 +55,11 @@ class Workload(ABC):
         """Whether `predictability` says all there is to say about the predictions."""
         return True
 
+    @property
+    def observed(self) -> Drawn | None:
+        """The real tasks that the draws are copies of, if there are any."""
+        return None
+
     @abstractmethod
     def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
         """The tasks of this many runs."""

@@ -39,7 +39,7 @@ class Draws(Workload):
         return self.law.isf_in_place(levels)
 
     def resized(self, tasks: int) -> Workload:
-        return replace(self, tasks=tasks)
+        return self if tasks == self.tasks else replace(self, tasks=tasks)
 
     def with_overheads(self, overheads: Overheads) -> Workload:
         return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)

@@ -58,6 +58,10 @@ class ObservedTasks(Workload):
     def has_normal_errors(self) -> bool:
         return self.predictions is None or self.predictability == 1
 
+    @property
+    def observed(self) -> Drawn:
+        return self._rows(np.arange(len(self.table)))
+
     def _rows(self, ranks: Ints) -> Drawn:
         """The tasks at these places, from the longest down."""
         stages, predictions = self._falling
