@@ -88,7 +88,7 @@ def test_every_row_is_accounted_for(name):
         lambda text: text.split("\n", 1)[1],
         lambda text: text.split("\n", 1)[1].replace(" by 501", "+").replace("|", "   "),
         lambda text: text + "Job ID: 71\nState: COMPLETED (exit code 0)\nCPU Utilized: 00:00:01\n",
-        lambda text: text + "73|a|b|COMPLETED|2024-03-01T10:00:00|2024-03-01T10:00:01|00:00:01\n",
+        lambda text: text.replace("71_4|sim", "71_4|a | b").replace("71_3|sim", "71_3|a\nb|c"),
     ],
 )
 def test_sacct_as_it_is_met(change, tmp_path):

@@ -31,6 +31,9 @@ class LogOptions(Options):
         help="Keep the log's tasks with this name or stage; * is a wildcard. May be repeated.",
     )
     column: str | None = option("--column", help="The log's column of run times.")
+    fields: str | None = option(
+        "--fields", metavar="NAMES", help="For a log with no header: its columns, as in a,b,c."
+    )
     unit: str | None = option("--unit", help="The unit of the log's run times, such as ms or h.")
     stamp_unit: str | None = option(
         "--stamp-unit", help="The unit of its start and end times, if they are numbers."

@@ -7,12 +7,15 @@ from typing import Any
 import polars as pl
 
 from .._core.checks import Floats, Ints
+from .attempts import RUN_AGAIN, number_tasks
+from .in_flight import add_in_flight
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
-from .repeats import drop_repeated_ids, drop_repeated_rows
+from .repeats import drop_repeated_ids, drop_repeated_rows, latest_copies
 from .runs import number_runs
 from .tables.whole import other_columns
-from .tasklog import ANOTHER_NAME, Deferred, Outcome, TaskLog
+from .tasklog import ANOTHER_NAME, MEASURES, Deferred, Outcome, TaskLog
+from .values.amounts import number
 from .values.cells import CELL, mapped
 
 _ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
@@ -26,19 +29,25 @@ def assemble(
     files: list[Records], source: str, names: tuple[str, ...], decimal: str | None
 ) -> TaskLog:
     """Merge the files, keep the tasks that are asked for, and fill in what the times imply."""
+    for file in latest_copies(files):
+        add_in_flight(file)
     drop_repeated_rows(files)
     records = _merge(files)
     drop_repeated_ids(records, is_one_file=len(files) == 1)
     _label_kinds(records)
+    waiting = _count_waiting(records, names)
     if names:
         records.set(chosen=_has_name(records, names))
     _complete_times(records)
-    others = _select(records) if names else None
+    others = _select(records, names)
     if records.rows.is_empty():
         why = "".join(f"; {rows:,} skipped: {why}" for why, rows in records.skipped.items())
         raise ValueError(f"{source}: there are no run times in it{why}: give a log with some")
+    records.set(**{name: number(pl.col(name)) for name in ("cores", *MEASURES) if name in records})
     if _is_logged(records, "cores"):
-        records.set(cores=pl.col("cores").cast(pl.Int64, strict=False).fill_null(1).clip(1))
+        cores = pl.col("cores").ceil().cast(pl.Int64, strict=False)
+        records.set(cores=cores.fill_null(1).clip(1))
+    is_running = "running" in records and records.rows["running"].any()
     kind, kinds = _numbered(records, "kind")
     worker, worker_names = _numbered(records, "worker")
     host, host_names = _numbered(records, "host")
@@ -62,6 +71,11 @@ def assemble(
         notes=tuple(records.notes),
         others=others,
         name=_array(records, "name"),
+        task=_array(records, "task"),
+        running=records.rows["running"].fill_null(False).to_numpy() if is_running else None,
+        **{name: _array(records, name) for name in MEASURES},
+        waiting=waiting,
+        slots=records.slots,
         extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
         if records.sheets
         else {},
@@ -72,7 +86,8 @@ def _merge(files: list[Records]) -> Records:
     if len(files) == 1:
         return files[0]
     columns = {file.column for file in files}
-    apart = [number * _LINES_APART for number in range(len(files))]
+    slots = [file.slots for file in files if file.slots]
+    apart = [n * _LINES_APART for n in range(len(files))]
     rows = [
         file.rows.with_columns(pl.col("line").cast(pl.Int64) + first)
         for file, first in zip(files, apart, strict=True)
@@ -80,7 +95,8 @@ def _merge(files: list[Records]) -> Records:
     return Records(
         pl.concat(rows, how="diagonal_relaxed", rechunk=True),
         sheets=[(apart[n], read) for n, file in enumerate(files) for _, read in file.sheets],
-        waiting=sum(file.waiting for file in files),
+        waiting=pl.concat([file.waiting for file in files], how="diagonal_relaxed"),
+        slots=slots[0] if len(slots) == 1 else None,
         column=columns.pop() if len(columns) == 1 else None,
         skipped=sum((file.skipped for file in files), Counter()),
         notes=list(dict.fromkeys(note for file in files for note in file.notes)),
@@ -99,6 +115,29 @@ def _label_kinds(records: Records) -> None:
                 break
             kind = mapped(kind, CELL.str.replace(own_part, "").replace("", None).fill_null(CELL))
         records.set(kind=kind)
+    if (
+        "running" in records
+        and "kind" in records
+        and records.rows["kind"].drop_nulls().n_unique() == 1
+    ):
+        records.set(
+            kind=pl.col("kind").fill_null(strategy="forward")
+        )  # an inferred task has no name
+
+
+def _count_waiting(records: Records, names: tuple[str, ...]) -> int:
+    """Of the chosen tasks. One that waits in an earlier export may have started in a later."""
+    rows = records.waiting
+    if "id" in rows.columns and "id" in records:
+        rows = rows.filter(~pl.col("id").is_in(records.rows["id"].implode()).fill_null(False))
+        array = pl.col("id").str.replace(r"_\[.*", "_").fill_null(pl.int_range(pl.len()))
+        rows = rows.sort("tasks").filter(array.is_first_distinct())
+    if names and (labels := [pl.col(c) for c in ("stage", "name") if c in rows.columns]):
+        labels += [labels[-1].str.replace(part, "") for part in _OWN_PARTS]
+        rows = rows.filter(
+            pl.any_horizontal(c.str.contains(name_pattern(n)) for c in labels for n in names)
+        )
+    return int(rows["tasks"].sum()) if len(rows) else 0
 
 
 def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:
@@ -113,10 +152,17 @@ def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:
     return chosen
 
 
-def _select(records: Records) -> Floats | None:
-    """Keep the chosen tasks. Return the starts and ends of the others."""
-    others = records.rows.filter(~pl.col("chosen"))
-    records.skip(~pl.col("chosen"), ANOTHER_NAME)
+def _select(records: Records, names: tuple[str, ...]) -> Floats | None:
+    """Keep the chosen tasks. Return the starts and ends of what else held workers."""
+    left_out = {ANOTHER_NAME: ~pl.col("chosen")} if names else {}
+    if "task" in records and (is_over := number_tasks(records)) is not None and is_over.any():
+        records.set(is_over=is_over)
+        left_out[RUN_AGAIN] = pl.col("is_over")
+    if not left_out:
+        return None
+    others = records.rows.filter(pl.any_horizontal(left_out.values()))
+    for why, where in left_out.items():
+        records.skip(where, why)
     return others.select(_START, _END).to_numpy() if "start" in records else None
 
 
@@ -141,6 +187,7 @@ def _time_running_tasks(records: Records) -> None:
     start = _START.fill_null(_END - _ELAPSED).fill_null(_START.min())
     last = pl.max_horizontal(start, _END.fill_null(_START + _ELAPSED))
     records.set(run=pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T)))
+    records.mark_running(running)
     so_far = last.max().over("run") - _START
     records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))
 

@@ -22,6 +22,7 @@ def read_log(
     format: str | None = None,
     name: str | Iterable[str] = (),
     column: str | None = None,
+    fields: str | Iterable[str] = (),
     unit: str | None = None,
     stamp_unit: str | None = None,
     decimal: str | None = None,
@@ -45,6 +46,8 @@ def read_log(
     column
         The column of run times, where the header does not settle it; with no header, its number.
         ``"end-start"`` takes them from the starts and ends.
+    fields
+        The names of the columns of a table with no header, such as ``"JobID,State,Elapsed"``.
     unit, stamp_unit
         The unit of bare numbers, such as ``"ms"``: in run times, and in start and end times.
     decimal
@@ -56,7 +59,8 @@ def read_log(
     timezone
         The zone of dates with no offset, such as ``"America/Chicago"`` or ``"UTC"``.
     success
-        The statuses in a table that mean that a task completed; ``"*"`` for all unknown ones.
+        The statuses in a table that mean that a task completed; ``"*"`` for all unknown ones,
+        or for tasks that pile up at the longest time.
     steps
         For sacct: whether the tasks are the steps that srun started, or the jobs.
     cached
@@ -70,6 +74,8 @@ def read_log(
     paths = _several(path)
     settings = Settings(
         column=None if column is None else str(column),
+        # sacct's --format may give a width, as in JobName%30.
+        fields=tuple(n.split("%")[0].strip() for each in _several(fields) for n in each.split(",")),
         unit=optional_unit(unit),
         stamp_unit=optional_unit(stamp_unit),
         decimal=optional_choice(decimal, (".", ","), "decimal mark"),

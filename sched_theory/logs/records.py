@@ -21,8 +21,11 @@ class Records:
     `rows` has `line`, and those of these columns that the file gives:
 
     - `elapsed`, `start` and `end`: text at first, and seconds after `values.read_times`;
-    - `outcome`: an `Outcome`;
-    - `name`, `stage`, `worker`, `host`, `pipeline` and `cores`: text;
+    - `submit`: likewise;
+    - `outcome`: an `Outcome`; and `running`, a flag;
+    - `name`, `stage`, `worker`, `host` and `pipeline`: text;
+    - `cores` and `tasklog.MEASURES`: numbers, or their text;
+    - `task`: text that all attempts at one task share;
     - `id`: with `start`, the same in every file that lists this run of the task.
     """
 
@@ -33,7 +36,12 @@ class Records:
     notes: list[str] = field(default_factory=list)
     sheets: list[tuple[int, Callable[[], pl.DataFrame]]] = field(default_factory=list)
     """For each table, what was added to its `line`, and a call that reads its other columns."""
-    waiting: int = 0
+    waiting: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The labels of the rows that have yet to start, and the `tasks` that each stands for."""
+    numbers: pl.Series | None = None
+    """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
+    is_finished: bool = False
+    """Whether the format is written only once a run is over."""
     slots: int | None = None
 
     def __contains__(self, column: str) -> bool:
@@ -47,6 +55,19 @@ class Records:
         """Give some rows an outcome, and leave the others' as it is."""
         so_far = pl.col("outcome") if "outcome" in self else None
         self.set(outcome=pl.when(where).then(outcome).otherwise(so_far))
+
+    def mark_running(self, where: pl.Expr) -> None:
+        """Some rows are tasks in flight."""
+        self.set(running=where | pl.col("running") if "running" in self else where)
+        self.mark(pl.col("running"), Outcome.CENSORED)
+
+    def skip_waiting(self, where: pl.Expr) -> None:
+        """Leave out rows that have yet to start, and keep count of them."""
+        labels = [name for name in ("id", "name", "stage") if name in self]
+        if len(rows := self.rows.filter(where).select("line", *labels)):
+            rows = rows.with_columns(tasks=pl.lit(1, pl.Int64))
+            self.waiting = pl.concat([self.waiting, rows], how="diagonal")
+            self.skip(where, NEVER_STARTED)
 
     def skip(self, where: pl.Expr | pl.Series, why: str) -> None:
         """Leave rows out, and count them."""

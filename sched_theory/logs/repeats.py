@@ -10,6 +10,13 @@ _LEAST_DIFFERENT_TIMES = 6
 _SAMPLED_IDS = 1000
 
 
+def latest_copies(files: list[Records]) -> list[Records]:
+    """Of the files that open with the same task, and so are copies of one log, the longest."""
+    timed = [file for file in files if "start" in file and len(file.rows) and not file.is_finished]
+    by_length = sorted(timed, key=lambda file: len(file.rows))
+    return list({(f.rows["start"][0], f.rows["elapsed"][0]): f for f in by_length}.values())
+
+
 def drop_repeated_rows(files: list[Records]) -> None:
     """Where a file opens with a stretch of another's rows, leave that stretch out of it.
 
@@ -18,7 +25,9 @@ def drop_repeated_rows(files: list[Records]) -> None:
     files = [file for file in files if len(file.rows) >= _OPENING_ROWS]
     if len(files) < 2:
         return
-    hashes = [file.rows.drop("line").hash_rows().to_numpy() for file in files]
+    hashes = [
+        file.rows.drop("line", "running", strict=False).hash_rows().to_numpy() for file in files
+    ]
     stretches = [_stretch_hashes(each) for each in hashes]
     openings = np.array([each[0] for each in stretches])
     places: dict[int, list[tuple[int, int]]] = {}

@@ -1,9 +1,12 @@
-"""Separate runs in one log."""
+"""What the starts and ends in a log show: its separate runs, and how finely it was timed."""
 
 import numpy as np
 
 from .._core.checks import Floats, Ints
 
+_RESOLUTIONS = (1.0, 0.1, 0.01, 0.001)
+_FLOAT_NOISE = 1e-6
+"""Seconds since 1970 are held only about this closely."""
 _SHORTEST_PAUSE = 600.0
 _LONG_PAUSE = 6 * 3600.0
 
@@ -21,3 +24,12 @@ def number_runs(start: Floats, end: Floats) -> Ints:
     run = np.empty_like(order)
     run[order] = np.cumulative_sum(pauses > least, include_initial=True)
     return run
+
+
+def resolution(spans: Floats) -> float:
+    """The coarsest step of which the spans are multiples."""
+    sample = spans[:: len(spans) // 1000 + 1]
+    for step in _RESOLUTIONS:
+        if np.abs(sample - step * np.round(sample / step)).max() <= _FLOAT_NOISE:
+            return step
+    return _FLOAT_NOISE

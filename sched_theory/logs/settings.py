@@ -29,6 +29,7 @@ class Settings:
     """The arguments of `read_log` that readers use, checked. Units are in seconds."""
 
     column: str | None = None
+    fields: tuple[str, ...] = ()
     unit: float | None = None
     stamp_unit: float | None = None
     decimal: str | None = None

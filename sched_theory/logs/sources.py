@@ -27,6 +27,12 @@ class Source:
     is_database: bool = False
     was_cut: bool = False
     """Whether something is known to be missing from its end."""
+    fields: tuple[str, ...] = ()
+    """The user's names for the columns of a table with no header."""
+
+    @cached_property
+    def is_json(self) -> bool:
+        return bool(re.match(rb'\s*(\[\s*)?\{\s*"', self.data))
 
     @cached_property
     def text(self) -> str:

@@ -90,7 +90,8 @@ class TaskLog(Result):
     notes: tuple[str, ...] = ()
     """What the reader assumed or passed over."""
     others: Floats | None = None
-    """The start and the end of each task that a choice of names left out, one row a task."""
+    """The start and the end of each task that a choice of names left out, and of each attempt
+    that was stopped and made again: one row each."""
     held: Floats | None = None
     """How long each task held its worker, where that differs from its run time. See `holding`."""
     running: NDArray[np.bool_] | None = None

@@ -6,11 +6,9 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats, Ints
+from ..logs.runs import resolution
 from .timeline import Load, Timeline
 
-_RESOLUTIONS = (1.0, 0.1, 0.01, 0.001)
-_FLOAT_NOISE = 1e-6
-"""Seconds since 1970 are held only about this closely."""
 _LARGEST_TRIM = 0.05
 _MOST_AT_ONCE = 10**8
 
@@ -88,16 +86,7 @@ def split_idle(run: Timeline, arrivals: Floats) -> IdleSplit:
 
 def _trimmed(start: Floats, end: Floats) -> Floats:
     """Slightly early ends, since rounding can make a task seem to overlap the next."""
-    return end - np.minimum(1.5 * _resolution(end - start), _LARGEST_TRIM * (end - start))
-
-
-def _resolution(spans: Floats) -> float:
-    """The coarsest step of which the spans are multiples."""
-    sample = spans[:: len(spans) // 1000 + 1]
-    for step in _RESOLUTIONS:
-        if np.abs(sample - step * np.round(sample / step)).max() <= _FLOAT_NOISE:
-            return step
-    return _FLOAT_NOISE
+    return end - np.minimum(1.5 * resolution(end - start), _LARGEST_TRIM * (end - start))
 
 
 def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) -> Floats:

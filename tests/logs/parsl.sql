@@ -10,6 +10,7 @@ INSERT INTO try VALUES
   ('r', 12, 0, 'HighThroughputExecutor', 'n1', '2027-01-01 05:41:30.392176', '2027-01-01 05:41:30.646311'),
   ('r', 9, 1, 'HighThroughputExecutor', 'n1', '2027-01-01 05:41:30.400420', '2027-01-01 05:41:30.706989'),
   ('r', 13, 0, 'HighThroughputExecutor', 'n1', NULL, '2027-01-01 05:41:30.709975');
+ALTER TABLE try ADD task_try_time_launched;
 CREATE TABLE task (run_id, task_id, task_func_name);
 INSERT INTO task VALUES
   ('r', 0, 'nap'),

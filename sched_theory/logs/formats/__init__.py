@@ -4,6 +4,7 @@ Each has `recognises(source, settings)`, which looks at the first lines, and
 `read(source, settings)`, which returns `Records` with their times in seconds.
 """
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def _read_each(
         try:
             if folder and is_binary(first_bytes(file)):  # a job's output may be past any limit
                 raise NotALog("this is not UTF-8 text")
-            source = open_source(file, label, allowance)
+            source = replace(open_source(file, label, allowance), fields=settings.fields)
             name = format or next(f for f in FORMATS if _READERS[f].recognises(source, settings))
             is_doubtful = folder and name == "table" and not bare_lists
             if is_doubtful and not table.names_its_times(source, settings):
@@ -77,7 +78,7 @@ def _read_source(source: Source, format: str, settings: Settings) -> Records:
             raise
     if source.was_cut:
         records.skipped[CUT_OFF] += 1
-    elif source.unfinished and format != "wfformat" and source.holds("\n"):
+    elif source.unfinished and not source.is_json and source.holds("\n"):
         records.notes.append(
             f"The last line of {source.label} has no line end, so it may be cut off; "
             "it is read as it stands."

@@ -1,8 +1,9 @@
-"""HTCondor's job event log. Each execution of a job is a task, so an evicted one is censored."""
+"""HTCondor's job event log. Each execution of a job is an attempt."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -11,18 +12,20 @@ from ..settings import Settings
 from ..sources import Source
 from ..tasklog import Outcome
 from ..values import read_times
-from ..values.outcomes import from_exit
+from ..values.amounts import MIB, number
+from ..values.outcomes import exit_code, from_exit, whole_number
 
 _EVENT = re.compile(
     r"^(?P<code>\d{3}) \((?P<job>\d+\.\d+)\.\d+\) (?P<time>[\d/-]+[ T]\d\d:\d\d:\d\d\S*) "
     r"(?:Job executing on host: <?(?P<host>\[.*?\]|[^:>\s]+))?.*"
-    r"(?:\n\s+\(\d\) \w+ termination \((?:return value (?P<exit>\d+)|signal (?P<signal>\d+))\))?",
+    r"(?P<body>(?:\n[ \t].*)*)",
     re.MULTILINE,
 )
-_EXECUTE, _TERMINATED = "001", "005"
+_SUBMIT, _EXECUTE, _TERMINATED, _ABORTED = "000", "001", "005", "009"
+_SUSPENDED, _RESUMED = "010", "011"
 # Executable error, evicted, terminated, shadow exception, aborted, held and reconnection failed.
-_ENDS = {"002", "004", _TERMINATED, "007", "009", "012", "024"}
-_COLUMNS = ("line", "start", "end", "host", "exit", "signal")
+_ENDS = {"002", "004", _TERMINATED, "007", _ABORTED, "012", "024"}
+_COLUMNS = ("line", "task", "submit", "start", "host", "opening", "end", "closing")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -32,31 +35,67 @@ def recognises(source: Source, settings: Settings) -> bool:
 def read(source: Source, settings: Settings) -> Records:
     if source.unfinished not in ("", "..."):  # three dots close every event
         raise source.cut_off()
-    running: dict[str, tuple[int, str, str | None]] = {}
-    runs, others, time = [], 0, ""
+    submitted: dict[str, str] = {}
+    waiting: dict[str, None] = {}
+    running: dict[str, tuple[Any, ...]] = {}
+    suspended: dict[str, tuple[int, str]] = {}
+    runs, pauses, others, time = [], [], 0, ""
     for line, event, time in _events(source.text):
         code, job = event["code"], event["job"]
+        if job in suspended and (code in _ENDS or code == _RESUMED):
+            pauses.append((*suspended.pop(job), time))
         if job in running and (code in _ENDS or code == _EXECUTE):
-            began_at, start, host = running.pop(job)
-            how = event.group("exit", "signal") if code == _TERMINATED else (None, None)
-            runs.append((began_at, start, time, host, *how))
+            runs.append((*running.pop(job), time, "" if code == _EXECUTE else event["body"]))
         elif code != _EXECUTE:
             others += 1
-        if code == _EXECUTE:
-            running[job] = line, time, event["host"]
-    runs += [(line, start, time, host, None, None) for line, start, host in running.values()]
-    schema = dict.fromkeys(_COLUMNS, pl.String()) | {"line": pl.UInt32()}
-    records = Records(pl.DataFrame(runs, schema, orient="row"))
+        if code == _SUBMIT:
+            submitted[job], waiting[job] = time, None
+        elif code == _EXECUTE:
+            running[job] = line, job, submitted.get(job), time, event["host"], event["body"]
+        elif code == _SUSPENDED and job in running:
+            suspended[job] = running[job][0], time
+        if code in (_EXECUTE, _TERMINATED, _ABORTED):
+            waiting.pop(job, None)
+    runs += [(*run, time, None) for run in running.values()]
+    records, paused = _records(runs, _COLUMNS), _records(pauses, ("line", "start", "end"))
+    records.waiting = pl.DataFrame({"tasks": [len(waiting)]})
     if others:
         records.skipped["event that neither starts nor ends a run"] = others
-    outcome = from_exit(pl.col("exit").cast(pl.Int64), pl.col("signal").cast(pl.Int64))
-    records.set(outcome=outcome.fill_null(Outcome.CENSORED))
-    has_years = not source.shows(
-        r"\d{3} \(.*?\) \d\d/\d\d "
-    )  # without, no change of clocks is known
-    zone = settings.timezone if has_years else "UTC"
-    read_times(records, replace(settings, dates="month-first", timezone=zone))
+    _read_bodies(records)
+    # Without years, no change of the clocks is known.
+    zone = "UTC" if source.shows(r"\d{3} \(.*?\) \d\d/\d\d ") else settings.timezone
+    for each in records, paused:
+        read_times(each, replace(settings, dates="month-first", timezone=zone))
+    lost = dict(paused.rows.group_by("line").agg(pl.sum("elapsed")).rows())
+    records.set(elapsed=pl.col("elapsed") - pl.col("line").replace_strict(lost, default=0.0))
     return records
+
+
+def _records(rows: list[Any], names: tuple[str, ...]) -> Records:
+    schema = dict.fromkeys(names, pl.String()) | {"line": pl.UInt32()}
+    return Records(pl.DataFrame(rows, schema, orient="row"))
+
+
+def _read_bodies(records: Records) -> None:
+    """An eviction has a return value too, if the job ended and is to be tried again."""
+    opening, closing = pl.col("opening").str.extract, pl.col("closing").str.extract
+
+    def held(resource: str) -> pl.Expr:
+        """The table at a run's end has the use, which may be blank, the request and the grant."""
+        asked = closing(rf"(?im)^\s*{resource}[^:\n]*: +(?:[\d.]+ +)?([\d.]+) +[\d.]+(?: .*)?$")
+        return number(asked.fill_null(opening(rf"(?im)^\s*{resource} = ([\d.]+)")))
+
+    code = whole_number(closing(r"termination \(return value (\d+)"))
+    signal = whole_number(closing(r"termination \(signal (\d+)"))
+    records.set(
+        outcome=from_exit(code, signal).fill_null(Outcome.CENSORED),
+        running=pl.col("closing").is_null(),
+        exit_code=exit_code(code, signal),
+        cores=held("Cpus"),
+        gpus=held("Gpus"),
+        memory=held("Memory") * MIB,
+        peak_memory=number(closing(r"Memory \(MB\) *: +([\d.]+) +[\d.]+ +[\d.]+")) * MIB,
+    )
 
 
 def _events(text: str) -> Iterator[tuple[int, re.Match[str], str]]:

@@ -10,7 +10,7 @@ from ..settings import Settings
 from ..sources import Source
 from ..tables import Layout, find_layout, read_rows
 from ..values import read_times
-from ..values.outcomes import from_exit, whole_number
+from ..values.outcomes import exit_code, from_exit, whole_number
 
 _HEADER = "Seq Host Starttime JobRuntime Send Receive Exitval Signal Command"
 _RUN_TIME = ("JobRuntime", "Runtime")
@@ -30,22 +30,27 @@ def read(source: Source, settings: Settings) -> Records:
     columns = {
         "elapsed": layout.index(*_RUN_TIME),
         "start": layout.index("Starttime"),
+        "number": layout.index("Seq"),
         "host": layout.index("Host"),
         "exit": layout.index("Exitval"),
         "signal": layout.index("Signal"),
         "name": layout.index("Command"),
     }
     records = read_rows(source, layout, columns, verbatim=True)
-    signal = whole_number(pl.col("signal")) if "signal" in records else None
-    records.set(outcome=from_exit(whole_number(pl.col("exit")), signal))
+    signal = whole_number(pl.col("signal")) if "signal" in records else pl.lit(0)
+    code = whole_number(pl.col("exit"))
+    records.set(outcome=from_exit(code, signal), exit_code=exit_code(code, signal))
+    records.set(task=pl.col("number"), number=whole_number(pl.col("number")))
+    records.numbers = records.rows["number"].drop_nulls()
     if "name" in records:
-        records.set(stage=pl.col("name").str.extract(_PROGRAM))
+        command = pl.col("name")
+        records.set(stage=command.str.extract(_PROGRAM), task=pl.col("task") + " " + command)
     read_times(records, settings)
     return records
 
 
 def _layout(source: Source) -> Layout:
-    layout = find_layout(source.head, None)
+    layout = find_layout(source, None)
     if not layout.has_header and source.shows(_ROW):
         return replace(layout, separator="\t", names=tuple(_HEADER.split()))
     return layout

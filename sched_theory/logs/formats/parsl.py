@@ -16,7 +16,9 @@ from ..values import read_times
 _TRIES = """
     SELECT CAST(try.run_id AS TEXT), CAST(task_executor AS TEXT), CAST(task_func_name AS TEXT),
            CAST(hostname AS TEXT), CAST(task_try_time_running AS TEXT),
-           CAST(coalesce(ended, task_try_time_returned) AS TEXT), done, failed, cached
+           CAST(coalesce(ended, task_try_time_returned) AS TEXT),
+           CAST(try.task_id AS TEXT), CAST(task_try_time_launched AS TEXT),
+           done, failed, cached
     FROM try JOIN task USING (run_id, task_id)
     LEFT JOIN (
         SELECT run_id, task_id, try_id,
@@ -30,7 +32,7 @@ _TRIES = """
 """
 _COUNT = "SELECT count(*) FROM try"
 _BYTES_PER_TRY = 1000
-_TEXT = ("run", "executor", "stage", "host", "start", "end")
+_TEXT = ("run", "executor", "stage", "host", "start", "end", "task", "submit")
 _FLAGS = ("done", "failed", "cached")
 
 
@@ -51,13 +53,17 @@ def read(source: Source, settings: Settings) -> Records:
     records.skip(cached, "result taken from the cache")
     records.skip(pl.col("executor") == "_parsl_internal", "join app, which holds no worker")
     records.skip(pl.col("start").is_null() & done, "no start was reported")
+    is_open = pl.col("end").is_null() & ~(done | failed).fill_null(False)
+    records.skip_waiting(pl.col("start").is_null() & is_open)
     records.skip(pl.col("start").is_null(), NEVER_STARTED)
     records.set(
+        task=pl.concat_str("run", "task", separator=" "),
+        running=is_open,
         outcome=pl.when(failed)
         .then(Outcome.FAILED)
         .when(done)
         .then(Outcome.COMPLETED)
-        .otherwise(Outcome.CENSORED)
+        .otherwise(Outcome.CENSORED),
     )
     read_times(records, settings)
     # A try that never ended was alive until the end of its own run, not of a later one.

@@ -9,6 +9,7 @@ from ..settings import Settings
 from ..sources import Source
 from ..tasklog import Outcome
 from ..values import read_times
+from ..values.amounts import KIB, amount, number, time_limits
 from ..values.outcomes import from_exit, whole_number
 
 _KEYS = {
@@ -21,9 +22,16 @@ _KEYS = {
     "hostname": "host",
     "slots": "cores",
     "pe_taskid": "part",
+    "jobnumber": "job",
+    "taskid": "index",
+    "qsub_time": "submit",
+    "maxrss": "peak_memory",
+    "ru_maxrss": "peak_kib",
+    "category": "asked",
 }
 # Values of `failed`: by a signal, migrated, rescheduled, over a limit, and killed after it began.
-_STOPPED = [17, 24, 25, 37, 100]
+# Univa and Altair tell the limits apart: 44 and 45 are of time, and those of memory are failures.
+_STOPPED = [17, 24, 25, 37, 44, 45, 100]
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -38,10 +46,10 @@ def read(source: Source, settings: Settings) -> Records:
         source.lines()
         .with_columns(pl.col("text").str.extract_groups(r"(?<key>\S+)\s*(?<value>.*\S)?"))
         .unnest("text")
-        .with_columns(job=(key == "qname").cum_sum())
+        .with_columns(block=(key == "qname").cum_sum())
         .filter(key.is_in(list(_KEYS)))
     )
-    jobs = fields.group_by("job", maintain_order=True).agg(
+    jobs = fields.group_by("block", maintain_order=True).agg(
         pl.col("line").last(), **{role: value.filter(key == k).first() for k, role in _KEYS.items()}
     )
     records = Records(jobs, "ru_wallclock")
@@ -56,5 +64,25 @@ def read(source: Source, settings: Settings) -> Records:
         .then(Outcome.FAILED)
         .otherwise(from_exit(code))
     )
+    _read_details(records, code)
     read_times(records, replace(settings, dates=settings.dates or "month-first"))
     return records
+
+
+def _read_details(records: Records, code: pl.Expr) -> None:
+    """`category` repeats the job's -l options, whose memory is for each slot."""
+
+    def asked(resource: str) -> pl.Expr:
+        return pl.col("asked").str.extract(rf"[ ,](?:{resource})=([^ ,]+)")
+
+    size = asked("h_vmem|h_rss|h_data|m_mem_free|mem_free")
+    # Small letters are powers of 1000.
+    power = size.str.tail(1).replace_strict({"k": 1, "m": 2, "g": 3}, default=0)
+    records.set(
+        task=pl.concat_str("job", "index", separator="."),
+        exit_code=code,
+        memory=(amount(size) * (1000 / KIB) ** power).round() * number(pl.col("cores")),
+        peak_memory=amount(pl.col("peak_memory")).fill_null(amount(pl.col("peak_kib"), KIB)),
+        gpus=number(asked("gpus?")),
+        time_limit=time_limits(records.rows.select(asked("h_rt")).to_series()),
+    )

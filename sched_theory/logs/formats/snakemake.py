@@ -12,14 +12,22 @@ from ..sources import Source
 from ..tables import find_layout, read_rows
 from ..tables.choices import run_time_column
 from ..values import read_times
+from ..values.amounts import MIB, number
 
 JSON_ROW = r'\{.*"h:m:s": '
+
+_DETAILS = {"cores": "threads", "peak_memory": "max_rss", "resources": "resources"}
+_RESOURCES = {
+    "memory": ("mem_mb", 1e6),
+    "time_limit": ("runtime", 60),
+    "gpus": ("(?:nvidia_)?gpu", 1),
+}
 
 
 def recognises(source: Source, settings: Settings) -> bool:
     if source.shows(JSON_ROW):
         return True
-    layout = find_layout(source.head, None)
+    layout = find_layout(source, None)
     return layout.has("s") and layout.has("h:m:s")
 
 
@@ -27,15 +35,22 @@ def read(source: Source, settings: Settings) -> Records:
     if source.shows(JSON_ROW):
         records = _json_lines(source)
     else:
-        layout = find_layout(source.head, None)
+        layout = find_layout(source, None)
         columns = {
             "elapsed": run_time_column(layout, settings.column or "s"),
             "stage": layout.index("rule_name", "rule"),
+            **{role: layout.index(name) for role, name in _DETAILS.items()},
         }
         records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
     # Unless the benchmarks are extended, only the file's path says which rule ran.
     records.set(name=pl.lit(re.sub(r"(\.(benchmark|tsv|txt|jsonl|gz))+$", "", source.label)))
     read_times(records, settings)
+    if "peak_memory" in records:
+        records.set(peak_memory=number(pl.col("peak_memory")) * MIB)
+    if "resources" in records:
+        asked = pl.col("resources").str.extract
+        for role, (key, unit) in _RESOURCES.items():
+            records.set(**{role: number(asked(rf"['\"]{key}['\"]: ([\d.]+)")) * unit})
     return records
 
 
@@ -44,9 +59,11 @@ def _json_lines(source: Source) -> Records:
     for line, text in source.lines().rows():
         try:
             row = json.loads(text)
-            rows.append((line, str(row["s"]), row.get("rule_name")))
+            details = (str(row.get(name)) for name in _DETAILS.values())
+            rows.append((line, str(row["s"]), row.get("rule_name"), *details))
         except (ValueError, KeyError, TypeError, RecursionError):
             raise BadCell(line, "this is no JSON object with the run time 's'") from None
     schema = {"line": pl.UInt32, "elapsed": pl.String, "stage": pl.String}
+    schema |= dict.fromkeys(_DETAILS, pl.String)
     table = pl.DataFrame(rows, schema, orient="row")
     return Records(table.drop("stage") if table["stage"].has_nulls() else table, "s")

@@ -9,10 +9,14 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..tasklog import Outcome
+from ..values.amounts import KIB
 
 _FIELD_COUNT = 18
 _FIELDS = {"submit": 2, "wait": 3, "elapsed": 4, "cores": 5, "status": 11, "program": 14}
+_FIELDS |= {"job": 1, "peak_memory": 7, "asked_cores": 8, "time_limit": 9, "memory": 10}
 _OUTCOMES = {1: Outcome.COMPLETED, 0: Outcome.FAILED, 5: Outcome.CENSORED}
+# A part that is to be continued, and the last of a job that completed or failed.
+_OUTCOMES |= {2: Outcome.CENSORED, 3: Outcome.COMPLETED, 4: Outcome.FAILED}
 _PARTS = [2, 3, 4]
 _ROW = rf"\s*\d+(\s+-?[\d.]+){{{_FIELD_COUNT - 1}}}"
 
@@ -38,13 +42,27 @@ def read(source: Source, settings: Settings) -> Records:
     records = Records(lines.select("line", **known))
     origin = re.search(r"UnixStartTime:\s*(\d+)", "\n".join(source.head))
     status = pl.col("status").cast(pl.Int64)
+    submit = pl.col("submit") + (float(origin[1]) if origin else 0.0)
+    cores = pl.col("cores").fill_null(pl.col("asked_cores"))
     records.set(
-        start=pl.col("submit") + pl.col("wait") + (float(origin[1]) if origin else 0.0),
+        **{name: pl.col(name) * KIB * cores for name in ("memory", "peak_memory")},  # each core's
+        cores=cores,
+        submit=submit,
+        start=submit + pl.col("wait"),
         end=pl.lit(None, pl.Float64),
         stage=pl.col("program").cast(pl.Int64).cast(pl.String),
         outcome=status.replace_strict(_OUTCOMES, default=None, return_dtype=pl.Int8),
     )
-    records.skip(status.is_in(_PARTS), "part of a job that has a row of its own")
+    is_part = status.is_in(_PARTS).fill_null(False)
+    if records.rows.select(is_part.any()).item():
+        records.skip(
+            is_part & ~is_part.all().over("job"), "part of a job that has a row of its own"
+        )
+        whole = {"elapsed": pl.sum("elapsed"), "outcome": pl.last("outcome")}
+        records.set(
+            **{n: pl.when(is_part).then(v.over("job")).otherwise(n) for n, v in whole.items()}
+        )
+        records.skip(is_part & ~pl.col("job").is_first_distinct(), "later part of a job")
     records.skip(pl.col("elapsed").is_null(), "no run time")
     if records.rows["outcome"].is_not_null().any():  # a model's jobs have no status at all
         records.skip(pl.col("outcome").is_null(), "unknown status")

@@ -13,13 +13,13 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..values import read_times
-from .snakemake import JSON_ROW
+from ..values.amounts import KIB
 
-_COLUMNS = ("elapsed", "start", "name", "stage", "host")
+_COLUMNS = ("elapsed", "start", "name", "stage", "host", "cores", "peak_memory")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
-    return bool(re.match(rb'\s*(\[\s*)?\{\s*"', source.data)) and not source.shows(JSON_ROW)
+    return source.is_json and bool(re.search(rb'"workflow"\s*:\s*[{\[]', source.data))
 
 
 @gc_paused()
@@ -47,16 +47,20 @@ def read(source: Source, settings: Settings) -> Records:
         read_times(records, settings)
     except ValueError as error:
         raise ValueError(str(error).replace("line", "task", 1)) from None
+    records.is_finished = True
     return records
 
 
 def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
     name = task.get("name") or names.get(task.get("id", "")) or task.get("id")
+    kib = task.get("memory")  # before 1.4
     values = (
         wfcommons.run_time(task),
         task.get("executedAt", task.get("startedAt")),
         name,
         wfcommons.category(task, str(name)),
         task.get("machine") or next(iter(task.get("machines") or []), None),
+        task.get("coreCount", task.get("cores")),
+        task.get("memoryInBytes", kib * KIB if isinstance(kib, int | float) else None),
     )
     return [None if value is None else str(value) for value in values]

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from ..errors import NotALog
 from ..settings import Settings
-from .headers import SPAN, columns_for, columns_named, has_stamps, heading
+from .headers import SPAN, columns_for, columns_named, has_stamps, heading, is_no_run_time
 from .layout import Layout
 
 Columns = dict[str, int | None]
 """The index of the column for each role."""
 
 _DETAILS = (
-    "date unit status result exit error censored failed stage name worker host pipeline cores"
+    "date unit status result exit error censored failed stage name worker host pipeline cores "
+    "gpus nodes memory peak_memory time_limit submit attempt task"
 )
 
 
@@ -30,6 +31,8 @@ def choose_columns(layout: Layout, column: str | None) -> Columns:
             if len(days) == len(found) == 1:
                 columns[f"{role}_day"] = days[0]
         columns[role] = found[0] if found else None
+    if columns["attempt"] is None:  # without, a repeated id may be no repeated task
+        columns["task"] = None
     rivals = [] if elapsed is not None else columns_for("time", layout.names)
     return columns | {"time": rivals[0] if rivals else None}
 
@@ -51,11 +54,22 @@ def run_time_column(layout: Layout, column: str | None) -> int | None:
             found = [i for i, name in enumerate(names) if name]
         cause = "the header does not say which column holds the run times"
     if len(found) == 1:
+        refuse_totals(names[found[0]])
         return found[0]
-    listed = ", ".join(repr(names[i][:40]) for i in (found or range(len(names)))[:50])
+    offered = found or [i for i, name in enumerate(names) if not is_no_run_time(name)]
+    listed = ", ".join(repr(names[i][:40]) for i in offered[:50])
     cause = cause if layout.has_header else "there is no header"
     error = ValueError if found else NotALog
     raise error(f"{cause}: choose one of {listed} with column= or --column")
+
+
+def refuse_totals(name: str) -> None:
+    """For a column that is about to be read as run times."""
+    if is_no_run_time(name):
+        raise ValueError(
+            f"column {name!r} holds CPU totals or limits, and not how long each task ran: give a "
+            "log with run times, or with starts and ends"
+        )
 
 
 def with_header_units(settings: Settings, layout: Layout, columns: Columns) -> Settings:

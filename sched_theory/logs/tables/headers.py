@@ -14,13 +14,20 @@ SPAN = "end-start"
 _GLUED_UNIT = r"(?:(?<=time)|(?<=elapsed)|(?<=duration))(?=(?:[mun]s|m?secs?|mins?|hrs|hours)\b)"
 _OF_A_TASK = "(task|job|run)?"
 _MOMENT = "(time|timestamp|ts|date|datetime|at|on|epoch|unix|utc)*"
+_ASKED = "(req|request|requested|limit|alloc)"
+_BYTES = "([kmgt]i?b|bytes)?"
+_NO_RUN_TIME = re.compile(
+    r"(total|user|sys|system|ave|min)?(cpu|core|node)(time|usage|used|walltime)(raw)?|cput?"
+    rf"|(total|user|system|ave|min)cpu|ru[us]time|{_ASKED}(wall)?time|(wall|run)?time{_ASKED}(raw)?"
+)
 # Names are compared in small letters, without their unit or any punctuation.
 # For each role, a name from an earlier row settles the choice over one from a later row.
 _ROLES = {
     "elapsed": (
         rf"{_OF_A_TASK}(runtimes?|durations?|elapsed(time|raw)?|wall(clock)?(time)?|realtime"
         r"|exec(ution)?time|runningtime|timetaken|timeelapsed|dauer|laufzeit|duree|duracion)",
-        r"(?!.*(req|lim|max|min|pred|est[^a-z]|estim|expect|cpu|wait|queue|avg|mean|start|end))"
+        r"(?!.*(req|lim|max|min|pred|est[^a-z]|estim|expect|cpu|wait|queue|avg|mean|start|end"
+        r"|alloc|budget))"
         r".*(runtime|duration|elapsed|walltime).*",
     ),
     "time": (rf"{_OF_A_TASK}times?|t|", r"(total|processing|compute)times?"),
@@ -44,7 +51,15 @@ _ROLES = {
     "name": (rf"{_OF_A_TASK}name", "task|job|label|command"),
     "worker": ("(worker|slot)(id|name)?", "(rank|thread)(id)?"),
     "host": ("(host|node|machine)(id|name|list)?",),
-    "cores": ("(n|num|alloc)?(cores|cpus)",),
+    "cores": ("(n|num|alloc|req)?(cores|cpus)", "(n|num)?threads"),
+    "gpus": ("(n|num|alloc|req)?gpus", "ngpu|gpucount"),
+    "nodes": ("(n|num|alloc|req)?nodes",),
+    "memory": (rf"{_ASKED}?mem(ory)?{_ASKED}?{_BYTES}",),
+    "peak_memory": (rf"((peak|max|used)(mem(ory)?|rss)|mem(ory)?(peak|max|used|usage)){_BYTES}",),
+    "time_limit": (rf"{_ASKED}(wall)?time|(wall|run)?time{_ASKED}(raw)?",),
+    "submit": (rf"{_OF_A_TASK}(time|date|t)?(submit|submitted|submission|queued){_MOMENT}",),
+    "attempt": ("(attempt|try)(id|no|number)?",),
+    "task": ("(task|job)id", "id"),
     "pipeline": ("pipeline(id|name)?",),
 }
 
@@ -90,6 +105,12 @@ def columns_named(column: str, names: Sequence[str]) -> list[int]:
     """The columns with this name, in another case if need be."""
     exact = [i for i, name in enumerate(names) if name == column]
     return exact or [i for i, name in enumerate(names) if name.lower() == column.strip().lower()]
+
+
+def is_no_run_time(name: str) -> bool:
+    """Whether a column holds CPU totals or limits."""
+    word, has_unit = heading(name).word, heading(name).unit is not None
+    return bool(_NO_RUN_TIME.fullmatch(word) or (has_unit and word in ("core", "node")))
 
 
 def has_stamps(names: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from ..._core.units import SECONDS_PER_UNIT, seconds
 from ..errors import NotALog
+from ..sources import Source
 from ..values.cells import MISSING
 from .headers import names_times
 
@@ -63,16 +64,33 @@ def _is_duration(text: str) -> bool:
     return True
 
 
-def find_layout(head: Sequence[str], column: str | None) -> Layout:
+def find_layout(source: Source, column: str | None) -> Layout:
     """Find the header among the titles and comments. With none, the columns are numbered."""
-    layout = _find_layout(tuple(head), column)
+    head = source.head
+    if source.is_json or head[0].startswith("<?xml"):  # its one line may be too long to split
+        return Layout(0, ",", ("",))
+    layout = _find_layout(tuple(head), None if source.fields else column)
+    if source.fields:
+        return _with_fields(layout, source)
     stated = _STATED_UNIT.search("\n".join(head[: layout.first_row - layout.has_header]).lower())
     return replace(layout, unit=SECONDS_PER_UNIT.get(stated[1])) if stated else layout
 
 
-def find_any_layout(head: Sequence[str]) -> Layout:
+def _with_fields(layout: Layout, source: Source) -> Layout:
+    if layout.has_header:
+        raise ValueError(f"it has a header, {layout.names[0]!r}...: leave out fields= or --fields")
+    first, fields = layout.cells("".join(source.head[layout.first_row :][:1])), source.fields
+    if len(first) < len(fields) or any(first[len(fields) :]):
+        raise ValueError(
+            f"line {layout.first_row + 1} has {len(first)} cells, and fields= or --fields names "
+            f"{len(fields)}: give one name for each"
+        )
+    return replace(layout, names=fields + ("",) * (len(first) - len(fields)), has_header=True)
+
+
+def find_any_layout(source: Source) -> Layout:
     """The same for a table that need have no run times, and whose rows may be all words."""
-    layout = find_layout(head, None)
+    head, layout = source.head, find_layout(source, None)
     lines = [(n, line) for n, line in enumerate(head) if line.strip() and line[0] not in "#`"]
     above = [_as_header(head, n) for n, _ in lines if n < layout.first_row - 1]
     rows = [line for _, line in lines[-_TITLE_LINES:]]

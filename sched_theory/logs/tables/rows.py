@@ -12,6 +12,7 @@ from ..sources import Source
 from .cuts import last_row_is_cut
 from .grids import read_grid
 from .layout import Layout
+from .mending import STAND_IN
 
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
@@ -40,6 +41,8 @@ def read_rows(
     # Trimming is much of the cost of a table of numbers, so it is done only where it can matter.
     if layout.ruler or source.holds('"' + _PADDING.replace(layout.separator, "")):
         records.set(**{c: pl.col(c).str.strip_chars(_PADDING).replace("", None) for c in used})
+    if verbatim and source.holds(STAND_IN):
+        records.set(**{c: pl.col(c).str.replace_all(STAND_IN, layout.separator) for c in used})
     _keep_data(records, layout, min(wanted.values()))
     overfull = records.rows[spare].is_not_null()
     if overfull.any() and not verbatim:

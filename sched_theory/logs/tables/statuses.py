@@ -20,7 +20,7 @@ def read_outcomes(records: Records, settings: Settings) -> None:
     if "status" in records:
         records.set(status=pl.when(_is_given("status")).then("status"))
         read_statuses(records, settings.success, any_words=True)
-    elif settings.success:
+    elif settings.success and "*" not in settings.success:
         raise ValueError("there is no column named status or state: leave out --success")
     if "exit" in records and not settings.success:
         _add(records, from_exit_text(pl.col("exit")))

@@ -10,6 +10,7 @@ from ..._core.checks import Ints
 from ..forks import fork_safe
 from ..sources import Source
 from ..values.cells import Cells
+from .foreign import refuse_foreign
 from .layout import find_any_layout
 from .rows import named_cells
 
@@ -19,7 +20,8 @@ _NUMBER = r"(?i)^[-+]?([\d.,' \u00a0\u202f]+(e[-+]?\d+)?|inf)$"
 
 def whole_table(source: Source, decimal: str | None, as_text: bool) -> Arrays:
     """Every column of a table, which need have no run times."""
-    layout = find_any_layout(source.head)
+    refuse_foreign(source)
+    layout = find_any_layout(source)
     cells = named_cells(source, layout, range(len(layout.names)), verbatim=False)
     if cells.is_empty():
         raise ValueError("the table has no rows: give one with a row for each task")

@@ -13,6 +13,8 @@ from .cells import CELL, mapped
 
 _WAITING = -1
 _UNKNOWN = -2
+_RUNNING = -3
+_PASSED_OVER = -4
 _MOST_NAMED = 10
 _MEANINGS = {
     word: int(meaning)
@@ -21,11 +23,12 @@ _MEANINGS = {
         "passed pass execdone true t yes y good cd",
         Outcome.CENSORED: "killed cancelled canceled aborted timeout timedout timelimit walltime "
         "deadline preempted evicted terminated interrupted stopped censored incomplete unfinished "
-        "running started active inprogress completing suspended requeued resizing nodefail "
-        "to ca nf pr r",
+        "requeued resizing nodefail to ca nf pr",
+        _RUNNING: "running started active inprogress completing suspended r",
         Outcome.FAILED: "failed fail failure error errored crashed outofmemory oom oomkilled "
         "bootfail false f no n bad",
-        _WAITING: "pending queued new submitted waiting held skipped notstarted revoked pd",
+        _WAITING: "pending queued new submitted waiting held notstarted pd",
+        _PASSED_OVER: "skipped revoked",
     }.items()
     for word in words.split()
 }
@@ -50,9 +53,24 @@ def from_exit(code: pl.Expr, signal: pl.Expr | None = None) -> pl.Expr:
 
 def from_exit_text(text: pl.Expr) -> pl.Expr:
     """The outcome for a code, for Slurm's code:signal, or for Python's minus a signal."""
-    code = whole_number(text.str.replace(":.*", ""))
-    signal = whole_number(text.str.extract(":(.*)"))
-    return from_exit(code, pl.when(code < -1).then(-code).otherwise(signal))
+    return from_exit(*_code_and_signal(text))
+
+
+def exit_code(code: pl.Expr, signal: pl.Expr) -> pl.Expr:
+    """One number for both, as a shell gives it. Slurm's signal 125 is a kill for memory."""
+    signalled = 128 + signal.replace(125, 9)
+    return pl.when(signal > 0).then(signalled).when(code >= 0).then(code).cast(pl.Float64)
+
+
+def exit_code_in(text: pl.Expr) -> pl.Expr:
+    """The same, of what `from_exit_text` reads."""
+    return exit_code(*_code_and_signal(text))
+
+
+def _code_and_signal(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    parts = text.str.split_exact(":", 1)
+    code, signal = whole_number(parts.struct[0]), whole_number(parts.struct[1])
+    return code, pl.when(code < -1).then(-code).otherwise(signal)
 
 
 def whole_number(text: pl.Expr) -> pl.Expr:
@@ -87,7 +105,12 @@ def read_statuses(records: Records, success: tuple[str, ...], *, any_words: bool
     read = CELL.replace_strict(known, default=_UNKNOWN, return_dtype=pl.Int8)
     records.set(outcome=mapped(records.rows["status"], pl.when(CELL.is_not_null()).then(read)))
     records.skip(pl.col("outcome") == _UNKNOWN, "unknown status (see --success)")
-    records.skip(pl.col("outcome") == _WAITING, NEVER_STARTED)
+    if _PASSED_OVER in known.values():
+        records.skip(pl.col("outcome") == _PASSED_OVER, NEVER_STARTED)
+    if _WAITING in known.values():
+        records.skip_waiting(pl.col("outcome") == _WAITING)
+    if _RUNNING in known.values():
+        records.mark_running(pl.col("outcome") == _RUNNING)
 
 
 def _with_success(

@@ -14,6 +14,7 @@ from .zones import settle_zone
 _START, _END = pl.col("start"), pl.col("end")
 _LONGEST_HOLD = 20
 """A task may hold its worker for longer than it runs, but not by a greater factor."""
+_ROUNDING = 1.02
 _OTHER_UNITS = {
     1e-9: "nanoseconds",
     1e-6: "microseconds",
@@ -30,6 +31,8 @@ def read_times(records: Records, settings: Settings) -> None:
     Afterwards there is always `elapsed`, and either both of the others or neither.
     """
     has_run_times = "elapsed" in records
+    if "submit" in records and len(records.rows):
+        _read_submits(records, settings)
     if has_run_times:
         records.set(elapsed=read_durations(Cells.of(records.rows, "elapsed"), settings))
     if stamps := [name for name in ("start", "end") if name in records]:
@@ -76,9 +79,18 @@ def reconcile(records: Records, *, has_unit: bool, is_chosen: bool) -> None:
         )
 
 
+def note_holding(records: Records) -> None:
+    """Set `held`, where tasks hold their workers from start to end for longer than they run."""
+    if "start" not in records:
+        return
+    span, elapsed = _END - _START, pl.col("elapsed")
+    if records.rows.head(1000).select((span - elapsed * _ROUNDING).median() > 0).item():
+        records.set(held=pl.when(span >= 0).then(pl.max_horizontal(span, elapsed)))
+
+
 def _drop_stamps(records: Records, why: str) -> None:
     """Go on with the run times alone."""
-    records.rows = records.rows.drop("start", "end", strict=False)
+    records.rows = records.rows.drop("start", "end", "submit", strict=False)
     records.notes.append(f"Start and end times are left out: {why}.")
 
 
@@ -99,6 +111,20 @@ def _read_stamps(records: Records, columns: list[str], settings: Settings) -> No
     records.set(**read)
     if are_local(cells):
         settle_zone(records, settings.timezone)
+
+
+def _read_submits(records: Records, settings: Settings) -> None:
+    """Some starts are read with them, for the order of dates. No run time depends on them."""
+    rows, stamps = records.rows, [name for name in ("start", "end") if name in records]
+    cells = Cells.of(rows, "submit")
+    if stamps and are_local(cells):
+        some = Cells.of(rows.gather_every(len(rows) // 1000 + 1), *stamps)
+        cells = Cells(pl.concat([cells.text, some.text]), pl.concat([cells.lines, some.lines]))
+    try:
+        records.set(submit=read_stamps(cells, settings, []).head(len(rows)))
+    except ValueError as error:
+        records.rows = rows.drop("submit")
+        records.notes.append(f"Submit times are left out: {error}.")
 
 
 def _join_days(records: Records, columns: list[str]) -> bool:

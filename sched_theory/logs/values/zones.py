@@ -44,6 +44,8 @@ def settle_zone(records: Records, zone: str | None) -> None:
     if len(lost := records.rows["line"].filter(_is_lost(records.rows, moved))):
         raise ValueError(f"line {lost[0]} has a time that {zone} skipped: check the time zone")
     records.set(**moved.to_dict())
+    if "submit" in records:
+        records.set(submit=_in_utc(pl.col("submit"), zone))
 
 
 def _zone_that_matters(records: Records) -> str | None:
