@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from .._core.checks import Floats, Ints
@@ -70,7 +71,7 @@ def assemble(
         cores=_array(records, "cores"),
         notes=tuple(records.notes),
         others=others,
-        name=_array(records, "name"),
+        name=_names(records),
         task=_array(records, "task"),
         running=records.rows["running"].fill_null(False).to_numpy() if is_running else None,
         **{name: _array(records, name) for name in MEASURES},
@@ -198,6 +199,15 @@ def _is_logged(records: Records, column: str) -> bool:
 
 def _array(records: Records, column: str) -> Any:
     return records.rows[column].to_numpy(writable=True) if _is_logged(records, column) else None
+
+
+def _names(records: Records) -> Any:
+    """Where names repeat, tasks share the one string, which spares time and memory."""
+    names = records.rows["name"] if "name" in records else None
+    if names is None or names.has_nulls() or names.head(1000).n_unique() > _FEW_KINDS:
+        return _array(records, "name")
+    indices, labels = _numbered(records, "name")
+    return np.array(labels, object)[indices]
 
 
 def _numbered(records: Records, column: str) -> tuple[Ints | None, tuple[str, ...]]:

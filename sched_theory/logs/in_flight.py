@@ -66,8 +66,9 @@ def add_in_flight(records: Records) -> None:
 
 def _by_numbers(records: Records, start: Floats, end: Floats) -> _Flight | None:
     """For tasks that are numbered from 1 as they are launched."""
-    listed = np.asarray(records.numbers)
-    if not 0 < listed.max(initial=0) - np.sum(np.unique(listed) > 0) < _MOST_MISSING:
+    listed = np.sort(np.asarray(records.numbers))
+    different = np.count_nonzero(np.diff(listed[listed > 0], prepend=0))
+    if not 0 < listed.max(initial=0) - different < _MOST_MISSING:
         return None
     number = records.rows["number"].fill_null(0).to_numpy()
     rows = _last_session(np.flatnonzero((end >= start) & (number > 0)), number, start, end)
@@ -76,7 +77,7 @@ def _by_numbers(records: Records, start: Floats, end: Floats) -> _Flight | None:
     # A resumed run passes over the numbers that are done.
     own, first = np.unique(number[rows], return_index=True)
     rows = rows[first]
-    missing = np.setdiff1d(np.arange(1, own[-1]), listed)
+    missing = np.flatnonzero(~np.isin(np.arange(1, own[-1]), listed)) + 1
     if not len(missing):
         return None
     turn, gaps = np.arange(len(own)) + np.searchsorted(missing, own), np.searchsorted(own, missing)

@@ -40,8 +40,8 @@ class Records:
     """The labels of the rows that have yet to start, and the `tasks` that each stands for."""
     numbers: pl.Series | None = None
     """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
-    is_finished: bool = False
-    """Whether the format is written only once a run is over."""
+    lists_all: bool = False
+    """Whether the file is known to list every task that started."""
     slots: int | None = None
 
     def __contains__(self, column: str) -> bool:

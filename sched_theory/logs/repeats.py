@@ -12,7 +12,7 @@ _SAMPLED_IDS = 1000
 
 def latest_copies(files: list[Records]) -> list[Records]:
     """Of the files that open with the same task, and so are copies of one log, the longest."""
-    timed = [file for file in files if "start" in file and len(file.rows) and not file.is_finished]
+    timed = [file for file in files if "start" in file and len(file.rows) and not file.lists_all]
     by_length = sorted(timed, key=lambda file: len(file.rows))
     return list({(f.rows["start"][0], f.rows["elapsed"][0]): f for f in by_length}.values())
 

@@ -58,7 +58,7 @@ def read(source: Source, settings: Settings) -> Records:
             waiting.pop(job, None)
     runs += [(*run, time, None) for run in running.values()]
     records, paused = _records(runs, _COLUMNS), _records(pauses, ("line", "start", "end"))
-    records.waiting = pl.DataFrame({"tasks": [len(waiting)]})
+    records.waiting, records.lists_all = pl.DataFrame({"tasks": [len(waiting)]}), True
     if others:
         records.skipped["event that neither starts nor ends a run"] = others
     _read_bodies(records)

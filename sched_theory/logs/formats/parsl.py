@@ -49,6 +49,7 @@ def read(source: Source, settings: Settings) -> Records:
         raise NotALog(f"it cannot be read as Parsl's monitoring.db ({error}): check it") from None
     schema = dict.fromkeys(_TEXT, pl.String()) | dict.fromkeys(_FLAGS, pl.Int8())
     records = Records(pl.DataFrame(tries, schema, orient="row").with_row_index("line", 1))
+    records.lists_all = True
     done, failed, cached = (pl.col(flag) == 1 for flag in _FLAGS)
     records.skip(cached, "result taken from the cache")
     records.skip(pl.col("executor") == "_parsl_internal", "join app, which holds no worker")

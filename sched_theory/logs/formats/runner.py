@@ -34,6 +34,7 @@ def read(source: Source, settings: Settings) -> Records:
     damaged = records.rows.filter(~is_start, pl.col("end").is_null() | pl.col("outcome").is_null())
     if not damaged.is_empty():
         raise BadCell(damaged["line"][0], "this is no task's record: mend or remove the line")
+    records.lists_all = records.rows.select((is_start & pl.col("start").is_not_null()).any()).item()
     # A record with no time was written as the task before it ended, or as the run began.
     start = pl.coalesce("start", pl.col("end").forward_fill(), pl.col("start").min())
     is_open = pl.col("name").is_last_distinct() & pl.col("name").is_not_null()

@@ -1,6 +1,5 @@
 """Any table with a run time, or with a start and an end; and a plain list of times."""
 
-
 import polars as pl
 
 from ..._core.units import SECONDS_PER_UNIT

@@ -47,7 +47,7 @@ def read(source: Source, settings: Settings) -> Records:
         read_times(records, settings)
     except ValueError as error:
         raise ValueError(str(error).replace("line", "task", 1)) from None
-    records.is_finished = True
+    records.lists_all = True
     return records
 
 
