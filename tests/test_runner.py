@@ -73,7 +73,8 @@ def test_failures_retries_and_the_time_limit(cli, folder):
     assert status == 1 and "1/stage1: exit status 3: broken" in output and "1 skipped" in output
     assert Path("retried").exists() and not Path("never").exists()
     log = st.read_log("log.jsonl")
-    assert (len(log.durations), len(log.failed), len(log.censored)) == (4, 3, 1)
+    assert (len(log.durations), len(log.failed), len(log.censored)) == (4, 3, 0)
+    assert log.skipped == {"stopped, and its task was run again": 1}
     assert "broken" in Path("log.jsonl.out").read_text()
     assert not processes_in(folder)
 
@@ -117,7 +118,7 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder, m
                 logged_early.setdefault(item, runs[item])
     with log.open("a") as file:
         file.write('{"task": "31/sta')
-    assert st.read_log(log).skipped == {"last line cut off": 1}
+    assert st.read_log(log).skipped["last line cut off"] == 1
     Path("go").touch()
     assert subprocess.run(command).returncode == 0
     runs = Counter(ran.read_text().split())

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from .._core.checks import Floats, Ints
-from .attempts import RUN_AGAIN, number_tasks
+from .attempts import number_tasks
 from .in_flight import add_in_flight
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows, latest_copies
 from .runs import number_runs
 from .tables.whole import other_columns
-from .tasklog import ANOTHER_NAME, MEASURES, Deferred, Outcome, TaskLog
+from .tasklog import ANOTHER_NAME, MEASURES, RUN_AGAIN, Deferred, Outcome, TaskLog
 from .values.amounts import number
 from .values.cells import CELL, mapped
 

@@ -10,7 +10,6 @@ import polars as pl
 from .records import Records
 from .tasklog import Outcome
 
-RUN_AGAIN = "stopped, and its task was run again"
 _TASK, _ELAPSED, _OUTCOME = map(pl.col, ("task", "elapsed", "outcome"))
 _STAMP_NOISE = 1.0
 

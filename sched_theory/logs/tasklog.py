@@ -16,6 +16,7 @@ from .._core.display import Result, Rows, Summary, as_rows, counted
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
+RUN_AGAIN = "stopped, and its task was run again"
 MEASURES = ("held", "submit", "exit_code", "memory", "peak_memory", "time_limit", "gpus", "nodes")
 _PER_TASK = (
     *("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores"),

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.display import Summary, Table, counted, percent
 from .._core.units import format_duration
 from ..logs import Outcome, TaskLog
+from ..logs.tasklog import RUN_AGAIN
 from .assumptions import Check
 from .findings import Findings
 from .timeline import Timeline
@@ -87,7 +88,10 @@ def _spending(log: TaskLog, run: Timeline, idle: IdleSplit, cost: _Cost) -> Summ
     if len(log.durations) < len(log.elapsed):
         parts["failed or censored tasks"] = work * (1 - completed)
     if run.lent:
-        parts["tasks of other names"] = total - run.available()
+        stopped = RUN_AGAIN in log.skipped
+        parts["stopped or other tasks" if stopped else "tasks of other names"] = (
+            total - run.available()
+        )
     for name, spent in asdict(idle).items():
         if spent or name != "unused":
             parts[f"idle: {_IDLE_PARTS[name]}"] = spent

@@ -9,8 +9,7 @@ from functools import lru_cache
 from ..._core.units import SECONDS_PER_UNIT, seconds
 from ..errors import NotALog
 from ..sources import Source
-from ..values.cells import MISSING
-from .headers import names_times
+from .headers import columns_for, names_times
 
 SPACES = " "
 """The separator of a table whose cells are any number of spaces apart."""
@@ -92,25 +91,19 @@ def find_any_layout(source: Source) -> Layout:
     """The same for a table that need have no run times, and whose rows may be all words."""
     head, layout = source.head, find_layout(source, None)
     lines = [(n, line) for n, line in enumerate(head) if line.strip() and line[0] not in "#`"]
-    above = [_as_header(head, n) for n, _ in lines if n < layout.first_row - 1]
+    top = max((n for n, line in enumerate(head[: layout.first_row]) if not line.strip()), default=0)
+    above = [_as_header(head, n) for n, _ in lines if top <= n < layout.first_row - 1]
     rows = [line for _, line in lines[-_TITLE_LINES:]]
     is_list = len(layout.names) == 1 and any(map(is_value, head[layout.first_row :][:1]))
-    if is_list or not layout.has_header:
+    if is_list or not layout.has_header or columns_for("elapsed", layout.names):
         return layout
 
     def merit(header: Layout) -> tuple[bool, int]:
         fitting = sum(len(header.cells(row)) == len(header.names) for row in rows)
         return 2 * fitting > len(rows), _filled(header)
 
-    best = max([*(each for each in above if not any(map(is_value, each.names))), layout], key=merit)
-    return layout if merit(best) <= merit(layout) and _is_header(layout, head) else best
-
-
-def _is_header(layout: Layout, head: Sequence[str]) -> bool:
-    """Whether a row of words stands over a column of values, as a row of tasks would not."""
-    below = layout.cells("".join(head[layout.first_row :][:1]))
-    pairs = zip(layout.names, below, strict=False)
-    return any(is_value(cell) and name.lower() not in MISSING for name, cell in pairs)
+    # Of equals the first is the header, or a row of tasks with no number in it would be lost.
+    return max([*(each for each in above if not any(map(is_value, each.names))), layout], key=merit)
 
 
 @lru_cache(maxsize=1)  # each tabular format asks in turn

@@ -18,7 +18,7 @@ _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"
 _MEASURES = ("elapsed", "start", "end", "status")
 _TIMES_AND_OUTCOMES = {*_MEASURES, "start_day", "end_day", "submit", "exit", "censored", "failed"}
-_CELL_ERRORS = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
+CELL_ERRORS = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"]
 _LAST_ROWS = 5
 _PADDING = " \t\u00a0\ufeff\0"
 
@@ -99,7 +99,7 @@ def _keep_data(records: Records, layout: Layout, key: int) -> None:
     if records.rows.is_empty() or suspects.is_empty():
         return
     numbered = re.match(r"#\d", records.rows["c0"][0] or "")  # ids such as #1
-    is_comment = first.str.starts_with("# " if numbered else "#") & ~first.is_in(_CELL_ERRORS)
+    is_comment = first.str.starts_with("# " if numbered else "#") & ~first.is_in(CELL_ERRORS)
     records.skip(is_comment, "comment")
     if len(layout.names) > 1:
         labels = records.rows.tail(_LAST_ROWS).select(label=pl.coalesce(cells), line="line")

@@ -12,7 +12,7 @@ from ..sources import Source
 from ..values.cells import Cells
 from .foreign import refuse_foreign
 from .layout import find_any_layout
-from .rows import named_cells
+from .rows import CELL_ERRORS, named_cells
 
 Arrays = dict[str, NDArray[Any]]
 _NUMBER = r"(?i)^[-+]?([\d.,' \u00a0\u202f]+(e[-+]?\d+)?|inf)$"
@@ -23,6 +23,8 @@ def whole_table(source: Source, decimal: str | None, as_text: bool) -> Arrays:
     refuse_foreign(source)
     layout = find_any_layout(source)
     cells = named_cells(source, layout, range(len(layout.names)), verbatim=False)
+    if len(layout.names) > 1:  # a row of dashes, as under a header, is no task
+        cells = cells.filter(~pl.all_horizontal(pl.exclude("").fill_null("-") == "-"))
     if cells.is_empty():
         raise ValueError("the table has no rows: give one with a row for each task")
     if as_text:
@@ -44,10 +46,15 @@ def other_columns(
 def _arrays(cells: pl.DataFrame, decimal: str | None) -> Arrays:
     arrays = {}
     for column in cells.drop("").iter_columns():
-        text = Cells.of(pl.DataFrame({"line": cells[""], "text": column}), "text")
+        known = column.replace(CELL_ERRORS, None)
+        text = Cells.of(pl.DataFrame({"line": cells[""], "text": known}), "text")
         values = text.text
-        if values.str.contains(_NUMBER).all():
-            numbers = text.with_decimal_points(decimal).text.cast(pl.Float64, strict=False)
+        if (plain := values.str.normalize("NFKC")).str.contains(_NUMBER).all():
+            numbers = (
+                Cells(plain, text.lines)
+                .with_decimal_points(decimal)
+                .text.cast(pl.Float64, strict=False)
+            )
             values = values if text.has_unread(numbers) else numbers
         arrays[column.name] = values.to_numpy(writable=True)
     return arrays
