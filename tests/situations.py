@@ -106,9 +106,10 @@ def a_trace_with_staging(rng, folder):
         return 50 + rng.gamma(9, 10 / 9, size)
 
     times = held(rng, PILOT)
+    real = 1000 * (times - 50)
     start, end = (1000 * each for each in launched_run(times.tolist(), 20, 1.7e9, 0.001))
     rows = (
-        f"{n + 1}\tab/{n:06}\tCOMPLETED\t{start[n]:.0f}\t{end[n]:.0f}\t{1000 * (times[n] - 50):.0f}\n"
+        f"{n + 1}\tab/{n:06}\tCOMPLETED\t{start[n]:.0f}\t{end[n]:.0f}\t{real[n]:.0f}\n"
         for n in range(PILOT)
     )
     header = "task_id\thash\tstatus\tstart\tcomplete\trealtime\n"
@@ -141,7 +142,7 @@ def cached_stages(rng, size):
 def two_stages_with_some_cached(rng, folder):
     def run():
         first, second = cached_stages(rng, TASKS)
-        start, end = launched_run(first.tolist(), 1000, STARTUP, 1 / 150)
+        _, end = launched_run(first.tolist(), 1000, STARTUP, 1 / 150)
         free = np.sort(end)[-1000:].tolist()
         for task in np.argsort(-first):  # first stages are short, so each is soon ready
             heapq.heapreplace(free, max(free[0], end[task]) + second[task])

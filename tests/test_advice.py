@@ -54,7 +54,8 @@ def test_equal_times_match_an_exhaustive_search(tasks, limit, goal):
         assert a.node_hours == pytest.approx(cost[hours <= limit].min(), rel=0.005)
     elif goal == "idle":
         a = st.advise("constant:1h", max_idle=limit / 100, **job)
-        assert a.nodes == pytest.approx(nodes[1 - tasks / 7 / cost <= limit / 100].max(), rel=0.005)
+        allowed = 1 - tasks / 7 / cost <= limit / 100
+        assert a.nodes == pytest.approx(nodes[hours == hours[allowed].min()].min(), rel=0.005)
     else:
         budget = tasks / 7 * (1 + limit / 100)
         a = st.advise("constant:1h", budget=budget, **job)
@@ -72,14 +73,16 @@ def test_the_wall_time_holds_and_one_node_fewer_would_not():
     assert a.binding == "max_walltime"
 
 
-def test_with_no_goal_idle_stays_within_15_percent_or_is_least():
+def test_with_no_goal_time_is_weighed_against_cost():
+    """With the time W / n + d, time x cost^6 is least where d is a seventh of it."""
+    a = st.advise("exponential:1m", tasks=10**6, workers_per_node=32, startup="1h", launcher=None)
+    assert a.idle_fraction == pytest.approx(1 / 7, abs=0.03)
+    polaris = st.advise(LAW, tasks=20_000, machine="polaris")
+    assert polaris.queue == "prod" and polaris.walltime <= 6 * 3600
     a = st.advise(LAW, tasks=20_000, workers_per_node=32)
-    assert 0.145 < a.idle_fraction <= 0.15
     for words in "No goal", "start-up 2m", "150 tasks a second", "Queue wait is not modelled":
         assert words in repr(a)
-    few = st.advise(LAW, tasks=200, workers_per_node=64)
-    assert few.nodes == 1
-    assert "least idle" in repr(few)
+    assert st.advise(LAW, tasks=200, workers_per_node=64).nodes == 1
 
 
 @pytest.mark.parametrize("machine", RULES)
@@ -154,7 +157,7 @@ def test_longest_first_gets_a_wall_time_only_for_a_stated_correlation():
 
 def test_the_launcher_is_named_when_it_is_the_limit():
     assert "launcher is the limit" in repr(
-        st.advise("exponential:2s", tasks=10**6, machine="aurora")
+        st.advise("exponential:2s", tasks=10**6, machine="aurora", budget=1000)
     )
 
 
@@ -259,7 +262,7 @@ def test_a_node_takes_only_the_tasks_that_fit_its_cores():
     a = st.advise(log, **job)
     assert a.workers == a.nodes * 56 // 8
     assert "8 cores" in repr(a)
-    assert st.advise(log, workers_per_node=3, **job).machine.workers_per_node == 3
+    assert st.advise(log, workers_per_node=3, **job).workers_per_node == 3
     with pytest.raises(ValueError, match="needs 64 cores, and a node of Frontier has 56"):
         st.advise(st.TaskLog(PILOT, cores=np.full(len(PILOT), 64)), **job)
 

@@ -96,6 +96,17 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.10g}%"
 
 
+def rough(amount: float) -> str:
+    """Three digits, which is all that a forecast knows: 12,300 or 0.456."""
+    rounded = float(f"{amount:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """a, b and c."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
 def counted(count: int, noun: str) -> str:
     """A number with its noun: 1 task, 2,000 tasks."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

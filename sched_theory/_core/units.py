@@ -78,6 +78,15 @@ def whole_minutes(time: float) -> float:
     return 60.0 * math.ceil(time / 60 * (1 - 1e-12))
 
 
+def rounded_up(time: float) -> float:
+    """A time to ask for: whole minutes, or whole hours from a day on, as it is shown.
+
+    >>> rounded_up(61), rounded_up(86_401) / 3600
+    (120.0, 25.0)
+    """
+    return 60 * whole_minutes(time / 60) if time > 86400 else whole_minutes(time)
+
+
 def axis_unit(longest: float) -> tuple[float, str]:
     """The unit, in seconds and by name, that suits an axis which reaches this time.
 

@@ -11,7 +11,7 @@ from ..model.job import Job
 
 
 @dataclass(frozen=True)
-class Block:
+class RunBlock:
     """One row a run."""
 
     ends: Floats
@@ -22,19 +22,19 @@ class Block:
     longest_rank: Ints
 
 
-def run_block(job: Job, rng: np.random.Generator, count: int) -> Block:
+def run_block(job: Job, rng: np.random.Generator, count: int) -> RunBlock:
     """Make this many runs of the job."""
     times, priority = job.policy.line_up(job.workload, rng, count)
     job.overheads.add_to(times, rng)
     workers, gap = job.active, job.overheads.gap
     if priority is not None:
         runs = staged.run(times, priority, workers, gap)
-        return Block(runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
+        return RunBlock(runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
     ends = times[0]
     longest = _longest(ends)
     list_scheduling.finish_in_place(ends, workers, *tournament.empty_tree(workers), gap)
     ends[:, job.bulk :].sort(axis=1)
-    return Block(ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest)
+    return RunBlock(ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest)
 
 
 def _longest(runs: Floats) -> tuple[Floats, Ints]:

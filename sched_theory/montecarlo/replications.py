@@ -15,7 +15,7 @@ from numba import config
 from .._core.checks import MAX_COUNT, Floats, Ints
 from .._core.memory import memory_allowed, require_memory
 from ..model.job import Job
-from .blocks import Block, run_block
+from .blocks import RunBlock, run_block
 
 Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
@@ -65,7 +65,7 @@ class Replications:
         job = self.job
         drained = np.maximum(ranks - job.bulk, 0)
 
-        def measure(block: Block) -> tuple[Floats, Floats, Floats, Ints]:
+        def measure(block: RunBlock) -> tuple[Floats, Floats, Floats, Ints]:
             runs = block.ends
             makespan = runs[:, ranks - 1]
             # Between the j-th finish of the drain and the next, j workers wait.
@@ -89,7 +89,7 @@ class Replications:
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""
 
-        def measure(block: Block) -> Ints:
+        def measure(block: RunBlock) -> Ints:
             events = *self._launches(block), block.ends, block.ends[:, self.job.bulk :]
             return np.array(
                 [np.sort(times, axis=None).searchsorted(t, "right") for times in events]
@@ -98,13 +98,13 @@ class Replications:
         freed, started, done, drained = sum(self._map(measure), np.zeros((4, len(t)))) / self.runs
         return done, self.job.active - drained - (freed - started)
 
-    def _launches(self, block: Block) -> tuple[Floats, Floats]:
+    def _launches(self, block: RunBlock) -> tuple[Floats, Floats]:
         """When each task's worker was free, and when the launcher started it."""
         free = block.free()
         turn = self.job.overheads.gap * np.arange(free.shape[1])
         return free, turn + np.maximum.accumulate(free - turn, axis=1)
 
-    def _map(self, measure: Callable[[Block], Measured]) -> Iterator[Measured]:
+    def _map(self, measure: Callable[[RunBlock], Measured]) -> Iterator[Measured]:
         size = max(_TASKS_PER_BLOCK // self.job.tasks, 1)
 
         def measured_from(first: int) -> Measured:

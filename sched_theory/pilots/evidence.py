@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._core.checks import Floats
 from .._core.units import format_duration
 from ..laws import Law, copula
+from ..laws.convolution import summed
 from ..laws.empirical import mixture
 from ..model.workloads import CoupledStages, Draws, Workload
 from . import posterior
@@ -99,6 +100,12 @@ class Evidence(ABC):
             description=f"{self.law.description}, stopped at {format_duration(limit)}",
         )
         return _Derived(law, self, posterior.capped, (limit,), limit, usage=self.usage)
+
+    def bundled(self, count: int) -> "Evidence":
+        """For jobs that each run this many tasks in turn."""
+        if count == 1:
+            return self
+        return _Derived(summed(self.law, count), self, posterior.bundled, (count,), np.inf)
 
     def left_over(self, law: Law, share: float) -> "Evidence":
         """For the `share` of the tasks that a stop leaves, whose best guess is `law`.

@@ -20,7 +20,7 @@ from ..model.workloads import ResampledTasks, Workload
 from . import fitted
 from .drift import drift_of
 from .evidence import Evidence
-from .posterior import DRAWS, Curves, Posterior, rescaled
+from .posterior import DRAWS, Curves, Posterior, repeated, rescaled
 from .rounding import Rounding, rounding_of, spread
 from .samples import Counts, Sample, as_sampled, compacted, kaplan_meier, merged
 from .tails import TailedLaws, TailFit, excess_quantile, tasks_at_risk
@@ -69,7 +69,12 @@ class Pilot(Sample):
         sd = math.hypot(min(drift, fitted.MOST_DRIFT), self.usage.failure_error / self.growth**0.5)
         pace = np.exp(sd * ndtri((rng.permutation(DRAWS) + 0.5) / DRAWS))
         widened: Curves = partial(rescaled, draws, delay, pace) if step or sd else draws
-        return Posterior(self._best, widened, self.growth * self.size, bool(len(self.overlong)))
+        laws = Posterior(self._best, widened, self.growth * self.size, bool(len(self.overlong)))
+        return (
+            laws.changed(repeated, self._overlong_from, self.attempts)
+            if self.attempts > 1
+            else laws
+        )
 
     def exact(self) -> Evidence:
         return self._as_it_is

@@ -47,6 +47,22 @@ def rescaled(curves: Curves, delay: Floats, pace: Floats, t: Floats) -> tuple[Fl
     return np.where(own > 0, survival, 1), t + pace * (mean - own)
 
 
+def repeated(curves: Curves, threshold: float, times: int, t: Floats) -> tuple[Floats, Floats]:
+    """Tasks that outlast the threshold take this many times as long."""
+    survival, mean = curves(np.minimum(t, threshold))
+    later, later_mean = curves(np.maximum(t / times, threshold))
+    extra = survival * np.clip(t - threshold, 0, (times - 1) * threshold)
+    beyond = t > times * threshold
+    return np.where(beyond, later, survival), mean + extra + beyond * times * (later_mean - mean)
+
+
+def bundled(curves: Curves, count: int, t: Floats) -> tuple[Floats, Floats]:
+    """The sum of several tasks, taken as the longest of them and the mean of the others."""
+    mean = curves(t)[1]
+    survival = curves(np.maximum(t - (count - 1) * mean, 0))[0]
+    return 1 - (1 - survival) ** count, np.minimum(count * mean, t)
+
+
 def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:
     """Tasks are stopped at the limit."""
     survival, mean = curves(np.minimum(t, limit))

@@ -36,6 +36,8 @@ class Sample(Evidence):
     """Failed attempts that outlasted every completed task. They held their workers all the same."""
     in_turn: Floats | None = None
     """Run times in the order of their launch, if that is not the table's."""
+    attempts: int = 1
+    """How many times over an `overlong` time is spent."""
 
     @cached_property
     def completed(self) -> Floats:
@@ -74,7 +76,7 @@ class Sample(Evidence):
     def attempted(self, attempts: int) -> Evidence:
         if not len(self.overlong):
             return self
-        return replace(self, overlong=attempts * self.overlong if attempts else np.empty(0))
+        return replace(self, attempts=attempts) if attempts else replace(self, overlong=np.empty(0))
 
     def recoupled(self, correlation: float) -> Evidence:
         return replace(self, table=copula.paired_anew(self.table, correlation))
@@ -95,7 +97,15 @@ class Sample(Evidence):
         correlation = copula.rank_correlation(values, self.completed)
         return replace(workload, predictions=values, correlation=correlation)  # type: ignore[call-arg]
 
+    @property
+    def _overlong_from(self) -> float:
+        return float(self.completed.max() + self.overlong.min()) / 2
+
     def _named(self, law: Law) -> Law:
+        """With its description, and with the attempts that a long failure takes."""
+        if self.attempts > 1:
+            repeats = np.where(law.times > self._overlong_from, self.attempts, 1)
+            law = replace(law, times=law.times * repeats)
         what, rest = (
             ("run times", "killed") if self.table.shape[1] == 1 else ("pipelines", "unfinished")
         )

@@ -105,30 +105,32 @@ class TailFit:
         tenth, median, eighth = times.take(
             np.searchsorted(-survival, [-0.9, -0.5, -0.125]), mode="clip"
         )
-        width, forms = np.log(median / tenth) if tenth else np.inf, _form_prior(wide)
+        width = np.log(median / tenth) if tenth else np.inf
         tasks = (ended + killed)[times >= eighth]
         spread = float(np.average(times[times >= eighth], weights=tasks) - eighth)
         return cls(
             _log_likelihood(near, rates, scales),
-            forms + _rate_prior(rate, mean, width, forms),
+            _log_prior(_form_prior(wide), rate, mean, float(np.median(near.depth)), width),
             np.array([_SHAPES[np.minimum(matched, len(_SHAPES) - 1)], onset * rate, onset]),
             min(spread, fitted.STRAGGLER_SCALE * times[-1]),
         )
 
     def typical(self, largest_shape: float, largest_scale: float) -> tuple[Floats, Floats]:
         """The median shape and the median scale, each capped."""
-        shape, scale, _ = np.sort(self._at(np.linspace(0.001, 0.999, 501), 1.0))[:, 250:251]
+        # The Burr forms are there for caution, which an expected value must not have.
+        rows = self.log_likelihood[: len(_DECAYS)] + self.log_prior[: len(_DECAYS), :1]
+        shape, scale, _ = np.sort(self._at(np.linspace(0.001, 0.999, 501), rows))[:, 250:251]
         return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
 
     def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:
         """Shapes, scales and onsets, from `growth` times the evidence."""
-        drawn = self._at((rng.permutation(draws) + 0.5) / draws, growth)
+        log_density = growth * (self.log_likelihood + self.log_prior)
+        drawn = self._at((rng.permutation(draws) + 0.5) / draws, log_density)
         straggling = rng.permutation(draws) < draws * fitted.STRAGGLER_CHANCE / growth
         least = np.array([[-0.0125], [self.straggler_scale], [0]])
         return np.where(straggling, np.maximum(drawn, least), drawn)
 
-    def _at(self, levels: Floats, growth: float) -> Floats:
-        log_density = growth * self.log_likelihood + max(growth, 1) * self.log_prior
+    def _at(self, levels: Floats, log_density: Floats) -> Floats:
         cumulative = np.cumsum(np.exp(log_density - log_density.max()))
         return self.tails.reshape(3, -1)[:, np.searchsorted(cumulative, levels * cumulative[-1])]
 
@@ -145,21 +147,38 @@ def _log_likelihood(spacings: Spacings, rates: Floats, scales: Floats) -> Floats
     return total
 
 
-def _rate_prior(rate: Floats, seen: float, width: float, forms: Floats) -> Floats:
-    """Where a real workload varies widely, its top's own rate `seen` says little of the tail's."""
+def _log_prior(forms: Floats, rate: Floats, seen: float, depth: float, width: float) -> Floats:
+    """For the whole grid, from the `rate` that each point gives the tail.
+
+    `seen` is the rate among the top tasks, which lie at about `depth`. And `width` is log(median / 10th percentile).
+    """
+    has_body, is_wide = _ramp(width, fitted.BODY), _ramp(width, fitted.WIDE_BODY)
+    # Where the top is steep, to allow for a power law costs a lognormal workload too much.
+    powers = np.r_[_DECAYS < 0.25, _BURRS > 0]
+    is_power = np.exp(forms[powers]).sum() / np.exp(forms).sum()
+    discount = fitted.BURR_DISCOUNT * _ramp(seen, fitted.STEEP_TOP) * has_body * (1 - is_wide)
+    discount *= 1 - _ramp(seen / max(width, 0.1), fitted.TOO_STEEP_FOR_LOGNORMAL)
+    # Where a real workload varies widely, the rate that it shows says little of its tail's.
+    belief = (
+        is_wide
+        * _ramp(seen * (depth / 3) ** 0.7, fitted.WIDE_TOP)
+        * _ramp(is_power, fitted.POWER_LIKE)
+    )
     excess = (rate - max(fitted.WIDE_RATE, fitted.WIDE_SHARE * seen)) / fitted.WIDE_RATE_SD
-    is_wide = np.clip((width - fitted.WIDE_BODY) / 0.4, 0, 1)
-    is_power = np.exp(forms[len(_DECAYS) :]).sum() / np.exp(forms).sum()
-    odds = fitted.WIDE_ODDS * is_wide * np.clip((seen - fitted.WIDE_TOP) / 0.1, 0, 1) * is_power
-    steep = np.minimum(np.maximum(excess / 2, 0) ** 2 / 2, 8 * is_wide)
-    return np.logaddexp(-steep, np.log(odds + 1e-300) - excess**2 / 2)
+    usual = np.log(fitted.WIDE_ODDS**belief - 1 + 1e-300) - excess**2 / 2
+    otherwise = -np.minimum(np.maximum(excess / 2, 0) ** 2 / 2, 8 * has_body)
+    return forms - discount * powers + np.logaddexp(usual, otherwise)
+
+
+def _ramp(value: float, ends: tuple[float, float]) -> float:
+    return float(np.interp(value, ends, (0, 1)))
 
 
 def _form_prior(wide: Spacings) -> Floats:
     """The log chance of each form of g. A real tail often owes little to the body below it."""
     count = wide.events.sum()
     # A few tasks leave the scale so open that a heavy form too would be ten times too cautious.
-    few = np.clip((25 - count) / 15, 0, 1)
+    few = 1 - _ramp(count, (10, 25))
     centre = fitted.USUAL_DECAY + few * (fitted.DECAY_OF_FEW - fitted.USUAL_DECAY)
     decays = log_softmax(-(((_DECAYS - centre) / fitted.USUAL_DECAY_SD) ** 2) / 2)
     usual = log_softmax(np.r_[decays, np.log(fitted.BURR_ODDS)[:, None] - 6 * few])

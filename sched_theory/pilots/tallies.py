@@ -17,7 +17,7 @@ _FEWEST, _MOST = 20, 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Tally(KnownLaw):
+class Counted(KnownLaw):
     """Expected values take the counts as they are, and a confidence takes them as a pilot."""
 
     size: float
@@ -62,16 +62,16 @@ def weighted(values: ArrayLike, weights: ArrayLike) -> Evidence:
         return (
             KnownLaw(law)
             if len(times) < _FEWEST
-            else Tally(law, shares.sum() ** 2 / (shares @ shares))
+            else Counted(law, shares.sum() ** 2 / (shares @ shares))
         )
     if _FEWEST <= counts.sum() <= _MOST and counts.mean() < 2:
         return Pilot(np.repeat(times, counts.astype(np.int64))[:, None])
-    return Tally(law, float(counts.sum()))
+    return Counted(law, float(counts.sum()))
 
 
 def histogram(counts: ArrayLike, edges: ArrayLike) -> Evidence:
     law, tasks = from_histogram(counts, edges), checks.numbers(counts, "weights")
-    return Tally(law, float(tasks.sum()) if _are_counts(tasks) else 0.0)
+    return Counted(law, float(tasks.sum()) if _are_counts(tasks) else 0.0)
 
 
 def _are_counts(weights: Floats) -> bool:

@@ -18,6 +18,10 @@ class Usage(NamedTuple):
 
     cores: float = 1.0
     """Averaged over the time that the tasks ran."""
+    memory: float = 0.0
+    """The most bytes that a completed task asked for or else a fifth more than it used."""
+    gpus: float = 0.0
+    nodes: float = 0.0
     failure: float = 0.0
     """The share of that time which went to failed attempts, apart from any `overlong` ones."""
     failure_error: float = 0.0
@@ -46,11 +50,19 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
     error = np.sqrt((wasted**2).sum() * useful / total) / total
     return Usage(
         round(cores, 1),
+        _of_completed(log, log.memory) or 1.2 * _of_completed(log, log.peak_memory),
+        _of_completed(log, log.gpus),
+        _of_completed(log, log.nodes, 0.5),
         *((failure, float(error)) if failure >= _LEAST_FAILURE else (0.0, 0.0)),
         float(failed.mean()),
         _lost(log),
         _launch_gap(log),
     )
+
+
+def _of_completed(log: TaskLog, values: Floats | None, level: float = 1.0) -> float:
+    known = () if values is None else values[log.has(Outcome.COMPLETED) & np.isfinite(values)]
+    return float(np.quantile(known, level, method="lower")) if len(known) else 0.0
 
 
 def _lost(log: TaskLog) -> float:
@@ -61,7 +73,7 @@ def _lost(log: TaskLog) -> float:
 
 
 def _launch_gap(log: TaskLog) -> float:
-    """The pace of the starts that a free worker waited for, if no starts ever came much faster."""
+    """The pace at which the workers first got their tasks, if no starts ever came much faster."""
     if log.start is None or (timed := ~np.isnan(log.start)).sum() < 5:
         return 0.0
     start, end = np.sort(log.start[timed]), np.sort((log.start + log.holding)[timed])
@@ -69,17 +81,16 @@ def _launch_gap(log: TaskLog) -> float:
     def running(t: Floats) -> Ints:
         return start.searchsorted(t, "right") - end.searchsorted(t, "right")
 
-    gaps = np.diff(start)
-    at_once = running(start[:-1] + gaps / 2)
-    whole_seconds = not (start % 1).any()
-    # Starts in the same second are spaced too, though the log cannot show it.
-    waited = gaps[(at_once < running(start).max()) | ((gaps == 0) & whole_seconds)][:1000]
-    if len(waited) < 4 or waited.sum() < (4 if whole_seconds else 0.02):
+    gaps, step = np.diff(start), float(not (start % 1).any())
+    between = running(start[:-1] + gaps / 2)
+    is_full = between >= max(0.95 * between.max(), 1)
+    ramp = gaps[: np.argmax(np.r_[is_full, True])]
+    if len(ramp) < 4 or ramp.sum() < max(3 * step, 0.02):
         return 0.0
-    gap = float(np.minimum(waited, max(3 * np.median(waited), whole_seconds)).mean())
-    is_even = waited.std() < 0.3 * gap
-    window = min(max(len(waited) // 2, 2), max(20, round(4 * whole_seconds / (gap or 1))))
-    fastest = (np.min(start[window:] - start[:-window]) + whole_seconds) / window
+    gap = float(ramp.mean())
     # Uneven and slow starts are a queue's, or wait for dependencies.
-    is_launcher = is_even or (len(waited) >= 10 and gap <= _SLOWEST_UNEVEN_LAUNCH)
-    return float(f"{gap:.2g}") if is_launcher and gap <= 2.5 * fastest else 0.0
+    if ramp.std() > 0.3 * gap and (len(ramp) < 10 or gap > _SLOWEST_UNEVEN_LAUNCH):
+        return 0.0
+    window = min(max(10, round(3 * step / gap)), len(ramp))
+    fastest = min(np.min(start[window:] - start[:-window] + step) / window, ramp[:4].mean() + step)
+    return float(f"{gap:.3g}") if gap <= 4 * fastest else 0.0

@@ -1,12 +1,11 @@
 """What to ask a cluster for: nodes, queue and wall time."""
 
 from ..model.machines import Machine, load_machine
-from .advice import Advice
-from .advising import advise
+from .advising import Advice, advise
 from .arrays import ArrayAdvice, advise_array
+from .campaigns import Option
 from .choosing import InfeasibleError
 from .savings import SavingCurve, saving_curve
-from .search import Option
 
 __all__ = [
     "Advice",

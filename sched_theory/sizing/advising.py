@@ -1,24 +1,94 @@
-"""`advise`."""
+"""`advise`, and the `Advice` that it gives."""
 
 import os
-from dataclasses import asdict, replace
-from typing import Unpack
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
 from .._core import checks
+from .._core.display import Result, Rows, Summary
 from ..forecasting.questions import describe_job
 from ..model.job import Job
 from ..model.machines import Machine, load_machine
 from ..model.overheads import OverheadOptions
 from ..pilots import Times
 from ..pilots.allowance import TRUSTED_REACH
-from .advice import Advice
+from .advice import Recommendation
 from .campaigns import Campaign
-from .choosing import Choice, InfeasibleError, choose
-from .goals import Limits, make_limits
-from .search import as_option
-from .two_jobs import TwoJobPlan, best_plan, safe_stop, stops_up_to
+from .choosing import choose, conflict
+from .goals import ALONE, goal_of, make_limits
+from .resources import needs_of
+from .scripts import Block, block_script
+from .submissions import Submittable
+from .two_jobs import in_two_jobs, safe_stop
+from .wording import summary_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Advice(Result, Recommendation, Submittable):
+    """What to submit. Times are seconds.
+
+    Attributes
+    ----------
+    nodes, queue, walltime
+        The request, for each of `jobs` equal jobs of `tasks_per_job` tasks.
+    makespan, node_hours, idle_fraction
+        Expected, if a job ends when its `fraction` of the tasks do.
+    cleanup
+        The job that runs the rest, where the advice is two jobs; otherwise None.
+    total_walltime, total_time, total_node_hours
+        For all jobs in a row, with any clean-up: as asked for, as expected, and the expected cost.
+    needs, workers_per_node, fills_node
+        A task's cores, memory and GPUs; the tasks that a node runs at once; and what limits that.
+    lost
+        The tasks that are expected to run out of retries.
+    binding
+        A limit's name, or 'queue', 'launcher', 'tasks', 'one node', 'waves' or 'balance'.
+    options
+        Time against cost, for other node counts.
+    pilot, two_jobs, longest_first
+        What the pilot's size costs, and what a second job or a sorted queue would save.
+    forecast
+        The `Forecast` of one main job.
+    """
+
+    time_limit: float | None = None
+
+    def rows(self) -> Rows:
+        """The `options`."""
+        return [asdict(option) for option in self.options]
+
+    def summary(self) -> Summary:
+        return summary_of(self)
+
+    def _scripts(self, system: str, **site: Any) -> list[str]:
+        whole, plan = self.campaign.whole, self.two_jobs if self.fraction < 1 else None
+        evidence = self.campaign.evidence
+        is_retried = whole.overheads.failure or (
+            evidence.posterior and evidence.posterior.has_hangs
+        )
+        main = Block(
+            nodes=self.nodes,
+            workers_per_node=self.workers_per_node,
+            walltime=self.walltime,
+            queue=self.queue,
+            stop_at=self.fraction,
+            policy=whole.policy.name,
+            retries=whole.overheads.retries if is_retried else 0,
+            # TIMELIMIT
+            needs=self.needs,
+            machine=self.machine,
+            **site,
+        )
+        blocks = [replace(main, part=(k + 1, self.jobs), resumes=k > 0) for k in range(self.jobs)]
+        if self.fraction < 1:  # with no plan for the rest, the main job's size is enough
+            rest = replace(main, stop_at=1.0, resumes=True)
+            if plan:
+                rest = replace(rest, nodes=plan.nodes, queue=plan.queue, walltime=plan.walltime)
+            jobs = plan.jobs if plan else 1
+            blocks += [replace(rest, part=(k + 1, jobs)) for k in range(jobs)]
+        return [block_script(block, system) for block in blocks]
 
 
 def advise(
@@ -26,6 +96,9 @@ def advise(
     *,
     tasks: int | None = None,
     workers_per_node: int | None = None,
+    cores: float | None = None,
+    memory: float | str | None = None,
+    gpus: float | None = None,
     machine: Machine | str | os.PathLike[str] | None = None,
     queue: str | None = None,
     policy: str = "unordered",
@@ -48,7 +121,9 @@ def advise(
     times, tasks, policy, correlation, predictions, time_limit
         As for `forecast`. A sorted queue needs a `correlation` or `predictions`.
     workers_per_node
-        By default as many as fit the machine's cores, at the cores that a log's tasks held; or 1.
+        The tasks that a node runs at once. By default as many as fit the machine's node; or 1.
+    cores, memory, gpus
+        What one task needs, as in ``memory='16G'``. By default, what a log's tasks held.
     machine, queue
         A preset's name or a TOML file of queue rules, and a queue to keep to.
     fraction, confidence
@@ -59,17 +134,22 @@ def advise(
     budget
         Expected node-hours. It asks for the shortest time.
     max_idle
-        An idle fraction. It asks for the most nodes. With no goal at all, it is 0.15.
+        An idle fraction. It asks for the shortest time too. With none of these four limits, the
+        advice has the least time x cost ** 6.
     max_nodes
         A cap.
     startup, overhead, launcher, failure, retries
         As for `forecast`, but by default start-up is 2 minutes, the launcher starts 150 tasks a
-        second, and attempts fail as they did in a log.
+        second or as few as a log shows, and attempts fail as they did in the log.
+
+    Returns
+    -------
+    Advice
 
     Raises
     ------
     InfeasibleError
-        A ValueError that names the conflict and the nearest feasible choice.
+        A ValueError that names the conflict and the change that would work.
 
     Examples
     --------
@@ -82,25 +162,31 @@ def advise(
     evidence, whole = describe_job(
         times, tasks, policy, overheads, correlation, predictions, time_limit, is_real=True
     )
-    if workers_per_node is not None:
-        rules = replace(rules, workers_per_node=checks.count(workers_per_node, "workers_per_node"))
-    elif machine is not None:
-        rules = rules.for_tasks_of(evidence.usage.cores)
-    share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
-    campaign = Campaign(whole, evidence, rules, share, checks.confidence(confidence))
+    needs = needs_of(evidence.usage, rules, cores, memory, gpus)
+    per_node, fills_node = rules.fit(needs, workers_per_node)
     _require_support(whole)
+    share = 1.0 if fraction is None else checks.fraction(fraction, "fraction")
+    campaign = Campaign(whole, evidence, rules, per_node, share, checks.confidence(confidence))
     evidence.require(campaign.confidence, spared=1 - share)
-    if (
-        fraction is None
-        and evidence.posterior
-        and whole.tasks > TRUSTED_REACH * evidence.posterior.size
-    ):
-        choice, cleanup = _in_two_jobs(campaign, limits)
+    goal, cleanup = goal_of(limits), None
+    seen = evidence.posterior.size if evidence.posterior else whole.tasks
+    if fraction is None and whole.tasks > TRUSTED_REACH * seen:
+        choice, cleanup = in_two_jobs(campaign.up_to(safe_stop(campaign)), limits, goal)
+    elif found := choose(campaign, limits, goal):
+        choice = found
     else:
-        choice, cleanup = choose(campaign, limits), None
-    option = as_option(choice.campaign, choice.nodes, choice.limits)
+        raise conflict(campaign, limits)
+    option = choice.campaign.option(choice.nodes, limits, cleanup.totals if cleanup else ALONE)
     assert option
-    return Advice(**asdict(option), cleanup=cleanup, _choice=choice)
+    return Advice(
+        **asdict(option),
+        cleanup=cleanup,
+        needs=needs,
+        fills_node=fills_node,
+        limits=limits,
+        choice=choice,
+        time_limit=None if time_limit is None else checks.walltime(time_limit, "time_limit"),
+    )
 
 
 def _require_support(whole: Job) -> None:
@@ -113,33 +199,3 @@ def _require_support(whole: Job) -> None:
             "correlation= (--correlation), such as 0.8, or 1 if they are known exactly, or give "
             "the predictions themselves"
         )
-
-
-def _in_two_jobs(campaign: Campaign, limits: Limits) -> tuple[Choice, TwoJobPlan | None]:
-    """Size the main job roughly to find its best stop, then with room left for the clean-up."""
-    safe = safe_stop(campaign)
-    rough = choose(replace(campaign, fraction=safe), limits, tries=12)
-    cleanup = best_plan(rough.campaign, rough.nodes, limits, stops_up_to(safe))
-    if not cleanup:
-        return choose(replace(campaign, fraction=safe), limits), None
-    main = replace(campaign, fraction=cleanup.fraction)
-    for _ in range(6):
-        limits = replace(
-            limits,
-            reserved_time=max(limits.reserved_time, cleanup.jobs * cleanup.walltime),
-            reserved_node_hours=max(limits.reserved_node_hours, cleanup.node_hours),
-        )
-        choice = choose(main, limits)
-        cleanup = best_plan(choice.campaign, choice.nodes, limits, [main.fraction])
-        if not cleanup:
-            return choice, None
-        actual = replace(
-            limits,
-            reserved_time=cleanup.jobs * cleanup.walltime,
-            reserved_node_hours=cleanup.node_hours,
-        )
-        if not actual.broken(choice.campaign.figures(choice.nodes)):
-            return choice, cleanup
-    raise InfeasibleError(
-        "the deadline or the budget leaves no room for the clean-up job: raise it"
-    )

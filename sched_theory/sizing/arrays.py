@@ -1,74 +1,142 @@
-"""Advice for job arrays, where each task has its own limit and idle time is not charged."""
+"""Advice for job arrays, where each element has its own limit and idle time is not charged."""
 
 import math
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
 from .._core import checks
-from .._core.display import Result, Rows, Summary, percent
-from .._core.units import format_duration, whole_minutes
+from .._core.display import Result, Rows, Summary, counted, percent, rough
+from .._core.units import format_duration, rounded_up
 from ..forecasting.questions import describe_job
-from ..model.machines import Machine, load_machine
+from ..model.machines import Machine, QueueRule, load_machine
+from ..model.needs import Needs
 from ..model.overheads import OverheadOptions
-from ..pilots import Times, as_law
+from ..model.workloads import Draws
+from ..pilots import Times
 from .campaigns import Campaign
-from .scripts import header
+from .choosing import InfeasibleError
+from .resources import needs_of
+from .scripts import JobArray, array_script
+from .submissions import Submittable
+from .wording import assumptions
+
+# Tasks are short, and so are bundled, if an element would take no longer than this on average.
+_LONGEST_BUNDLE = 7200.0
+_MOST_ARRAYS = 10
+
+
+@dataclass(frozen=True)
+class ArrayPart:
+    """One array to submit."""
+
+    tasks: range
+    """Those that it runs, counted from 0."""
+    bundle: int
+    """The tasks that each element runs in turn."""
+    walltime: float
+    """The limit for each element."""
+
+    @property
+    def elements(self) -> int:
+        return -(-len(self.tasks) // self.bundle)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArrayAdvice(Result):
-    """Times are seconds."""
+class ArrayAdvice(Submittable, Result):
+    """What to submit as job arrays. Times are seconds.
 
-    tasks: int
+    Attributes
+    ----------
+    arrays
+        Each array's `tasks`, its `bundle` of tasks an element, and each element's `walltime`.
+    walltime, needed
+        The limit for a task that runs alone, and the one that `fraction` and `confidence` call
+        for. A cap may hold the first below the second.
+    throttle
+        The elements that run at once, within the queue's rules.
+    timeouts
+        The expected number of elements that reach their limit.
+    makespan, makespan_at_confidence
+        The time to finish at this throttle.
+    task_hours
+        The expected time of all elements together.
+    """
+
+    arrays: tuple[ArrayPart, ...]
     throttle: int
     queue: str | None
     walltime: float
-    """The limit for each task."""
     needed: float
-    """The limit that `fraction` and `confidence` call for. A cap may hold `walltime` below it."""
     fraction: float
     confidence: float
     timeouts: float
-    """The expected number of tasks that reach the limit."""
     makespan: float
-    """The expected time to finish at this throttle."""
     makespan_at_confidence: float
     task_hours: float
-    assumed: str
+    needs: Needs
+    notes: tuple[str, ...]
+    _machine: Machine = field(kw_only=True)
+    _asked_throttle: int | None = field(kw_only=True)
 
-    def script(self, system: str) -> str:
-        """The job script's header, for 'slurm' or 'pbs'."""
-        notes = ("Sites cap an array's size: split it if need be.",) if self.tasks > 1000 else ()
-        return header(
-            system, self.walltime, self.queue, array=(self.tasks, self.throttle), notes=notes
-        )
+    @property
+    def tasks(self) -> int:
+        return sum(len(part.tasks) for part in self.arrays)
+
+    def rows(self) -> Rows:
+        """One for each array."""
+        return [
+            {
+                "tasks": len(p.tasks),
+                "elements": p.elements,
+                "bundle": p.bundle,
+                "walltime": p.walltime,
+            }
+            for p in self.arrays
+        ]
 
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
-        return asdict(self)
-
-    def rows(self) -> Rows:
-        return [self.as_dict()]
+        plain = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return plain | {"tasks": self.tasks, "arrays": self.rows(), "needs": asdict(self.needs)}
 
     def summary(self) -> Summary:
-        queue = f" in queue {self.queue}" if self.queue else ""
-        share = "all" if self.fraction == 1 else f"{percent(self.fraction)} of the"
-        promise = f"{share} {self.tasks:,} tasks finish with {percent(self.confidence)} confidence"
-        if self.needed > self.walltime:
-            promise = (
-                f"That is the most allowed; only at {format_duration(self.needed)} do {promise}"
-            )
-        else:
-            promise = f"Within it, {promise}"
-        return [
-            f"Give each task a limit of {format_duration(self.walltime)}{queue}.\n{promise}.\n"
-            f"Expect {self.timeouts:,.2f} time-outs, and {self.task_hours:,.1f} task-hours.",
-            f"With {self.throttle:,} running at once, expect to finish in "
-            f"{format_duration(self.makespan)}, and within "
-            f"{format_duration(self.makespan_at_confidence)} at that confidence.",
-            f"{self.assumed}\nQueue wait is not modelled.",
+        queue = f" in queue {self.queue}" * bool(self.queue)
+        lines = [
+            f"Submit an array of {counted(part.elements, 'element')}{queue}, each with "
+            f"{counted(part.bundle, 'task')} and a limit of {format_duration(part.walltime)}."
+            for part in self.arrays
         ]
+        lines = [
+            f"{lines.count(line)} times: {line}" if lines.count(line) > 1 else line
+            for line in dict.fromkeys(lines)
+        ]
+        lines.append(
+            f"With {self.throttle:,} running at once, expect {format_duration(self.makespan)} "
+            f"(at most {format_duration(self.makespan_at_confidence)}), "
+            f"{rough(self.task_hours)} task-hours and {self.timeouts:,.2f} time-outs."
+        )
+        return ["\n".join([*lines, self.notes[0]]), "\n".join(self.notes[1:])]
+
+    def _scripts(self, system: str, **site: Any) -> list[str]:
+        throttle = self._asked_throttle and max(self._asked_throttle // len(self.arrays), 1)
+        shared: dict[str, Any] = {
+            "needs": self.needs,
+            "machine": self._machine,
+            "queue": self.queue,
+        } | site
+        arrays = (
+            JobArray(
+                tasks=self.tasks,
+                selection=part.tasks if self.arrays[1:] else None,
+                bundle=part.bundle,
+                walltime=part.walltime,
+                throttle=throttle,
+                **shared,
+            )
+            for part in self.arrays
+        )
+        return [array_script(array, system) for array in arrays]
 
 
 def advise_array(
@@ -79,51 +147,146 @@ def advise_array(
     fraction: float = 1.0,
     confidence: float = 0.95,
     max_walltime: float | str | None = None,
+    cores: float | None = None,
+    memory: float | str | None = None,
+    gpus: float | None = None,
     machine: Machine | str | os.PathLike[str] | None = None,
     queue: str | None = None,
+    time_limit: float | str | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> ArrayAdvice:
-    """Choose the limit for each task of a job array, with at most `throttle` running at once.
+    """Choose the limit for each element of a job array, and bundle tasks to fit the largest array.
 
-    The other arguments are those of `advise`. Each task is a job, so each pays the start-up.
+    Parameters
+    ----------
+    throttle
+        The most elements that run at once. By default, all that the queue allows.
+    times, tasks, fraction, confidence, max_walltime, cores, memory, gpus, machine, queue
+        As for `advise`, as are `time_limit` and the overheads. Each element is a job, so each
+        pays the start-up.
 
+    Returns
+    -------
+    ArrayAdvice
+
+    Examples
+    --------
     >>> a = advise_array("uniform:min=10m,max=20m", tasks=500, throttle=50)
     >>> a.walltime / 60, a.timeouts
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
-    evidence, job = describe_job(times, tasks, "unordered", overheads, is_real=True)
-    paid = job.overheads
-    each = replace(paid, startup=0.0, overhead=paid.startup + paid.overhead)
-    job = replace(job, overheads=each)
-    throttle = job.tasks if throttle is None else checks.count(throttle, "throttle")
-    array = Campaign(job, evidence, Machine(), 1.0, checks.confidence(confidence))
-    # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
-    attempts = array.of(replace(job, overheads=replace(each, failure=0.0)))
-    fraction = checks.fraction(fraction, "fraction")
-    needed = replace(attempts, fraction=fraction).least_walltime()
+    evidence, job = describe_job(
+        times, tasks, "unordered", overheads, time_limit=time_limit, is_real=True
+    )
+    evidence.require(
+        checks.confidence(confidence), spared=1 - checks.fraction(fraction, "fraction")
+    )
+    needs = needs_of(evidence.usage, rules, cores, memory, gpus)
+    share, level = checks.fraction(fraction, "fraction"), checks.confidence(confidence)
+    throttle = None if throttle is None else checks.count(throttle, "throttle")
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
-    limit = min(whole_minutes(needed), cap, float(rules.longest_walltime(1)))
-    if (run_limit := limit - each.overhead) <= 0:
-        raise ValueError(f"a limit of {format_duration(limit)} is used up by start-up: allow more")
-    capped = job.workload.capped(run_limit)
-    stopped = array.of(replace(job, workload=capped), evidence.capped(run_limit))
-    chosen = rules.queue_for(1, limit)
-    assumed = (
-        f"Run times: {as_law(evidence)}",
-        f"Overheads, paid by each task: {paid.describe() or 'none'}.",
-    )
+    singly = Campaign(job, evidence, rules, 1, share, level)
+    sizes = [_Sizes.within(singly, rule, cap) for rule in rules.queues]
+    best = min(sizes, key=lambda each: (each.shortfall, each.waves * each.bundle))
+    if best.shortfall > 1 and best.bundle > 1:
+        holder = f"queue {best.rule.name}" if best.rule.name else f"{_MOST_ARRAYS} arrays"
+        raise InfeasibleError(
+            f"{holder} can hold {counted(best.elements, 'element')}, so each would run "
+            f"{best.bundle:,} tasks for up to {format_duration(best.needed)}, where "
+            f"{format_duration(best.limit)} is allowed: leave out --array, to run them in one job"
+        )
+    elements = best.campaign.whole
+    if (run_limit := best.limit - elements.overheads.overhead) <= 0:
+        raise ValueError(
+            f"a limit of {format_duration(best.limit)} is used up by start-up: allow more"
+        )
+    at_once = min(throttle or best.elements, best.rule.max_running, best.elements)
+    capped = replace(elements, workload=elements.workload.capped(run_limit))
+    stopped = best.campaign.of(capped, best.campaign.evidence.capped(run_limit)).up_to(1.0)
+    part = "all" if share == 1 else f"{percent(share)} of the"
+    promise = f"{part} {job.tasks:,} tasks finish with {percent(level)} confidence"
+    notes = [
+        f"That is the most allowed; only at {format_duration(best.needed)} do {promise}."
+        if best.shortfall > 1
+        else f"Within the limit, {promise}."
+    ]
+    if best.rule.max_running < best.elements:
+        notes.append(
+            f"Queue {best.rule.name} runs {counted(best.rule.max_running, 'job')} of yours at once."
+        )
+    if rules.whole_nodes and (room := rules.fit(needs)[0]) > 1:
+        notes.append(
+            f"Each element pays for a whole node. Without --array, it runs {room} tasks at once."
+        )
+    notes += [f"Each task needs {needs}."] * (needs != Needs())
+    size = best.bundle * rules.largest_array(best.rule)
+    size = best.bundle * -(-best.elements // -(-job.tasks // size))
+    alone = best if best.bundle == 1 else _Sizes.of(singly, best.rule, cap, 1)
     return ArrayAdvice(
-        job.tasks,
-        throttle,
-        chosen.name if chosen else None,
-        limit,
-        needed,
-        fraction,
-        array.confidence,
-        job.tasks * float(job.law.sf(run_limit)),
-        stopped.forecast(throttle).makespan(),
-        stopped.walltime(throttle),
-        job.tasks * each.applied_to(capped.law).mean() / 3600,
-        "\n".join([*assumed, *array.failure_note()]),
+        tuple(
+            ArrayPart(range(job.tasks)[first : first + size], best.bundle, best.limit)
+            for first in range(0, job.tasks, size)
+        ),
+        at_once,
+        best.rule.name,
+        alone.limit,
+        alone.needed,
+        share,
+        level,
+        best.elements * float(elements.law.sf(run_limit)),
+        stopped.forecast(at_once).makespan(),
+        stopped.walltime(at_once),
+        best.elements * capped.ideal.law.mean() / 3600,
+        needs,
+        (*notes, *assumptions(singly)),
+        _machine=rules,
+        _asked_throttle=throttle,
     )
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    """The elements for one queue, as a campaign whose tasks they are."""
+
+    campaign: Campaign
+    rule: QueueRule
+    bundle: int
+    needed: float
+    limit: float
+
+    @classmethod
+    def within(cls, singly: Campaign, rule: QueueRule, cap: float) -> "_Sizes":
+        """Bundle short tasks into one array. Long ones go in several, if the queue holds them."""
+        job, largest = singly.whole, singly.machine.largest_array(rule)
+        bundle = -(-job.tasks // largest)
+        least = -(-job.tasks // min(rule.max_queued, _MOST_ARRAYS * largest))
+        are_short = bundle > least and bundle * job.law.mean() <= _LONGEST_BUNDLE
+        if are_short and (sizes := cls.of(singly, rule, cap, bundle)).shortfall == 1:
+            return sizes
+        return cls.of(singly, rule, cap, least)
+
+    @classmethod
+    def of(cls, singly: Campaign, rule: QueueRule, cap: float, bundle: int) -> "_Sizes":
+        job, evidence, paid = singly.whole, singly.evidence.bundled(bundle), singly.whole.overheads
+        each = replace(paid, startup=0.0, overhead=paid.startup + bundle * paid.overhead)
+        workload = job.workload if bundle == 1 else Draws(evidence.law, -(-job.tasks // bundle))
+        elements = singly.of(replace(job, workload=workload, overheads=each), evidence)
+        cap = min(cap, rule.max_walltime)
+        # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
+        attempts = replace(elements.whole, overheads=replace(each, failure=0.0))
+        needed = elements.of(attempts).least_walltime
+        limit = min(max(rounded_up(min(needed, cap)), rule.min_walltime), cap)
+        return cls(elements, rule, bundle, needed, limit)
+
+    @property
+    def elements(self) -> int:
+        return self.campaign.whole.tasks
+
+    @property
+    def waves(self) -> int:
+        return -(-self.elements // self.rule.max_running)
+
+    @property
+    def shortfall(self) -> float:
+        return max(self.needed / self.limit, 1.0)

@@ -1,19 +1,21 @@
-"""Choose the number of jobs and nodes, and say what decided it or why nothing fits."""
+"""Choose the number of jobs and nodes, and say what decided it or what would make it fit."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
-from .._core.display import percent
-from .._core.units import format_duration
-from .campaigns import Campaign
-from .goals import DEFAULT_IDLE, LEAST_IDLE, MOST_NODES, Goal, Limits, goal_of
-from .search import Option, as_option, best_nodes
-from .two_jobs import STOPS
+import numpy as np
+
+from .._core.display import counted, listed, percent
+from .._core.units import format_duration, rounded_up
+from .campaigns import Campaign, Option
+from .goals import ALONE, BALANCED, CHEAPEST, Figures, Goal, Limits, Totals
+from .search import best_nodes, least
 
 MOST_JOBS = 10_000
-_QUICK_TRIES = 16
+STOPS = (0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
 
 
 class InfeasibleError(ValueError):
@@ -28,137 +30,170 @@ class InfeasibleError(ValueError):
 class Choice:
     campaign: Campaign
     nodes: int
-    limits: Limits
-    goal: Goal
-    reason: str
+
+    @property
+    def figures(self) -> Figures:
+        return self.campaign.figures(self.nodes)
 
 
-def choose(campaign: Campaign, limits: Limits, tries: int = 36) -> Choice:
+def choose(campaign: Campaign, limits: Limits, goal: Goal, others: Totals = ALONE) -> Choice | None:
     """The best request, in as few jobs as the limits allow."""
-    considered = []
     for split in _splits(campaign, limits):
-        if choice := _best(split, limits, tries):
-            return choice
-        considered.append(split)
-    conflict, nearest = _conflict(considered, limits)
-    remedies = *_long_tasks(campaign, limits), *campaign.failure_note()
-    raise InfeasibleError(" ".join([conflict, *remedies]), nearest)
-
-
-def _best(split: Campaign, limits: Limits, tries: int) -> Choice | None:
-    if goal := goal_of(limits):
-        wishes = [(limits, goal, f"The goal is {goal.words}.")]
-    else:
-        within = f"idle within {percent(DEFAULT_IDLE)}"
-        most = f"No goal was given, so this is the most nodes that keep {within}."
-        least = f"No goal was given and no choice keeps {within}, so this is the least idle."
-        usual = replace(limits, max_idle=DEFAULT_IDLE)
-        wishes = [(usual, MOST_NODES, most), (limits, LEAST_IDLE, least)]
-    for allowed, goal, reason in wishes:
-        if nodes := best_nodes(split, allowed, goal, tries):
-            return Choice(split, nodes, allowed, goal, reason)
+        if nodes := best_nodes(split, limits, goal, others):
+            return Choice(split, nodes)
     return None
 
 
-def binding(choice: Choice) -> tuple[str, str]:
-    """The name of what stops a step towards the goal, and the same in words."""
-    campaign, nodes, limits = choice.campaign, choice.nodes, choice.limits
-    if choice.goal.wants_more_nodes and campaign.forecast(nodes).job.is_launcher_bound:
-        return "launcher", "the launcher's rate"
-    step = max(nodes // 200, 1)
-    further = nodes + step if choice.goal.wants_more_nodes else nodes - step
+def binding(choice: Choice, limits: Limits, goal: Goal, others: Totals) -> tuple[str, str]:
+    """The name of what stops a step towards the goal, and a sentence on it."""
+    campaign, nodes, wants_more = choice.campaign, choice.nodes, goal != CHEAPEST
+    if wants_more and campaign.forecast(nodes).job.is_launcher_bound:
+        return "launcher", "The launcher is the limit: it cannot keep more workers busy."
+    step = max(nodes // 100, 1)
+    further, side = (nodes + step, "More") if wants_more else (nodes - step, "Fewer")
     if further < 1:
-        return "one node", "a job needs at least one node"
+        return "one node", "A job needs at least one node."
     if further > limits.max_nodes:
-        return "max_nodes", f"the cap of {limits.max_nodes:,} nodes"
-    enough = (further - 1) * campaign.machine.workers_per_node >= campaign.tasks_per_job
-    if enough and further > nodes:
-        return "tasks", "every task already has a worker"
+        return "max_nodes", f"More nodes would break the cap of {limits.max_nodes:,}."
+    if wants_more and nodes * campaign.workers_per_node >= campaign.tasks_per_job:
+        return "tasks", "Every task already has a worker."
     if not campaign.machine.longest_walltime(further):
-        more = "more" if further > nodes else "fewer"
-        return "queue", f"no queue takes a few {more} nodes than {nodes:,}"
+        rules = campaign.machine.queues
+        low = max((q.max_nodes for q in rules if q.max_nodes < further), default=0) + 1
+        high = min((q.min_nodes for q in rules if q.min_nodes > further), default=0) - 1
+        hole = f"{low:,} to {high:,}" if high > 0 else f"over {low - 1:,}"
+        return "queue", f"{campaign.machine.name} has no suitable queue for {hole} nodes."
     figures = campaign.figures(further)
-    if broken := limits.broken(figures):
-        return broken[0], limits.describe(broken[0])
+    if broken := limits.broken(figures, others):
+        return broken[0], f"{side} nodes would break {limits.describe(broken[0])}."
     if not campaign.machine.queue_for(further, figures.walltime):
         allowed = format_duration(float(campaign.machine.longest_walltime(further)))
-        return "queue", f"the queue's limit of {allowed} on {further:,} nodes"
-    return "waves", f"none; {further:,} nodes would do no better"
+        return "queue", f"{side} nodes would break their queue's limit of {allowed}."
+    return ("balance", "") if goal == BALANCED else ("waves", f"{side} nodes would do no better.")
+
+
+def conflict(campaign: Campaign, limits: Limits, others: Totals = ALONE) -> InfeasibleError:
+    """Why nothing fits, and the changes that would work."""
+    stated = [
+        name
+        for name in limits.amounts(Figures(1, 1, 0, 0, 0, 0))
+        if getattr(limits, name) < math.inf
+    ]
+    ways = [found for name in stated if (found := _relaxed(campaign, limits, [name], others))]
+    if not ways and len(stated) > 1:
+        ways = list(filter(None, [_relaxed(campaign, limits, stated, others)]))
+    hints = _long_tasks(campaign, limits)
+    if not ways:
+        quickest = min(campaign.known.values(), key=lambda figures: figures.walltime)
+        longest = max(queue.max_walltime for queue in campaign.machine.queues)
+        cause = (
+            "nothing fits the queue rules, even as several jobs: on "
+            f"{counted(quickest.nodes, 'node')} the tasks need "
+            f"{format_duration(quickest.walltime)}, and no queue allows over "
+            f"{format_duration(longest)}."
+        )
+        return InfeasibleError(
+            " ".join([cause, *(hints or ["Shorten the tasks, or choose another machine."])])
+        )
+    _, choice, nearest = ways[0]
+    parties = [limits.describe(name) for name in stated]
+    if choice.nodes == (top := max(queue.max_nodes for queue in campaign.machine.queues)):
+        parties.append(f"the limit of {counted(top, 'node')}")
+    elif campaign.machine.name:
+        parties.append("the queue rules")
+    if choice.campaign.forecast(choice.nodes).job.is_launcher_bound:
+        parties.append("the launcher's rate (--launcher)")
+    remedies = " Or ".join(words for words, *_ in ways)
+    message = f"nothing meets {listed(parties)}. {remedies[0].upper()}{remedies[1:]}"
+    return InfeasibleError(" ".join([message, *hints]), nearest)
+
+
+def _relaxed(
+    campaign: Campaign, limits: Limits, names: list[str], others: Totals
+) -> tuple[str, Choice, Option] | None:
+    """The least change to these limits that lets a request meet the rest."""
+    kept = replace(limits, **dict.fromkeys(names, math.inf))
+
+    def excess(choice: Figures) -> Any:
+        within = kept.worst(choice, others) <= 1
+        # The cost decides between counts that come equally near.
+        return np.atleast_2d(
+            np.where(within, limits.worst(choice, others) * choice.node_hours**0.01, np.inf)
+        )
+
+    for split in _splits(campaign, kept):
+        if nodes := least(split, lambda choice: excess(choice).min(axis=0)):
+            break
+    else:
+        return None
+    figures = split.figures(nodes)
+    beside = Totals(*(np.ravel(each)[excess(figures).argmin()] for each in others))
+    option = split.option(nodes, limits, beside)
+    assert option
+    # The other jobs are sized roughly here, so the limits leave them a little room.
+    amounts = limits.amounts(figures, Totals(*(1.1 * each for each in beside)))
+    changes = " and ".join(_raised(name, amounts[name]) for name in option.breaks or names)
+    jobs = f"{option.jobs} jobs of " * (option.jobs > 1)
+    request = f"{jobs}{counted(nodes, 'node')} for {format_duration(option.walltime)}"
+    return f"give {changes}, which allows {request}.", Choice(split, nodes), option
+
+
+def _raised(name: str, amount: float) -> str:
+    """An option with a value that is just enough, as it is typed."""
+    amount *= 1.003  # the search stops within a tolerance
+    if name in ("budget", "max_idle"):
+        unit = 10.0 ** (math.floor(math.log10(amount)) - 2)
+        value = (
+            f"{min(math.ceil(amount / unit) * unit, 1 if name == 'max_idle' else math.inf):.10g}"
+        )
+    else:
+        value = format_duration(rounded_up(amount)).replace(" ", "")
+    return f"--{name.replace('_', '-')} {value}"
 
 
 def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
-    """One job, then for each queue rule the fewest jobs that fit its wall time."""
+    """One job, then for each queue rule the fewest jobs that fit its wall time.
+
+    Those that a user may have in the queue all at once come first.
+    """
     yield campaign
-    least = campaign.least_walltime()  # no split helps a task that is itself too long
-    caps = (min(queue.max_walltime, limits.max_walltime) for queue in campaign.machine.queues)
-    counts = {_fewest_jobs(campaign, rule, cap) for rule, cap in enumerate(caps) if least <= cap}
-    yield from (replace(campaign, jobs=jobs) for jobs in sorted(counts - {0, 1}))
+    shortest, rules = campaign.least_walltime, campaign.machine.queues
+    found = set()
+    for number, rule in enumerate(rules):
+        # No split helps a task that is itself too long, nor brings a deadline nearer.
+        if shortest <= (cap := min(rule.max_walltime, limits.max_walltime)) < limits.deadline:
+            jobs = _fewest_jobs(campaign, number, cap)
+            found.add((jobs > rule.max_queued, jobs))
+    yield from (campaign.in_jobs(jobs) for _, jobs in sorted(found) if jobs > 1)
 
 
 def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int:
     """0 if no number of jobs fits."""
 
     def fits(jobs: int) -> bool:
-        split = replace(campaign, jobs=jobs)
-        return split.walltime(split.ranges()[rule][1]) <= longest
+        split = campaign.in_jobs(jobs)
+        return bool(split.figures(split.ranges()[rule][1]).walltime <= longest)
 
-    most = min(campaign.whole.tasks, MOST_JOBS)
-    too_few, enough = 0, 1
-    while not fits(enough):
+    most, nodes = min(campaign.whole.tasks, MOST_JOBS), campaign.ranges()[rule][1]
+    work = campaign.needed * campaign.whole.ideal.law.mean() / nodes / campaign.workers_per_node
+    too_few, step = min(int(work / longest * 0.99) if campaign.fraction == 1 else 0, most - 1), 1
+    while not fits(enough := min(too_few + step, most)):
         if enough == most:
             return 0
-        too_few, enough = enough, min(3 * enough, most)
+        too_few, step = enough, 3 * step
     return too_few + 1 + bisect_left(range(too_few + 1, enough), True, key=fits)
 
 
 def _long_tasks(campaign: Campaign, limits: Limits) -> list[str]:
     """If some tasks are themselves too long: say so, and find a share that fits."""
-    longest = min(max(queue.max_walltime for queue in campaign.machine.queues), limits.longest(1))
-    if (least := campaign.least_walltime()) <= longest:
+    longest = max(queue.max_walltime for queue in campaign.machine.queues)
+    longest = min(longest, limits.max_walltime, limits.deadline)
+    if campaign.least_walltime <= longest:
         return []
-    cause = f"The longest tasks alone need {format_duration(least)}."
-    for each in (replace(campaign, fraction=p) for p in reversed(STOPS) if p < campaign.fraction):
-        splits = _splits(each, limits) if each.least_walltime() <= longest else ()
-        if any(_best(split, limits, _QUICK_TRIES) for split in splits):
+    cause = f"The longest tasks alone need {format_duration(campaign.least_walltime)}."
+    for each in (campaign.up_to(p) for p in reversed(STOPS) if p < campaign.fraction):
+        if each.least_walltime <= longest and choose(each, limits, CHEAPEST):
             share = percent(each.fraction)
             remedy = f"give fraction={each.fraction} (--fraction {share})"
             return [cause, f"{share} of the tasks would fit: {remedy}."]
     return [cause]
-
-
-def _conflict(considered: list[Campaign], limits: Limits) -> tuple[str, Option | None]:
-    """Why nothing fits, and the choice that comes nearest."""
-    nearest = Goal("", lambda choice: limits.worst(choice) * choice.node_hours**0.03, True)
-    found = [(split, best_nodes(split, Limits(), nearest, _QUICK_TRIES)) for split in considered]
-    legal = [(split, split.figures(nodes)) for split, nodes in found if nodes]
-    if not legal:
-        quickest = min(considered[0].known.values(), key=lambda figures: figures.walltime)
-        longest = max(queue.max_walltime for queue in considered[0].machine.queues)
-        return (
-            f"nothing fits the queue rules, even as several jobs: on {quickest.nodes:,} nodes the "
-            f"tasks need {format_duration(quickest.walltime)}, and no queue allows over "
-            f"{format_duration(longest)}."
-        ), None
-    split, figures = min(legal, key=lambda pair: nearest.score(pair[1]))
-    option = as_option(split, figures.nodes, limits)
-    assert option
-    stated = [name for name in limits.usage(figures) if getattr(limits, name) < math.inf]
-    parties = [limits.describe(name) for name in option.breaks or stated]
-    top = max(most for _, most in split.ranges())
-    if figures.nodes == top == max(queue.max_nodes for queue in split.machine.queues):
-        parties.append(f"the limit of {top:,} nodes")
-    elif split.machine.name:
-        parties.append("the queue rules")
-    if split.forecast(figures.nodes).job.is_launcher_bound:
-        parties.append("the launcher's rate")
-    jobs = f"{option.jobs} jobs of " if option.jobs > 1 else ""
-    queue = f" in queue {option.queue}" if option.queue else ""
-    extra = f", before a clean-up job of {format_duration(limits.reserved_time)}" * (
-        limits.reserved_time > 0
-    )
-    return (
-        f"nothing meets {' and '.join(parties)}. The nearest feasible choice is {jobs}"
-        f"{option.nodes:,} nodes{queue} for {format_duration(option.walltime)}: "
-        f"{option.node_hours:,.1f} node-hours, {option.idle_fraction:.1%} idle{extra}.",
-        option,
-    )

@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,22 +11,37 @@ from .._core import checks
 from .._core.display import percent
 from .._core.units import format_duration
 
-DEFAULT_IDLE = 0.15
 
-
-@dataclass(frozen=True)
-class Figures:
-    """The figures of one choice, or arrays of them for many."""
+class Figures(NamedTuple):
+    """The figures of one choice, or arrays of them for many. Times are seconds."""
 
     nodes: Any
     jobs: int
     walltime: Any
-    """Of each job, in seconds."""
+    """Of each job."""
     makespan: Any
     """The expected time of each job."""
     node_hours: Any
     """Expected, for all jobs."""
     idle_fraction: Any
+
+
+class Totals(NamedTuple):
+    """For jobs that run in a row: their wall times, their expected time and their node-hours."""
+
+    walltime: Any = 0.0
+    time: Any = 0.0
+    cost: Any = 0.0
+
+    def plus(self, choice: Figures) -> "Totals":
+        return Totals(
+            self.walltime + choice.jobs * choice.walltime,
+            self.time + choice.jobs * choice.makespan,
+            self.cost + choice.node_hours,
+        )
+
+
+ALONE = Totals()
 
 
 @dataclass(frozen=True)
@@ -41,28 +54,24 @@ class Limits:
     max_idle: float = math.inf
     max_nodes: float = math.inf
     """The machine's queues are cut down to it, so no choice can break it."""
-    reserved_time: float = 0.0
-    reserved_node_hours: float = 0.0
-    """What a clean-up job takes out of the deadline and the budget."""
 
-    def usage(self, choice: Figures) -> dict[str, Any]:
-        """The share of each limit that a choice uses: above 1 breaks it."""
+    def amounts(self, choice: Figures, others: Totals = ALONE) -> dict[str, Any]:
+        """What a choice, with the other jobs of its plan, takes of each limit."""
+        total = others.plus(choice)
         return {
-            "max_walltime": choice.walltime / self.max_walltime,
-            "deadline": (choice.jobs * choice.walltime + self.reserved_time) / self.deadline,
-            "budget": (choice.node_hours + self.reserved_node_hours) / self.budget,
-            "max_idle": choice.idle_fraction / self.max_idle,
+            "max_walltime": choice.walltime,
+            "deadline": total.walltime,
+            "budget": total.cost,
+            "max_idle": choice.idle_fraction,
         }
 
-    def worst(self, choice: Figures) -> Any:
-        return np.max(list(self.usage(choice).values()), axis=0)
+    def worst(self, choice: Figures, others: Totals = ALONE) -> Any:
+        """The largest share of a limit that is used: above 1 breaks it."""
+        used = (v / getattr(self, name) for name, v in self.amounts(choice, others).items())
+        return np.max(np.broadcast_arrays(*used), axis=0)
 
-    def broken(self, choice: Figures) -> list[str]:
-        return [name for name, used in self.usage(choice).items() if used > 1]
-
-    def longest(self, jobs: int) -> float:
-        """The longest wall time for each of this many jobs."""
-        return min(self.max_walltime, (self.deadline - self.reserved_time) / jobs)
+    def broken(self, choice: Figures, others: Totals = ALONE) -> list[str]:
+        return [n for n, v in self.amounts(choice, others).items() if v > getattr(self, n)]
 
     def describe(self, name: str) -> str:
         """One limit, in words."""
@@ -75,43 +84,34 @@ class Limits:
         }[name]
 
 
-@dataclass(frozen=True)
-class Goal:
-    """The best choice has the lowest score."""
+class Goal(NamedTuple):
+    """The best plan has the least time ** weight * cost ** (1 - weight), in all."""
 
     words: str
-    score: Callable[[Figures], Any]
-    wants_more_nodes: bool
+    weight: float
+    slack: float = 0.0
+    """The share of the time that may be given up, where that saves a larger share of the cost."""
+
+    def score(self, total: Totals) -> Any:
+        return total.time**self.weight * total.cost ** (1 - self.weight)
 
 
-def _inverse_nodes(choice: Figures) -> Any:
-    return 1 / choice.nodes
+CHEAPEST = Goal("The goal is the fewest node-hours.", 0.001)
+FASTEST = Goal("The goal is the shortest time, with no node that buys next to nothing.", 0.99, 0.01)
+BALANCED = Goal(
+    "No goal was given, so time is weighed against cost: halving the time is taken to be worth 12% "
+    "more node-hours.",
+    1 / 7,
+)
 
 
-def _idle(choice: Figures) -> Any:
-    return choice.idle_fraction + 1
-
-
-def _time(choice: Figures) -> Any:
-    """Where more nodes gain next to nothing, the cost decides."""
-    return choice.makespan * choice.node_hours**0.01
-
-
-CHEAPEST = Goal("the fewest node-hours", attrgetter("node_hours"), False)
-LEAST_IDLE = Goal("the least idle time", _idle, False)
-MOST_NODES = Goal("the most nodes", _inverse_nodes, True)
-FASTEST = Goal("the shortest time", _time, True)
-
-
-def goal_of(limits: Limits) -> Goal | None:
+def goal_of(limits: Limits) -> Goal:
     """A limit on time asks for the least cost, and a limit on cost for the least time."""
     if limits.deadline < math.inf:
         return CHEAPEST
-    if limits.budget < math.inf:
+    if min(limits.budget, limits.max_idle) < math.inf:
         return FASTEST
-    if limits.max_idle < math.inf:
-        return MOST_NODES
-    return CHEAPEST if limits.max_walltime < math.inf else None
+    return CHEAPEST if limits.max_walltime < math.inf else BALANCED
 
 
 def make_limits(

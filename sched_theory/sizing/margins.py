@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._core.display import counted
 from .._core.units import format_duration
 from ..pilots import KnownLaw
 from .campaigns import Campaign
 
-_GROWTHS = (1.0, 2.0, 4.0, 8.0, 32.0)
+_GROWTHS = (1.0, 3.0, 10.0, 32.0)
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ class PilotMargin:
     def describe(self) -> str:
         halved = f"; a pilot of about {self.size_to_halve:,} would halve that" * (self.margin >= 1)
         return (
-            f"Of the margin of {format_duration(self.total_margin)} over the expected time, "
-            f"{format_duration(self.margin)} is due to the pilot of {self.size:,}{halved}. "
-            f"Up to {self.may_exceed:,} tasks may exceed its longest, "
+            f"The wall time is {format_duration(self.total_margin)} above the expected time. Of "
+            f"that, {format_duration(self.margin)} is because the pilot has only {self.size:,} "
+            f"tasks{halved}. "
+            f"Up to {counted(self.may_exceed, 'task')} may outlast its longest, "
             f"{format_duration(self.longest)}."
         )
 

@@ -2,127 +2,127 @@
 
 Tasks finish in waves, so cost and idle time rise and fall with the node count, and a bisection
 can miss the best. But time never rises with it. An untried count therefore takes at least as long
-as the next larger one that was tried, which bounds all of its figures.
+as the next larger one that was tried, which bounds all of its figures. Where the waves have died
+out, the time beyond an even share of the work changes smoothly, which bounds them far more closely.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._core.checks import Ints
-from .._core.units import whole_minutes
+from .._core.checks import Floats, Ints
 from .campaigns import Campaign
-from .goals import Figures, Goal, Limits
+from .goals import ALONE, Figures, Goal, Limits, Totals
 
+Score = Callable[[Figures], Any]
+"""Lower is better, and infinite is not allowed."""
 _WORTHWHILE = 0.002
 _WAVES = 60
+_MOST_TRIES = 100
 
 
-@dataclass(frozen=True)
-class Option:
-    """A request that the queue rules allow. Times are seconds, for each of the `jobs`."""
+def best_nodes(
+    campaign: Campaign, limits: Limits, goal: Goal, others: Totals = ALONE
+) -> int | None:
+    """The best count within the rules and the limits, or None if there is none.
 
-    nodes: int
-    queue: str | None
-    walltime: float
-    makespan: float
-    """The expected time."""
-    node_hours: float
-    """Expected, for all the `jobs`, without any clean-up."""
-    idle_fraction: float
-    jobs: int
-    breaks: tuple[str, ...]
-    """The names of the user's limits that it does not meet."""
+    `others` are the plan's other jobs. With a column of choices for them, the best is taken.
+    """
 
+    def scored(goal: Goal, longest: float = np.inf) -> Score:
+        def score(choice: Figures) -> Any:
+            total = others.plus(choice)
+            allowed = (limits.worst(choice, others) <= 1) & (total.time <= longest)
+            return np.atleast_2d(np.where(allowed, goal.score(total), np.inf)).min(axis=0)
 
-def as_option(campaign: Campaign, nodes: int, limits: Limits) -> Option | None:
-    """Round the wall time up to a minute, where the limits leave room."""
-    figures = campaign.figures(nodes)
-    if not (queue := campaign.machine.queue_for(nodes, figures.walltime)):
-        return None
-    caps = [
-        cap
-        for cap in (queue.max_walltime, limits.longest(campaign.jobs))
-        if cap >= figures.walltime
-    ]
-    walltime = min(whole_minutes(figures.walltime), *caps)
-    return Option(
-        nodes,
-        queue.name,
-        walltime,
-        figures.makespan,
-        figures.node_hours,
-        figures.idle_fraction,
-        campaign.jobs,
-        tuple(limits.broken(figures)),
-    )
+        return score
+
+    nodes = least(campaign, scored(goal))
+    if nodes is None or not goal.slack:
+        return nodes
+    quickest = scored(Goal("", 1.0))(campaign.figures(nodes))[0]
+    return least(campaign, scored(Goal("", 0.5), quickest * (1 + goal.slack)))
 
 
-def best_nodes(campaign: Campaign, limits: Limits, goal: Goal, tries: int = 36) -> int | None:
-    """The best count within the rules and the limits, or None if none was found."""
+def least(campaign: Campaign, score: Score) -> int | None:
+    """The count that the queue rules allow with the least score."""
     nodes, whole_waves = _candidates(campaign)
-    for count in nodes[0], *(most for _, most in campaign.ranges()):
+    for count in nodes[0], nodes[-1]:
         campaign.figures(int(count))
-    law = campaign.whole.law
-    if law.std() < 0.1 * law.mean():  # sharp waves leave many teeth to look at
-        tries *= 3
-    allowed = campaign.machine.longest_walltime(nodes)
-    for attempt in range(tries + 1):
-        nodes_tried = np.array(sorted(campaign.known))
-        gap = np.searchsorted(nodes_tried, nodes)
-        tried = nodes_tried[gap] == nodes
-        hoped = _bounds(campaign, nodes, nodes_tried, gap, tried)
-        score = np.where(
-            (hoped.walltime <= allowed) & (limits.worst(hoped) <= 1), goal.score(hoped), np.inf
-        )
-        best = int(np.argmin(np.where(tried, score, np.inf)))
-        to_beat = score[best] if tried[best] else np.inf
-        beside = (gap == gap[best] + goal.wants_more_nodes) & ~tried & (score < to_beat)
-        elsewhere = ~tried & (score < to_beat * (1 - _WORTHWHILE))
-        if attempt == tries or not (beside.any() or elsewhere.any()):
+    allowed, ripple = campaign.machine.longest_walltime(nodes), campaign.ripple(nodes)
+
+    def within_rules(choice: Figures) -> Floats:
+        return np.where(choice.walltime <= allowed, score(choice), np.inf)
+
+    for attempt in range(_MOST_TRIES + 1):
+        tried = np.array(sorted(campaign.known))
+        gap = np.searchsorted(tried, nodes)
+        is_open = tried[gap] != nodes
+        guess, bound = map(within_rules, _estimates(campaign, nodes, tried, gap, ripple))
+        best = int(np.argmin(np.where(is_open, np.inf, bound)))
+        to_beat = np.inf if is_open[best] else bound[best]
+        promising = is_open & (bound < to_beat * (1 - _WORTHWHILE))
+        if attempt == _MOST_TRIES or not promising.any():
             break
-        # Mostly close in on the best so far; every third try, look where the bound promises most.
-        if not (np.isfinite(to_beat) and beside.any()) or (attempt % 3 == 2 and elsewhere.any()):
-            beside = elsewhere & (gap == gap[np.argmin(np.where(elsewhere, score, np.inf))])
-        choices = nodes[beside & whole_waves] if (beside & whole_waves).any() else nodes[beside]
-        middle = np.searchsorted(choices, math.sqrt(int(choices[0]) * int(choices[-1])) - 0.5)
-        campaign.figures(int(choices[min(middle, len(choices) - 1)]))
+        pick = int(np.argmin(np.where(promising, guess, np.inf)))
+        # Where no guess beats the best, or guesses only creep, halve the most promising gap.
+        if not (promising[pick] and guess[pick] < to_beat) or attempt % 3 == 2:
+            pick = int(np.argmin(np.where(promising, bound, np.inf)))
+            inside = promising & (gap == gap[pick])
+            teeth = inside & whole_waves & (ripple > 0)
+            choices = np.flatnonzero(teeth if teeth.any() else inside)
+            middle = math.sqrt(int(nodes[choices[0]]) * int(nodes[choices[-1]]))
+            pick = choices[np.argmin(np.abs(nodes[choices] - middle))]
+        campaign.figures(int(nodes[pick]))
     return int(nodes[best]) if np.isfinite(to_beat) else None
 
 
 def _candidates(campaign: Campaign) -> tuple[Ints, np.ndarray]:
-    """Every allowed count, thinned above 10,000; and which of them just fit whole waves."""
-    per_wave = campaign.machine.workers_per_node * np.arange(1, _WAVES + 1)
+    """Every allowed count, thinned above 1,000; and which of them just fit whole waves."""
+    per_wave = campaign.workers_per_node * np.arange(1, _WAVES + 1)
     waves = -(-campaign.needed // per_wave)
     counts = [np.array(list(campaign.known), dtype=np.int64)]
-    for least, most in campaign.ranges():
-        thinned = np.geomspace(least, most, 2 + int(2000 * math.log(most / least))).round()
-        every = np.r_[np.arange(least, min(most, 10_000) + 1), thinned, waves].astype(np.int64)
-        counts.append(every[(least <= every) & (every <= most)])
+    for low, high in campaign.ranges():
+        thinned = np.geomspace(low, high, 2 + int(1000 * math.log(high / low))).round()
+        every = np.r_[np.arange(low, min(high, 1000) + 1), thinned, waves].astype(np.int64)
+        counts.append(every[(low <= every) & (every <= high)])
     nodes = np.unique(np.concatenate(counts))
     return nodes, np.isin(nodes, waves)
 
 
-def _bounds(
-    campaign: Campaign, nodes: Ints, nodes_tried: Ints, gap: Ints, tried: np.ndarray
-) -> Figures:
-    """The best that each count could do; exact for those tried."""
-    known = [campaign.known[count] for count in nodes_tried.tolist()]
-    walltime, makespan, cost, idle = np.array(
-        [(f.walltime, f.makespan, f.node_hours, f.idle_fraction) for f in known]
-    ).T
-    work = cost * (1 - idle)
-    below = np.maximum(gap - 1, 0)
-    least_cost = np.maximum(
-        cost[gap] * nodes / nodes_tried[gap], np.minimum(work[gap], work[below])
-    )
-    least_idle = np.maximum(1 - np.maximum(work[gap], work[below]) / least_cost, 0)
-    return Figures(
-        nodes,
-        campaign.jobs,
-        walltime[gap],
-        makespan[gap],
-        np.where(tried, cost[gap], least_cost),
-        np.where(tried, idle[gap], least_idle),
-    )
+def _estimates(
+    campaign: Campaign, nodes: Ints, tried: Ints, gap: Ints, ripple: Floats
+) -> tuple[Figures, Figures]:
+    """A guess at each count's figures, and the best that they could be; exact for those tried."""
+    known = np.array([campaign.known[count][2:] for count in tried.tolist()])
+    walltime, makespan, _, idle = known.T
+    is_tried = tried[gap] == nodes
+    above, below = gap, np.where(is_tried, gap, gap - 1)
+    span = np.log(tried[above] / tried[below])
+    along = np.log(nodes / tried[below]) / np.where(is_tried, 1, span)
+
+    def between(values: Floats, doubt: float) -> Floats:
+        """Interpolated, and lowered by some of the change across the gap."""
+        change = values[above] - values[below]
+        return values[below] + along * change - doubt * np.abs(change) * along * (1 - along)
+
+    work = makespan * (1 - idle) * tried
+    hours = campaign.jobs * nodes / 3600
+    found = []
+    for doubt, waves in (0.0, 0.0), (1.0, np.where(is_tried, 0, ripple)):
+        even = between(work, doubt) / nodes
+        # A wide gap may hide any bend.
+        bend = doubt * span**2 * along * (1 - along)
+        time = (even + between(makespan * idle, doubt)) * (1 - 0.04 * bend) - waves
+        time = np.clip(
+            np.maximum(time, even), makespan[above], np.maximum(makespan[below], makespan[above])
+        )
+        ratio = between(walltime / np.maximum(makespan, 1e-300), doubt)
+        wall = np.maximum(time * ratio * np.maximum(1 - 0.2 * bend, 0) - waves, walltime[above])
+        share = 1 - between(work, -doubt) / nodes / np.maximum(time, 1e-300)
+        guessed = wall, time, hours * time, np.maximum(share, 0)
+        exact = (np.where(is_tried, own[gap], g) for own, g in zip(known.T, guessed, strict=True))
+        found.append(Figures(nodes, campaign.jobs, *exact))
+    return found[0], found[1]

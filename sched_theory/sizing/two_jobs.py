@@ -1,21 +1,24 @@
-"""The two-job plan: stop at a fraction p, and run the rest on few nodes."""
+"""The two-job plan: stop at a fraction p, and run the rest in a clean-up job."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from .._core.units import whole_minutes
+import numpy as np
+
+from .._core.units import rounded_up
+from ..laws import Law
 from ..model.job import Job
 from ..model.overheads import Overheads
 from ..model.workloads import Draws
-from ..pilots import KnownLaw
 from .campaigns import Campaign
-from .goals import Limits
+from .choosing import STOPS, Choice, choose, conflict
+from .goals import ALONE, Goal, Limits, Totals
 
-STOPS = (0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
 _EARLIEST_CHOSEN = 0.9
 # A later stop leaves less to rerun, so it wins if it costs at most this much more.
 _AS_GOOD = 1.01
+# Of the M / n tasks that outlast a pilot of n, a clean-up's wall time may have to spare this share.
+_SPARED = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,20 +32,31 @@ class TwoJobPlan:
     nodes: int
     queue: str | None
     walltime: float
-    """Provisional: the main job's log will show how long these tasks had run."""
     needed: float
-    """What the confidence calls for. The queue or `max_walltime` may hold `walltime` below it."""
+    """What its very last task needs at the confidence. A limit may hold `walltime` below it."""
+    may_remain: int
+    """With the confidence, at most this many tasks are unfinished at `walltime`."""
+    makespan: float
     node_hours: float
     total_node_hours: float
     saving: float
     """Node-hours saved against running every task in the main job. It may be negative."""
 
+    @property
+    def totals(self) -> Totals:
+        return Totals(self.jobs * self.walltime, self.jobs * self.makespan, self.node_hours)
 
-class _Cleanup(NamedTuple):
-    main: Campaign
-    rest: Campaign
-    nodes: int
-    needed: float
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Cleanup(Campaign):
+    """Its wall time is sure of `fraction`, but it runs on until its last task or its limit."""
+
+    cutoff: float
+
+    def expected(self, nodes: int) -> tuple[float, float]:
+        forecast = self.forecast(nodes)
+        time = max(min(forecast.makespan(), self.cutoff), forecast.makespan(self.fraction))
+        return time, max(1 - forecast.makespan() * forecast.occupancy() / time, 0.0)
 
 
 def safe_stop(campaign: Campaign) -> float:
@@ -51,64 +65,134 @@ def safe_stop(campaign: Campaign) -> float:
     return max((stop for stop in STOPS if stop <= seen), default=math.floor(20 * seen) / 20)
 
 
-def stops_up_to(most: float) -> list[float]:
-    return [stop for stop in STOPS if _EARLIEST_CHOSEN <= stop <= most] or [most]
+def in_two_jobs(campaign: Campaign, limits: Limits, goal: Goal) -> tuple[Choice, TwoJobPlan | None]:
+    """Choose the main job and its clean-up together.
+
+    What is left depends on the main job, so a first choice of it gives the clean-up's range.
+    """
+    main = choose(campaign, limits, goal)
+    if main is None:
+        raise conflict(
+            campaign, limits, _choices_after(Choice(campaign, campaign.ranges()[0][1]), limits)
+        )
+    # An earlier stop can only save node-hours.
+    if not (stop := campaign.fraction if goal.slack and _left_over(main) else best_stop(main)):
+        return main, None
+    campaign = campaign.up_to(stop)
+    main = Choice(main.campaign.up_to(stop), main.nodes)
+    for room in 1.0, 1.02, 1.1:
+        choices = Totals(*(room * each for each in _choices_after(main, limits)))
+        if not (main := choose(campaign, limits, goal, choices)):
+            break
+        if plan := cleanup_after(main, limits, goal):
+            return main, plan
+    raise conflict(campaign, limits, choices)
 
 
-def best_plan(
-    campaign: Campaign, nodes: int, limits: Limits, stops: list[float]
-) -> TwoJobPlan | None:
-    """The cheapest of these rising stops, with the main job on `nodes`; None if no task is left."""
-    if campaign.whole.launches > 1:  # a stop leaves pipelines half done, which is not modelled
+def best_stop(main: Choice) -> float | None:
+    """Up to the campaign's fraction, by a rough cost of the rest; None if no task is left."""
+    campaign = main.campaign
+    fewest = min(queue.min_nodes for queue in campaign.machine.queues)
+    costs = {}
+    for stop in [s for s in STOPS if _EARLIEST_CHOSEN <= s <= campaign.fraction] or [
+        campaign.fraction
+    ]:
+        if found := _left_over(Choice(campaign.up_to(stop), main.nodes)):
+            law, tasks = found
+            even, longest = (
+                tasks * law.mean() / campaign.workers_per_node,
+                fewest * law.isf(0.5 / tasks),
+            )
+            rest = math.hypot(even, longest) + fewest * campaign.whole.overheads.startup
+            costs[stop] = campaign.up_to(stop).node_hours(main.nodes) + rest / 3600
+    good = _AS_GOOD * min(costs.values(), default=0)
+    return max((stop for stop, cost in costs.items() if cost <= good), default=None)
+
+
+def cleanup_after(main: Choice, limits: Limits, goal: Goal) -> TwoJobPlan | None:
+    """The best clean-up within what this main job leaves of the limits, if there is one."""
+    before, limits = ALONE.plus(main.figures), replace(limits, max_idle=math.inf)
+    rest = _rest(main, limits)
+    if not (rest and (choice := choose(rest, limits, goal, before))):
         return None
-    tried = (_cleanup(replace(campaign, fraction=s), nodes, limits) for s in stops)
-    costs = [(c.main.node_hours(nodes) + c.rest.node_hours(c.nodes), c) for c in tried if c]
-    if not costs:
-        return None
-    good = _AS_GOOD * min(cost for cost, _ in costs)
-    total, (main, rest, few, needed) = [pair for pair in costs if pair[0] <= good][-1]
-    allowed = min(float(main.machine.longest_walltime(few)), limits.max_walltime)
-    walltime = min(whole_minutes(needed), allowed)
-    queue = main.machine.queue_for(few, walltime)
+    rest, nodes, figures = choice.campaign, choice.nodes, choice.figures
+    queue = rest.machine.queue_for(nodes, figures.walltime)
+    assert queue
+    needed = rest.up_to(1.0).figures(nodes).walltime
+    # The main job's wall time is rounded up only as far as the deadline then allows.
+    spare = limits.deadline - main.campaign.jobs * rounded_up(main.figures.walltime)
+    longest = min(queue.max_walltime, limits.max_walltime, max(spare / rest.jobs, figures.walltime))
+    walltime = min(rounded_up(needed), longest)
+    makespan = min(figures.makespan, walltime)
+    cost = rest.jobs * nodes * makespan / 3600
+    total = before.cost + cost
+    counts = np.geomspace(1, max(rest.tasks_per_job - rest.needed, 1), 7).round()
+    each_left = (
+        n for n in counts if rest.up_to(1 - n / rest.tasks_per_job).walltime(nodes) <= walltime
+    )
     return TwoJobPlan(
-        main.fraction,
-        whole_minutes(main.walltime(nodes)),
+        main.campaign.fraction,
+        rounded_up(main.figures.walltime),
         rest.whole.tasks,
         rest.jobs,
-        few,
-        queue.name if queue else None,
+        nodes,
+        queue.name,
         walltime,
         needed,
-        rest.node_hours(few),
+        rest.jobs * int(next(each_left, counts[-1])) if needed > walltime else 0,
+        makespan,
+        cost,
         total,
-        replace(main, fraction=1.0).node_hours(nodes) - total,
+        main.campaign.up_to(1.0).node_hours(main.nodes) - total,
     )
 
 
-def _cleanup(main: Campaign, nodes: int, limits: Limits) -> _Cleanup | None:
-    """The tasks left over, and few nodes that finish them in about the main jobs' time."""
-    forecast, whole, machine = main.forecast(nodes), main.whole, main.machine
-    left = main.jobs * (main.tasks_per_job - main.needed)
-    stopped = forecast.makespan(main.fraction)
-    if not left or (law := forecast.at_walltime(stopped).rest) is None:
+def _choices_after(main: Choice, limits: Limits) -> Totals:
+    """A column of clean-up jobs across the queue rules."""
+    if not (rest := _rest(main, limits)):
+        return ALONE
+    found = []
+    for low, high in rest.ranges():
+        for nodes in np.geomspace(low, high, 2 + int(math.log(high / low, 3))).round():
+            figures = rest.figures(int(nodes))
+            longest = min(float(rest.machine.longest_walltime(int(nodes))), limits.max_walltime)
+            if figures.walltime <= longest:
+                found.append(ALONE.plus(figures))
+    if not found and (split := choose(rest, Limits(limits.max_walltime), Goal("", 0.5))):
+        found.append(ALONE.plus(split.figures))
+    return Totals(*np.transpose(found)[..., None]) if found else ALONE
+
+
+def _rest(main: Choice, limits: Limits) -> Campaign | None:
+    """The tasks left over. The wall time spares those that are unknown, or that fit no job."""
+    if not (found := _left_over(main)):
         return None
+    (law, tasks), campaign = found, main.campaign
+    whole, posterior = campaign.whole, campaign.evidence.posterior
     overheads = Overheads(whole.overheads.startup, launcher=whole.overheads.launcher)
-    evidence = main.evidence.left_over(law, left / whole.tasks)
-    rest = main.of(Job(Draws(law, left), 1, overheads=overheads), evidence)
-    rest = replace(rest, fraction=1.0, jobs=1)
-    work = left * law.mean() / machine.workers_per_node
-    target = min(max(main.jobs * stopped, 2 * float(law.isf(0.5 / left))), limits.deadline / 5)
-    patience = min(4 * target, limits.deadline / 2)
-    misfits = []
-    for queue in sorted(machine.queues, key=lambda queue: queue.min_nodes):
-        allowed = min(queue.max_walltime, limits.max_walltime)
-        few = min(max(math.ceil(work / min(target, allowed / 2)), queue.min_nodes), queue.max_nodes)
-        split = replace(rest, jobs=min(max(math.ceil(2 * work / few / allowed), 1), left))
-        known = replace(split, evidence=KnownLaw(law)).walltime(few)
-        cleanup = _Cleanup(main, split, few, split.walltime(few))
-        too_slow = max(split.jobs * known, patience)
-        if cleanup.needed <= allowed and too_slow == patience:
-            return cleanup
-        # More nodes do not shorten the longest task, so they are worth only a clearly better fit.
-        misfits.append(((round(max(cleanup.needed / allowed, 1), 1), too_slow, few), cleanup))
-    return min(misfits, key=lambda misfit: misfit[0])[1]
+    rest = _Cleanup(
+        Job(Draws(law, tasks), 1, overheads=overheads),
+        campaign.evidence.left_over(law, tasks / whole.tasks),
+        campaign.machine,
+        campaign.workers_per_node,
+        1.0,
+        campaign.confidence,
+        cutoff=min(limits.max_walltime, limits.deadline),
+    )
+    longest = min(max(queue.max_walltime for queue in rest.machine.queues), rest.cutoff)
+    unknown = _SPARED * whole.tasks / posterior.size if posterior else 0
+    for spared in (count for count in (unknown, 1e-3 * whole.tasks, tasks) if count >= unknown):
+        sparing = rest.up_to(max(1 - spared / tasks, 0.5))
+        if sparing.least_walltime <= 0.9 * longest:
+            break
+    return sparing
+
+
+def _left_over(main: Choice) -> tuple[Law, int] | None:
+    campaign = main.campaign
+    tasks = campaign.jobs * (campaign.tasks_per_job - campaign.needed)
+    if not tasks or campaign.whole.launches > 1:  # pipelines left half done are not modelled
+        return None
+    forecast = campaign.forecast(main.nodes)
+    law = forecast.at_walltime(forecast.makespan(campaign.fraction)).rest
+    return None if law is None else (law, tasks)

@@ -1,12 +1,17 @@
 """`size`."""
 
+import os
+from pathlib import Path
+from typing import Any
+
 import click
 
-from ..._core.display import as_text
-from ...model.machines import SCHEDULERS
+from ..._core.display import Summary, as_text
+from ...model.commands import count_commands
+from ...model.machines import SCHEDULERS, load_machine
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
 from ..options import OutputOptions, TaskOptions
-from ..output import print_result, progress_bar, save_plot
+from ..output import Output, print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, command, flag, option
 
 
@@ -23,9 +28,55 @@ class Terms(Options):
     confidence: float | None = option(
         "--confidence", type=Fraction(), help="How surely they must. Default: 95%."
     )
+    cores: float | None = option(
+        "--cores", type=float, help="For one task. Default: the log's, or 1."
+    )
+    memory: str | None = option("--memory", help="For one task, as in 16G. Default: the log's.")
+    gpus: float | None = option("--gpus", type=float, help="For one task. Default: the log's.")
     max_walltime: str | None = option(
         "--max-walltime", help="Longest wall time for one job, as in 6h."
     )
+
+
+class ScriptOptions(Options):
+    system: str | None = option(
+        "--script", type=click.Choice(SCHEDULERS, False), help="Print the job's script."
+    )
+    commands: str | None = option(
+        "--commands", metavar="FILE", help="For its body: one task a line. It gives --tasks too."
+    )
+    account: str | None = option("--account", help="The account that it charges.")
+    filesystems: str | None = option(
+        "--filesystems", help="For PBS: those that the tasks use, as in home:eagle."
+    )
+    out: Path | None = option(
+        "--out",
+        type=Output(".sh", ".slurm", ".sbatch", ".pbs"),
+        help="Write it to this file, and the scripts of later jobs beside it.",
+    )
+
+    def save(self, scripts: list[str], inputs: tuple[str, ...], as_json: bool) -> list[str]:
+        """Write the scripts that are not printed, and say what to do with them."""
+        marked = (line for text in scripts for line in text.splitlines())
+        notes = [line[2:] for line in dict.fromkeys(marked) if line.startswith("# TODO")]
+        if not (self.out or (self.commands and scripts[1:] and not as_json)):
+            return notes + ["This is the first job's script; --out writes all."] * (
+                len(scripts) > 1
+            )
+        first = self.out or Path(Path(str(self.commands)).stem + ".sh")
+        later = (first.with_stem(f"{first.stem}-{k + 1}") for k in range(1, len(scripts)))
+        files = dict(list(zip([first, *later], scripts, strict=True))[0 if self.out else 1 :])
+        spare_inputs([*inputs, *filter(None, [self.commands])], *files)
+        for path, text in files.items():
+            if not self.out and path.exists() and path.read_bytes() != os.fsencode(text + "\n"):
+                raise ValueError(
+                    f"a later job's script would replace {path}: name the scripts with --out"
+                )
+        for path, text in files.items():
+            path.write_bytes(os.fsencode(text + "\n"))
+        names = ["the printed script"] * (not self.out) + list(map(str, files))
+        listed = names if len(names) < 6 else [names[0], f"{names[1]} to {names[-1]}"]
+        return [f"Submit {', then '.join(listed)}.", *notes]
 
 
 class BlockTerms(Options):
@@ -52,9 +103,7 @@ class SizeRequest(Options):
     throttle: int | None = option(
         "--throttle", type=Count(), help="Array tasks that run at once. Default: all."
     )
-    script: str | None = option(
-        "--script", type=click.Choice(SCHEDULERS, False), help="Print only the job's header."
-    )
+    script: ScriptOptions
     terms: Terms
     block: BlockTerms
     tasks: TaskOptions
@@ -66,25 +115,41 @@ def size(request: SizeRequest) -> None:
     """Choose nodes, queue and wall time for a campaign.
 
     TIMES is a pilot's log, or a law such as gamma:mean=37m,sd=12m. Unless told otherwise, the
-    advice allows for 2 minutes of start-up, a launcher of 150 tasks a second, and the failures
-    that the log shows.
+    advice allows for 2 minutes of start-up, a launcher of 150 tasks a second, and the cores,
+    memory, GPUs, failures and launch rate that the log shows.
     """
-    tasks, for_array = request.tasks, request.given("throttle")
-    for_block = request.block.given() | tasks.order()
+    tasks, script, for_array = request.tasks, request.script, request.given("throttle")
+    order = tasks.order()
+    for_both = {name: order.pop(name) for name in order.keys() & {"time_limit"}}
+    for_block = request.block.given() | order
     for name in for_block | request.output.given("plot") if request.array else for_array:
         goes = "does not go with" if request.array else "needs"
         raise ValueError(f"{flag(name)} {goes} --array: leave it out")
-    terms = request.terms.given() | tasks.overheads.given() | for_block | for_array
+    for name in () if script.system else script.given():
+        raise ValueError(f"{flag(name)} goes with --script: add --script slurm or --script pbs")
+    terms = request.terms.given() | tasks.overheads.given() | for_both | for_block | for_array
+    if script.system:
+        load_machine(request.terms.machine).checked_scheduler(script.system)
+    count = (
+        count_commands(script.commands) if script.commands and tasks.count is None else tasks.count
+    )
     with progress_bar("Sizing"):
         evidence, log = tasks.evidence([request.block.policy or "unordered"])
         advisor = advise_array if request.array else advise
-        advice: Advice | ArrayAdvice = advisor(evidence, tasks=tasks.count, **terms)
+        advice: Advice | ArrayAdvice = advisor(evidence, tasks=count, **terms)
         save_plot(request.output.plot, lambda plots: plots.advice_figure(advice))
-        header = {"script": advice.script(request.script)} if request.script else {}
-        output = advice.as_dict() | header if request.output.as_json else [*log, *advice.summary()]
-    if header and isinstance(output, list):
-        # The header alone goes to standard output, so that it can be redirected to a file.
+        site = script.given("account", "commands", "filesystems")
+        scripts = advice.scripts(script.system, **site) if script.system else []
+        notes = script.save(scripts, tasks.times, request.output.as_json)
+        if request.output.as_json:
+            texts = {"script": scripts[0], "scripts": scripts} if scripts else {}
+            output: Summary | dict[str, Any] = advice.as_dict() | texts
+        else:
+            answer, *rest = advice.summary()
+            output = [answer, "\n".join(notes), *rest, *log]
+    if scripts and not script.out and isinstance(output, list):
+        # The script alone goes to standard output, so that it can be redirected to a file.
         click.echo(as_text(output) + "\n", err=True)
-        click.echo(header["script"])
+        click.echo(scripts[0])
     else:
         print_result(output)
