@@ -2,8 +2,10 @@
 
 import os
 import signal
+from fractions import Fraction
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sched_theory.runner.standalone import attempts
@@ -16,9 +18,11 @@ def attempt(tmp_path, monkeypatch):
         monkeypatch.setenv(name, "0")
     monkeypatch.setattr(attempts, "_BACKGROUND_GRACE", 0.5)
 
-    def run(script, output="out", limit=None):
+    def run(script, output="out", limit=None, gpus=None):
         output = output and os.path.abspath(output)
-        return attempts.Attempt(**attempts.attempt("task", script, ".", output, "said", limit))
+        return attempts.Attempt(
+            **attempts.attempt("task", script, ".", output, "said", limit, gpus)[0]
+        )
 
     return run
 
@@ -60,3 +64,43 @@ def test_the_temporary_folder_is_the_attempts_own(attempt):
     attempt('ls -ld "$BATCH_TEMP_DIR"; echo "$BATCH_TEMP_DIR"; touch "$BATCH_TEMP_DIR/x"')
     *_, mode, folder = Path("said").read_text().splitlines()
     assert mode.startswith("drwx------") and not Path(folder).exists()
+
+
+SLEEPER = "bash -c 'echo $$ > pid; exec sleep 60'"
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        (f"timeout 20 {SLEEPER} > file", "timeout"),
+        (f"setsid --wait {SLEEPER}; true", "timeout"),
+        (f"(env -i setsid {SLEEPER} &); sleep 60", "timeout"),
+        (f"(setsid {SLEEPER} &); until [ -s pid ]; do :; done; false", "failed"),
+    ],
+)
+def test_no_process_outlives_its_attempt_by_leaving_the_group(attempt, script, status):
+    assert attempt(script, None, limit=0.4).status == status
+    assert not psutil.pid_exists(int(Path("pid").read_text()))
+
+
+def test_at_the_limit_a_program_has_a_second_to_tidy_up(attempt):
+    tidy = "trap 'sleep 0.2; touch tidy; exit' TERM; sleep 60 & wait"
+    assert attempt(f'setsid --wait bash -c "{tidy}"; true', None, limit=0.3).status == "timeout"
+    assert Path("tidy").exists()
+
+
+@pytest.mark.parametrize(
+    ("rank", "gpus", "given", "expected"),
+    [
+        (2, 1, "", "2 2 2 0"),
+        (1, 2, "", "2,3 2,3 2,3 0,1"),
+        (3, Fraction(1, 3), "", "1 1 1 0"),
+        (1, 1, "GPU-a,GPU-b", "GPU-b 1 1 0"),
+    ],
+)
+def test_a_worker_sees_only_its_own_gpus(attempt, monkeypatch, rank, gpus, given, expected):
+    monkeypatch.setenv("PARSL_WORKER_RANK", str(rank))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
+    names = "$CUDA_VISIBLE_DEVICES $ROCR_VISIBLE_DEVICES $ZE_AFFINITY_MASK $HIP_VISIBLE_DEVICES"
+    attempt(f"echo {names} > out", gpus=Fraction(gpus))
+    assert Path("out").read_text().strip() == expected

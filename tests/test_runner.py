@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -55,7 +56,7 @@ def test_two_stage_follows_the_measured_times_and_its_log_is_read(cli):
     )
     assert report.ok and report.completed == 6
     order = ["1/stage1", "2/stage1", "3/stage1", "3/stage2", "1/stage2", "2/stage2"]
-    assert [record["task"] for record in records()] == order
+    assert [record["task"] for record in records() if "elapsed" in record] == order
     assert any(progress.remaining for progress in seen)
     assert st.pipeline("log.jsonl").pairs[:, 0] == pytest.approx([0.3, 0.1, 0.5], abs=0.1)
     assert cli("report", "log.jsonl")[0] == 0
@@ -90,7 +91,7 @@ def test_stop_at_logs_the_task_that_it_cuts_short(folder):
 def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder, monkeypatch):
     Path("tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(folder / "tmp"))
-    held = "[ -e go ] || { echo >> held; env -i sleep 60; }"
+    held = "[ -e go ] || { echo >> held; env -i timeout 90 setsid sleep 60; }"
     Path("plan.txt").write_text(
         "\n".join([held, *(f"sleep 0.1; echo {n} >> ran" for n in range(30))])
     )
@@ -111,6 +112,9 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder, m
         wait_until(lambda: not processes_in(folder), 5 if number == signal.SIGKILL else 0)
         assert not os.listdir("tmp")
         assert len(st.read_log(log).durations) >= 2
+        last = {record["task"]: record for record in records(log)}
+        assert last["1/stage1"]["status"] == ("started" if number == signal.SIGKILL else "stopped")
+        assert {f"{int(item) + 2}/stage1" for item in ran.read_text().split()} <= set(last)
         runs = Counter(ran.read_text().split())
         for record in records(log):
             if record["status"] == "completed":
@@ -281,3 +285,48 @@ def test_without_parsl_a_dry_run_works_and_a_run_says_what_to_install():
     assert subprocess.run([*command, "--dry-run"]).returncode == 0
     refused = subprocess.run(command, capture_output=True, text=True)
     assert refused.returncode == 2 and "[run]" in refused.stderr
+
+
+def test_only_attempts_with_a_worker_are_logged_as_started():
+    """After brief tasks, Parsl holds more than it can run."""
+    plan = runner.pipelines(["true"] * 40 + ["sleep 0.15"] * 8).on(runner.Local(2))
+    assert runner.run(plan, "log.jsonl").ok
+    running = {}
+    for record in records():
+        if record["status"] == "started":
+            running[record["task"]] = record["start"]
+            assert len(running) <= 3  # a result may overtake the one before it
+        else:
+            assert running.pop(record["task"]) == pytest.approx(record["start"], abs=0.14)
+    assert not running
+
+
+def test_an_awkward_tmpdir_and_an_unwritable_out_file_cost_no_task(folder, monkeypatch):
+    (long := folder / ("a b" * 40)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long))
+    Path("plan.txt").write_text('echo said; echo "$BATCH_TEMP_DIR" >> ran\n' * 2)
+    Path("plan.tasks.jsonl.out").mkdir()
+    command = [sys.executable, "-m", "sched_theory", "run", "plan.txt", "-n", "1", "--retries", "1"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and "plan.tasks.jsonl.out cannot be written" in result.stdout
+    assert [Path(line).parent for line in Path("ran").read_text().splitlines()] == [long] * 2
+    assert [record["status"] for record in records("plan.tasks.jsonl")][1::2] == ["completed"] * 2
+
+
+def test_a_log_that_fills_up_stops_the_run_and_can_be_resumed(cli):
+    Path("plan.txt").write_text("\n".join(f"echo {n} >> ran" for n in range(300)))
+    command = "run", "plan.txt", "-n", "1"
+    result = subprocess.run(
+        [sys.executable, "-m", "sched_theory", *command],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)),
+    )
+    assert result.returncode == 1 and "log plan.tasks.jsonl cannot be written" in result.stdout
+    logged = sum(record["status"] == "completed" for record in records("plan.tasks.jsonl"))
+    assert 0 < logged < 300 and f"{logged} tasks completed" in result.stdout
+    assert cli(*command, "--resume")[0] == 0
+    runs = Counter(Path("ran").read_text().split())
+    assert len(runs) == 300 and all(runs[str(n)] == 1 for n in range(logged))
+    status, _, errors = cli(*command, "--log", "plan.txt/log")
+    assert status == 2 and "cannot be written" in errors and "--log" in errors

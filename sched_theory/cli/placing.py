@@ -8,11 +8,14 @@ import click
 from .. import sizing
 from ..model.policies import policy_named
 from ..pilots import Times
-from ..runner import Cluster, Local, Plan
+from ..runner import Allocation, Cluster, Local, Plan
 from ..runner.backends import SYSTEMS, Backend
 from ..runner.plans import ShellTask
 from ..runner.previews import workload
 from .parsing import Count, Options, flag, option
+
+_FOR_NEW_JOBS = ("workers", "advise", "machine", "walltime", "queue", "account", "directives")
+_FOR_ALLOCATIONS = ("gpus", "node_launcher")
 
 
 class Placing(Options):
@@ -21,14 +24,19 @@ class Placing(Options):
     )
     batch: str | None = option(
         "--batch",
-        type=click.Choice(("local", *SYSTEMS), case_sensitive=False),
-        help="Where to run. Default: as the job file says, or local.",
+        type=click.Choice(("local", *SYSTEMS, "allocation"), case_sensitive=False),
+        help="Where to run; allocation is the batch job that runs this. Default: as the job file "
+        "says, or local.",
     )
     nodes: int | None = option(
         "--nodes", type=Count(), help="Ask for one batch job of this many nodes."
     )
     workers_per_node: int | None = option(
         "--workers-per-node", type=Count(), help="Default: 1, or the machine's cores."
+    )
+    gpus: float | None = option("--gpus", type=float, help="For each worker in an allocation.")
+    node_launcher: str | None = option(
+        "--node-launcher", help="Starts a program on each of an allocation's {nodes} nodes."
     )
     advise: bool = option(
         "--advise", is_flag=True, help="Size the batch job from --times, as 'size' does."
@@ -59,6 +67,13 @@ class Placing(Options):
         policy: str,
     ) -> Plan:
         """The plan, with these options in place of what its file says. Advice covers `to_run()`."""
+        if self.batch == "allocation":
+            self._refuse(_FOR_NEW_JOBS, "does not go with --batch allocation: leave it out")
+            settings = self.given(
+                "nodes", "workers_per_node", "address", "folder", *_FOR_ALLOCATIONS
+            )
+            return plan.on(Allocation(**settings))
+        self._refuse(_FOR_ALLOCATIONS, "goes with --batch allocation: add that, or leave it out")
         given = self.given("walltime", "queue", "account", "directives", "address", "folder")
         shape = self.given("nodes", "workers_per_node")
         if self.workers is not None and (shape or self.advise):
@@ -87,9 +102,12 @@ class Placing(Options):
         plan = plan.on(choose)
         if (given or shape) and all(isinstance(job.backend, Local) for job in plan.jobs):
             name = "advise" if self.advise else next(iter(shape | given))
-            option = flag(name.replace("directives", "directive"))
-            raise ValueError(f"{option} is for a cluster: name one with --batch")
+            self._refuse((name,), "is for a cluster: name one with --batch")
         return plan
+
+    def _refuse(self, names: tuple[str, ...], reason: str) -> None:
+        for name in self.given(*names):
+            raise ValueError(f"{flag(name.replace('directives', 'directive'))} {reason}")
 
     def _advice(
         self, plan: Plan, tasks: Sequence[ShellTask], times: Times | None, policy: str

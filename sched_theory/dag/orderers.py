@@ -15,6 +15,7 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
 from ..kernels.sorting import stable_order
+from .arithmetic import keys_at_once
 from .task_table import TaskTable
 from .views import TaskView, in_batches
 
@@ -32,10 +33,11 @@ ORDERERS: dict[str, Key] = {
 def priorities(table: TaskTable, orderer: str | Key) -> Ints:
     """Small whole numbers of zero or more that sort, and tie, as the tasks' keys do."""
     if callable(orderer):
-        parts = _keys_at_once(table, orderer) or _keys_in_turn(table, orderer)
+        parts = keys_at_once(table, orderer) or _keys_in_turn(table, orderer)
     else:
         key = ORDERERS[checks.choice(orderer, tuple(ORDERERS), "orderer")]
-        parts = _parts(key(TaskView(table, slice(None), {})))
+        found = key(TaskView(table, slice(None), {}))
+        parts = found if isinstance(found, tuple) else [found]
     if not parts:
         return np.zeros(table.size, np.int64)
     combined = _ranks(parts[0])
@@ -45,16 +47,6 @@ def priorities(table: TaskTable, orderer: str | Key) -> Ints:
         if combined.max() > 2 * table.size:
             combined = _ranks(combined)
     return combined
-
-
-def _keys_at_once(table: TaskTable, key: Key) -> Sequence[Any] | None:
-    """Most keys are arithmetic, which works on whole columns as it does on one task."""
-    # A key that is at fault, rather than unfit for arrays, raises again on a single task.
-    with suppress(Exception):
-        parts = _parts(key(TaskView(table, slice(None), {})))
-        if all(part.shape == (table.size,) for part in parts):
-            return parts
-    return None
 
 
 def _keys_in_turn(table: TaskTable, key: Key) -> Sequence[Any]:
@@ -70,10 +62,6 @@ def _as_floats(keys: list[Any]) -> Floats:
     parts = zip(*keys, strict=True) if isinstance(keys[0], tuple) else [keys]
     packed = b"".join(struct.pack(f"{len(keys)}d", *part) for part in parts)
     return np.frombuffer(packed).reshape(-1, len(keys))
-
-
-def _parts(key: Any) -> Sequence[Any]:
-    return key if isinstance(key, tuple | list) else [key]
 
 
 def _ranks(keys: Any) -> Ints:

@@ -1,6 +1,6 @@
 """Run real tasks on Parsl. Plans and their forecasts need no Parsl; only `run` loads it."""
 
-from .backends import Cluster, Local
+from .backends import Allocation, Cluster, Local
 from .files import read_plan
 from .plans import Plan, pipelines
 from .previews import Preview, preview
@@ -8,6 +8,7 @@ from .reports import Interrupted, Progress, RunReport
 from .running import run
 
 __all__ = [
+    "Allocation",
     "Cluster",
     "Interrupted",
     "Local",

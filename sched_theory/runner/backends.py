@@ -1,11 +1,13 @@
-"""Where tasks run: on this machine, or in the jobs of a batch system."""
+"""Where tasks run: on this machine, in new batch jobs, or in the batch job that runs the runner."""
 
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .._core import checks
 from ..model.machines import plain_name
+from ..model.needs import Needs
 from .limits import time_limit
 
 if TYPE_CHECKING:
@@ -16,6 +18,11 @@ PRIORITIES = range(-1023, 1025)
 _MOST_WORKERS_ON_A_NODE = 4096
 _MOST_NODES = 100_000
 _MOST_BATCH_JOBS = 10_000
+# The other nodes go on if one fails. In Slurm 22.05, srun does not inherit the CPUs from sbatch.
+_SRUN = (
+    "srun --nodes={nodes} --ntasks={nodes} --ntasks-per-node=1 --export=ALL --cpu-bind=none "
+    "--kill-on-bad-exit=0 --wait=0 ${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK}"
+)
 
 
 def usable_cores() -> int:
@@ -127,7 +134,60 @@ class Cluster:
         return self.system
 
 
-Backend = Local | Cluster
+@dataclass(frozen=True)
+class Allocation:
+    """Workers on each node of the Slurm or PBS job in which the runner itself runs."""
+
+    workers_per_node: int = 1
+    gpus: float = 0
+    """For each worker, which sees only its own. Two workers of 0.5 share one."""
+    node_launcher: str | None = None
+    """The command that starts a program once on each of the {nodes}. By default srun or pbsdsh."""
+    address: str | None = None
+    """Where the nodes reach this one. By default, what its host name resolves to."""
+    folder: str = "runinfo"
+    """For Parsl's keys and logs. The nodes must see it."""
+    nodes: int = field(default_factory=lambda: _allocated_nodes())
+
+    def __post_init__(self) -> None:
+        most = _MOST_WORKERS_ON_A_NODE
+        _set(
+            self,
+            nodes=checks.count(self.nodes, "nodes", most=_MOST_NODES),
+            workers_per_node=checks.count(self.workers_per_node, "workers per node", most=most),
+            gpus=Needs(gpus=self.gpus).gpus,
+        )
+
+    @property
+    def workers(self) -> int:
+        return self.nodes * self.workers_per_node
+
+    @property
+    def launch_command(self) -> str:
+        """Shell code to put before a program, so that each node runs it once."""
+        usual = _SRUN if "SLURM_JOB_ID" in os.environ else "pbsdsh --"
+        return (self.node_launcher or usual).replace("{nodes}", str(self.nodes))
+
+    def at_most(self, tasks: int) -> Self:
+        """The nodes are held anyway."""
+        return self
+
+    def __str__(self) -> str:
+        return "this job's nodes"
+
+
+Backend = Local | Cluster | Allocation
+
+
+def _allocated_nodes() -> int:
+    if count := os.environ.get("SLURM_JOB_NUM_NODES"):
+        return int(count)
+    if hosts := os.environ.get("PBS_NODEFILE"):
+        return len(set(Path(hosts).read_text().split()))
+    raise ValueError(
+        "--batch allocation is for use inside a Slurm or PBS job, and this is none: put the "
+        "command in a job script, or give --nodes with --dry-run"
+    )
 
 
 def _set(frozen: Backend, **values: object) -> None:

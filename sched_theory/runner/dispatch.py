@@ -1,19 +1,19 @@
 """The loop that hands tasks to the pools and logs what comes back."""
 
+import heapq
 import math
 import os
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from .backends import Backend
-from .journal import Journal
+from .journal import Journal, UnwritableLog
 from .plans import ShellTask
 from .pools import WorkerPool
 from .reports import Progress, RunReport, overwrite_needed, time_to_finish
@@ -29,12 +29,20 @@ _BRIEF, _BRIEF_TASKS_PER_WORKER, _SMOOTHING = 0.05, 8, 0.1
 # Without it, a program that fails goes unseen if its output is piped to one that does not.
 _STRICT = "set -o pipefail\n"
 
-Pending = Future[dict[str, Any]]
+Pending = Future[tuple[dict[str, Any], str | None]]
 
 
-class _Sent(NamedTuple):
-    task: int
-    at: float
+class _InFlight:
+    """The attempts that one pool holds, by the index of their task."""
+
+    def __init__(self) -> None:
+        self.running: dict[int, float] = {}
+        """The time at which each got a worker."""
+        self.queued: list[tuple[float, int, int]] = []
+        """A heap of those that wait in Parsl, by its order: priority, time sent, and index."""
+
+    def __len__(self) -> int:
+        return len(self.running) + len(self.queued)
 
 
 class Rules(NamedTuple):
@@ -60,10 +68,11 @@ class Dispatcher:
         self._folder = os.getcwd()
         self._printed_to = os.path.abspath(f"{journal.path}.out")
         self._pools: dict[Backend, WorkerPool] = {}
-        self._sent: dict[Backend, dict[Pending, _Sent]] = defaultdict(dict)
-        self._returned: SimpleQueue[tuple[Backend, Pending] | None] = SimpleQueue()
+        self._sent: dict[Backend, _InFlight] = defaultdict(_InFlight)
+        self._returned: SimpleQueue[tuple[Backend, int, Pending] | None] = SimpleQueue()
         self._retried: Counter[int] = Counter()
         self._failures: dict[str, str] = {}
+        self._faults: dict[str, None] = {}
         self._total = len(self._tasks) - scheduler.states.count(State.OMITTED)
         self._typical: float | None = None
         self._first_start, self._last_end = math.inf, -math.inf
@@ -77,15 +86,13 @@ class Dispatcher:
         self._returned.put(None)
 
     def run(self, progress: Callable[[Progress], None] | None) -> RunReport:
-        fault = None
         with ExitStack() as self._closing:
-            try:
+            with self._noting_faults():
                 self._loop(progress)
-            except ChildProcessError as error:
-                fault = str(error)
-            while not self._returned.empty():
-                self._receive(timeout=0)
-            self._log_unfinished()
+            with self._noting_faults():
+                while not self._returned.empty():
+                    self._receive(timeout=0)
+                self._log_unfinished()
         counts = Counter(self._scheduler.states)
         return RunReport(
             self._journal.path,
@@ -95,8 +102,17 @@ class Dispatcher:
             skipped=counts[State.SKIPPED],
             left=counts[State.OPEN] + counts[State.OMITTED],
             makespan=max(self._last_end - self._first_start, 0.0),
-            fault=fault,
+            fault="\n".join(self._faults) or None,
         )
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except ChildProcessError as error:
+            self._faults[str(error)] = None
+        except UnwritableLog as error:
+            self._faults[f"The run stopped, as {error}."] = None
 
     def _loop(self, progress: Callable[[Progress], None] | None) -> None:
         scheduler, next_check = self._scheduler, 0.0
@@ -110,7 +126,8 @@ class Dispatcher:
                     self._feed(backend)
                 elif backend in self._pools:
                     self._pools.pop(backend).close()
-            self._receive(timeout=_CHECK_PERIOD if any(self._sent.values()) else 0)
+            must_wait = any(self._sent.values()) or any(map(scheduler.has_ready, self._pools))
+            self._receive(timeout=_CHECK_PERIOD if must_wait else 0)
             if time.monotonic() >= next_check:
                 for pool in self._pools.values():
                     pool.check()
@@ -119,28 +136,45 @@ class Dispatcher:
                 next_check = time.monotonic() + _CHECK_PERIOD
 
     def _feed(self, backend: Backend) -> None:
-        scheduler, sent = self._scheduler, self._sent[backend]
+        """Only workers that are ready get tasks, so that the log can say when each one starts."""
+        scheduler, sent, pool = self._scheduler, self._sent[backend], self._pools.get(backend)
+        workers = pool.connected if pool else 1
+        while sent.queued and len(sent.running) < workers:
+            self._begin(sent, heapq.heappop(sent.queued)[-1], time.time())
         are_brief = self._typical is not None and self._typical < _BRIEF
-        room = backend.workers * (_BRIEF_TASKS_PER_WORKER if are_brief else 1)
+        room = workers * (_BRIEF_TASKS_PER_WORKER if are_brief else 1)
         while len(sent) < room and scheduler.has_ready(backend):
             priority, index = scheduler.take(backend)
-            task = self._tasks[index]
-            if cause := self._obstacle(task):
+            if cause := self._obstacle(self._tasks[index]):
                 self._fail(index, cause)
-                continue
-            self._journal.claim(task)
-            job = scheduler.jobs[task.job]
-            future = self._pool(backend).submit(
-                priority,
-                task.name,
-                job.setup + _STRICT + task.command,
-                self._folder,
-                task.output,
-                job.printed_to or self._printed_to,
-                self._rules.time_limit,
-            )
-            sent[future] = _Sent(index, time.time())
-            future.add_done_callback(lambda done: self._returned.put((backend, done)))
+            elif pool is None:
+                self._open(backend)
+                return scheduler.enqueue(index)
+            elif len(sent.running) < workers:
+                self._begin(sent, index, time.time())
+                self._submit(pool, backend, index, priority)
+            else:
+                self._journal.claim(self._tasks[index])
+                heapq.heappush(sent.queued, (priority, time.monotonic_ns(), index))
+                self._submit(pool, backend, index, priority)
+
+    def _begin(self, sent: _InFlight, index: int, start: float) -> None:
+        self._journal.begin(self._tasks[index], round(start, 6))
+        sent.running[index] = start
+
+    def _submit(self, pool: WorkerPool, backend: Backend, index: int, priority: float) -> None:
+        task = self._tasks[index]
+        job = self._scheduler.jobs[task.job]
+        future = pool.submit(
+            priority,
+            task.name,
+            job.setup + _STRICT + task.command,
+            self._folder,
+            task.output,
+            job.printed_to or self._printed_to,
+            self._rules.time_limit,
+        )
+        future.add_done_callback(lambda done: self._returned.put((backend, index, done)))
 
     def _obstacle(self, task: ShellTask) -> str | None:
         """What has happened to the files since the run began that forbids the task to start."""
@@ -150,22 +184,35 @@ class Dispatcher:
             return f"its input {missing[0]!r} is gone: restore it, or start a new log"
         return self._changes[task.job]() if task.job in self._changes else None
 
-    def _pool(self, backend: Backend) -> WorkerPool:
-        if backend not in self._pools:
-            needed = backend.at_most(self._scheduler.open_on[backend])
-            self._pools[backend] = WorkerPool(needed, lock=self._journal.file.fileno())
-            self._closing.callback(self._pools[backend].close)
-        return self._pools[backend]
+    def _open(self, backend: Backend) -> None:
+        needed = backend.at_most(self._scheduler.open_on[backend])
+        pool = WorkerPool(needed, self._journal.file.fileno(), lambda: self._returned.put(None))
+        self._pools[backend] = pool
+        self._closing.callback(pool.close)
 
     def _receive(self, timeout: float) -> None:
-        with suppress(Empty):
-            if returned := self._returned.get(timeout=timeout):
-                backend, future = returned
-                if (error := future.exception()) is None:
-                    self._record(self._sent[backend].pop(future).task, Attempt(**future.result()))
-                elif not (pool := self._pools[backend]).has_failed:
-                    index, sent_at = self._sent[backend].pop(future)
-                    self._record(index, pool.cut_short(sent_at, error))
+        try:
+            returned = self._returned.get(timeout=timeout)
+        except Empty:
+            return
+        if not returned:
+            return
+        backend, index, future = returned
+        sent, pool = self._sent[backend], self._pools[backend]
+        if (error := future.exception()) is None:
+            fields, unkept = future.result()
+            attempt = Attempt(**fields)
+            if unkept:
+                self._faults[f"What some tasks printed is lost, as {unkept}."] = None
+        elif pool.has_failed:
+            return
+        else:
+            attempt = pool.cut_short(sent.running.get(index, time.time()), error)
+        if index not in sent.running:  # it has overtaken the result that freed its worker
+            sent.queued[:] = sorted(entry for entry in sent.queued if entry[-1] != index)
+            self._begin(sent, index, attempt.start)
+        del sent.running[index]
+        self._record(index, attempt)
 
     def _record(self, index: int, attempt: Attempt) -> None:
         task = self._tasks[index]
@@ -196,12 +243,12 @@ class Dispatcher:
     def _log_unfinished(self) -> None:
         """The tasks that are cut short tend to be the long ones, so a pilot must show them."""
         for backend, pool in self._pools.items():
-            for index, sent_at in islice(self._sent[backend].values(), pool.connected):
-                self._log(index, pool.cut_short(sent_at))
+            for index, start in self._sent[backend].running.items():
+                self._log(index, pool.cut_short(start))
 
     def _progress(self) -> Progress:
         running = Counter(
-            self._tasks[sent.task].stage for each in self._sent.values() for sent in each.values()
+            self._tasks[index].stage for sent in self._sent.values() for index in sent.running
         )
         workers = sum(pool.connected for pool in self._pools.values())
         queued = self._scheduler.open_in_stage - running

@@ -7,7 +7,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -37,13 +37,26 @@ class History:
         return tuple(path for path in others if os.path.isfile(path) or os.path.isdir(path))
 
 
+class UnwritableLog(ValueError):
+    """A record could not be added to the task log."""
+
+    def __init__(self, path: Path, error: OSError) -> None:
+        super().__init__(
+            f"the task log {path} cannot be written ({error.strerror}): make room for it, or "
+            "choose another place with --log"
+        )
+
+
 class Journal:
     """An open task log. Each record reaches the operating system as soon as it is added."""
 
     def __init__(self, path: Path, file: BinaryIO, history: History) -> None:
         self.path, self.file, self.history = path, file, history
-        if not file.tell():
+        self._end = file.truncate()
+        if not self._end:
             self._write({"format": FORMAT, "version": VERSION})
+        elif os.pread(file.fileno(), 1, self._end - 1) != b"\n":
+            self._append(b"\n")
 
     def claim(self, task: ShellTask) -> None:
         """Note the files that a task is about to write, so that a later run may replace them."""
@@ -51,13 +64,28 @@ class Journal:
             self.history.written.update(task.writes)
             self._write({"task": task.name, "status": STARTED, "writes": task.writes})
 
+    def begin(self, task: ShellTask, start: float) -> None:
+        """Note that an attempt has a worker, so that the log shows it even if it never ends."""
+        self.history.written.update(task.writes)
+        self._write(_names(task) | {"status": STARTED, "start": start, "writes": task.writes})
+
     def add(self, task: ShellTask, attempt: Attempt) -> None:
-        names = {"task": task.name, "stage": task.stage, "pipeline": task.pipeline}
-        self._write(names | vars(attempt) | {"digest": _digest(task)})
+        self._write(_names(task) | vars(attempt) | {"digest": _digest(task)})
 
     def _write(self, record: dict[str, object]) -> None:
-        self.file.write(json.dumps(record).encode() + b"\n")
-        self.file.flush()
+        self._append(json.dumps(record).encode() + b"\n")
+
+    def _append(self, data: bytes) -> None:
+        """All of it or none, so that the log stays readable on a full disk."""
+        written, descriptor = 0, self.file.fileno()
+        try:
+            while written < len(data):
+                written += os.pwrite(descriptor, data[written:], self._end + written)
+        except OSError as error:
+            with suppress(OSError):
+                os.ftruncate(descriptor, self._end)
+            raise UnwritableLog(self.path, error) from None
+        self._end += written
 
 
 @contextmanager
@@ -67,15 +95,20 @@ def open_journal(path: Path, plan: Plan, resume: bool) -> Iterator[Journal]:
         _require_log(path)
     elif os.path.lexists(path):
         raise ValueError(f"the log {path} exists: go on with --resume, or name another with --log")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("r+b" if resume else "x+b") as file:
+    with ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(path.open("r+b" if resume else "x+b"))
+        except OSError as error:
+            raise UnwritableLog(path, error) from None
         _lock(path, file)
-        history = _read(path, file, plan)
-        if file.truncate():
-            file.seek(-1, os.SEEK_CUR)
-            if file.read(1) != b"\n":
-                file.write(b"\n")
-        yield Journal(path, file, history)
+        try:
+            journal = Journal(path, file, _read(path, file, plan))
+        except UnwritableLog:
+            if not resume:
+                path.unlink()
+            raise
+        yield journal
 
 
 def history_in(path: Path, plan: Plan) -> History:
@@ -160,6 +193,10 @@ def _check_order(plan: Plan, done: dict[int, float]) -> None:
                 f"task {task.name!r} completed, but it needs {name!r}, which has not: remove "
                 "that task's line to run it again, or start a new log"
             )
+
+
+def _names(task: ShellTask) -> dict[str, object]:
+    return {"task": task.name, "stage": task.stage, "pipeline": task.pipeline}
 
 
 def _digest(task: ShellTask) -> str:

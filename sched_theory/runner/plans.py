@@ -113,6 +113,17 @@ class Plan(Result):
         of = dict(zip(self.pipeline_sizes, values.tolist(), strict=True))
         return replace(self, tasks=tuple(replace(t, estimate=of[t.pipeline]) for t in self.tasks))
 
+    def chosen(self, pilot: int | None, rng: Seed, part: tuple[int, int] | None) -> set[str] | None:
+        """The pipelines of a pilot or of a part, or None for all."""
+        if part is None:
+            return None if pilot is None else self.pilot(pilot, rng)
+        if pilot is not None or len(self.jobs) > 1:
+            raise ValueError("--part splits all the pipelines of a single job: leave it out")
+        parts = checks.count(part[1], "the number of parts", most=len(self.pipeline_sizes))
+        # Every n-th, so that the parts are alike even if the file is sorted.
+        first = checks.count(part[0], "the part", most=parts) - 1
+        return set(islice(self.pipeline_sizes, first, None, parts))
+
     def pilot(self, size: int, rng: Seed) -> set[str]:
         """Random pipelines, and the jobs of a single task that they wait for.
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ from parsl.providers import LocalProvider
 
 from .._core.memory import require_memory
 from .._core.units import format_duration
-from .backends import Backend, Cluster, Local
+from ..model.needs import Needs
+from .backends import Allocation, Backend, Cluster, Local
 from .providers import provider_for
 from .standalone import guardian, interchange, workers
 from .standalone.attempts import Attempt
@@ -35,6 +37,7 @@ from .standalone.attempts import Attempt
 _LOOPBACK = "127.0.0.1"
 # -P keeps the user's folder off sys.path.
 _PYTHON = (sys.executable, "-P")
+_PARSL = "parsl"
 _HEARTBEAT, _GIVEN_UP_AFTER = 5, 60
 _BYTES_PER_WORKER = 40 * 2**20
 
@@ -49,22 +52,40 @@ class _OnWorker:
         return resolve_name, (f"attempts:{self.name}",)
 
 
-class WorkerPool:
-    """Starts the workers at once. `lock` is a descriptor to hold until all of them have ended."""
+class _OnEachNode(SimpleLauncher):
+    """Starts an allocation's worker pools. Parsl quotes no path, so it knows only a plain link."""
 
-    def __init__(self, backend: Backend, lock: int) -> None:
+    def __init__(self, allocation: Allocation, link: Path) -> None:
+        super().__init__()
+        self._allocation, self._link = allocation, str(link)
+
+    def __call__(self, command: str, *arguments: Any, **options: Any) -> str:
+        folder = shlex.quote(os.path.abspath(self._allocation.folder))
+        return f"{self._allocation.launch_command} {command.replace(self._link, folder)}"
+
+
+class WorkerPool:
+    """Starts the workers at once. `lock` is a descriptor to hold until all of them have ended.
+
+    `wake` is called, from any thread, when more of them are ready.
+    """
+
+    def __init__(self, backend: Backend, lock: int, wake: Callable[[], None]) -> None:
         self.backend = backend
         self.connected = 0
         """The workers that are known to take tasks."""
-        self._grew_at = time.time()
-        self._has_had_workers = False
+        self._wake, self._has_had_workers = wake, False
         walltime = backend.walltime if isinstance(backend, Cluster) else None
         self._walltime = float(walltime or math.inf)
+        self._gpus = Needs(gpus=backend.gpus).gpu_share if isinstance(backend, Allocation) else None
         with ExitStack() as stack:
             self._rolls = _guarded_folder(stack, backend, lock)
             self._executor = executor_for(backend, self._rolls)
-            folder = self._rolls / "parsl" if isinstance(backend, Local) else Path(backend.folder)
+            folder = self._rolls / _PARSL if isinstance(backend, Local) else Path(backend.folder)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if isinstance(backend, Allocation):
+                (self._rolls / _PARSL).symlink_to(folder.absolute())
+                folder = self._rolls / _PARSL
             config = Config(
                 executors=[self._executor],
                 run_dir=str(folder),
@@ -79,15 +100,14 @@ class WorkerPool:
                 self._muster()
             self.close = stack.pop_all().close
 
-    def submit(self, priority: float, *arguments: Any) -> Future[dict[str, Any]]:
+    def submit(self, priority: float, *arguments: Any) -> Future[Any]:
         """Queue an `attempt`."""
         if self.has_failed:
             self.check()
-        return self._send(priority, "attempt", *arguments)
+        return self._send(priority, "attempt", *arguments, self._gpus)
 
-    def cut_short(self, sent_at: float, error: BaseException | None = None) -> Attempt:
-        """An attempt that its worker did not report. It may have waited for the latest worker."""
-        start = max(sent_at, self._grew_at)
+    def cut_short(self, start: float, error: BaseException | None = None) -> Attempt:
+        """An attempt that its worker did not report."""
         elapsed, status, cause = time.time() - start, "stopped", None
         if isinstance(error, ManagerLost):
             elapsed = max(elapsed - _GIVEN_UP_AFTER, 0.0)
@@ -113,16 +133,15 @@ class WorkerPool:
         elif jobs and all(job.terminal for job in jobs):
             cause = f"have ended early. {jobs[0].message or ''}".strip()
         else:
-            if isinstance(self.backend, Cluster):
+            if not isinstance(self.backend, Local):
                 self._count(sum(pool["worker_count"] for pool in executor.connected_managers()))
             return
-        if isinstance(self.backend, Cluster):
-            hint = (
-                f"Their wall time was {format_duration(self._walltime)}"
-                if self._has_had_workers
-                else f"The nodes must reach {executor.address}"
-            )
-            cause += f"\n{hint}. See {self._kernel.run_dir}."
+        if not isinstance(self.backend, Local):
+            if not self._has_had_workers:
+                cause += f"\nThe nodes must reach {executor.address}."
+            elif math.isfinite(self._walltime):
+                cause += f"\nTheir wall time was {format_duration(self._walltime)}."
+            cause += f" See {os.path.realpath(self._kernel.run_dir)}."
         raise ChildProcessError(f"The workers on {self.backend} {cause}")
 
     def _send(self, priority: float, function: str, *arguments: Any) -> Future[Any]:
@@ -133,9 +152,7 @@ class WorkerPool:
         arguments = str(self._rolls / "started"), self.backend.workers
         for _ in range(self.backend.workers):
             future = self._send(-math.inf, "await_others", *arguments)
-            future.add_done_callback(
-                lambda done: self._count(self.connected + (done.exception() is None))
-            )
+            future.add_done_callback(lambda _: self._count(self.connected + 1))
 
     def _enrol_batch_jobs(self) -> None:
         if isinstance(self.backend, Cluster):
@@ -144,9 +161,10 @@ class WorkerPool:
                 (roll / str(job)).touch()
 
     def _count(self, connected: int) -> None:
-        if connected > self.connected:
-            self._grew_at, self._has_had_workers = time.time(), True
-        self.connected = connected
+        has_grown, self.connected = connected > self.connected, connected
+        if has_grown:
+            self._has_had_workers = True
+            self._wake()
 
     def _has_lost_interchange(self) -> bool:
         interchange = self._executor.interchange_proc
@@ -169,6 +187,22 @@ def check_backend(backend: Backend) -> None:
     if isinstance(backend, Local):
         size = backend.workers * _BYTES_PER_WORKER
         return require_memory(size, f"a run on {backend.workers:,} workers", "give fewer --workers")
+    if isinstance(backend, Cluster):
+        _check_cluster(backend)
+    elif not shutil.which(command := next(iter(backend.launch_command.split()), "")):
+        raise ValueError(
+            f"{command!r} is not on the PATH: run this inside a batch job, or give --node-launcher"
+        )
+    try:
+        socket.create_server((_address(backend), 0)).close()
+    except OSError as error:
+        raise ValueError(
+            f"cannot listen on {backend.address or socket.gethostname()!r} ({error}): "
+            "give the --address of this machine that the nodes can reach"
+        ) from None
+
+
+def _check_cluster(backend: Cluster) -> None:
     command = "sbatch" if backend.system == "slurm" else "qsub"
     if not shutil.which(command):
         raise ValueError(
@@ -185,23 +219,20 @@ def check_backend(backend: Backend) -> None:
             f"Parsl cannot keep its scripts in {folder!r}: give a --folder whose path has no "
             "spaces or special characters"
         )
-    try:
-        socket.create_server((_address(backend), 0)).close()
-    except OSError as error:
-        raise ValueError(
-            f"cannot listen on {backend.address or socket.gethostname()!r} ({error}): "
-            "give the --address of this machine that the nodes can reach"
-        ) from None
 
 
 def executor_for(backend: Backend, rolls: Path) -> HighThroughputExecutor:
     """Encrypted, on one address, and with no prefetch, which would escape the order."""
-    if isinstance(backend, Local):
-        enrol = f": > {shlex.quote(str(rolls / guardian.WORKERS))}/$$ || exit"
-        provider: Any = LocalProvider(launcher=SimpleLauncher(), worker_init=enrol)
-        count = backend.workers
+    count = backend.workers if isinstance(backend, Local) else backend.workers_per_node
+    if isinstance(backend, Cluster):
+        provider = provider_for(backend)
     else:
-        provider, count = provider_for(backend), backend.workers_per_node
+        provider = LocalProvider(
+            launcher=SimpleLauncher()
+            if isinstance(backend, Local)
+            else _OnEachNode(backend, rolls / _PARSL),
+            worker_init=f": > {shlex.quote(str(rolls / guardian.WORKERS))}/$$ || exit",
+        )
     pool = shlex.join([*_PYTHON, workers.__file__])
     return HighThroughputExecutor(
         label="htex",
@@ -226,7 +257,7 @@ def _address(backend: Backend) -> str:
 
 def _guarded_folder(stack: ExitStack, backend: Backend, lock: int) -> Path:
     """A temporary folder of rolls, whose guardian acts when the stack closes or the runner dies."""
-    folder = Path(tempfile.mkdtemp(prefix="sched-theory-"))
+    folder = Path(tempfile.mkdtemp(prefix="sched-theory-", dir=workers.plain_temporary_folder()))
     for roll in guardian.ROLLS:
         (folder / roll).mkdir()
     command = [*_PYTHON, guardian.__file__, str(folder)]

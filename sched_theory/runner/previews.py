@@ -73,6 +73,7 @@ def preview(
     *,
     policy: str = "unordered",
     pilot: int | None = None,
+    part: tuple[int, int] | None = None,
     rng: Seed = 0,
     resume_from: str | os.PathLike[str] | None = None,
 ) -> Preview:
@@ -86,7 +87,7 @@ def preview(
     """
     order = checked_policy(policy, plan)
     past = History() if resume_from is None else history_in(Path(resume_from).expanduser(), plan)
-    chosen = None if pilot is None else plan.pilot(pilot, rng)
+    chosen = plan.chosen(pilot, rng, part)
     tasks = Scheduler(plan, order, past.done, chosen).open_tasks()
     of_job = defaultdict(list)
     for task in tasks:

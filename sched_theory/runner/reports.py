@@ -75,7 +75,7 @@ class RunReport(Result):
     makespan: float
     """From this run's first start to its last end."""
     fault: str | None = None
-    """Why the workers could not go on."""
+    """What went wrong with the workers, or with the files that the run writes."""
 
     @property
     def ok(self) -> bool:

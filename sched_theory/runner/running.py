@@ -28,6 +28,7 @@ def run(
     time_limit: float | str | None = None,
     stop_at: float = 1.0,
     pilot: int | None = None,
+    part: tuple[int, int] | None = None,
     resume: bool = False,
     overwrite: bool = False,
     rng: Seed = 0,
@@ -51,6 +52,8 @@ def run(
         The share of the pipelines at whose completion the others are stopped.
     pilot, rng
         Run only this many pipelines, drawn at random with this seed.
+    part
+        (k, n): run only every n-th pipeline, from the k-th on.
     resume
         Go on with the log, and leave out the tasks that it shows as completed.
     overwrite
@@ -66,7 +69,7 @@ def run(
     order = checked_policy(policy, plan)
     retries = checks.count(retries, "retries", least=0, most=limits.MOST_RETRIES)
     limit = None if time_limit is None else limits.time_limit(time_limit, "time limit")
-    chosen = None if pilot is None else plan.pilot(pilot, rng)
+    chosen = plan.chosen(pilot, rng, part)
     target = rank_of(checks.fraction(stop_at, "stop at"), len(chosen or plan.pipeline_sizes))
     if not find_spec("parsl"):
         raise ValueError("running tasks needs Parsl: install sched-theory with its extra, [run]")

@@ -22,7 +22,7 @@ class State(Enum):
     SKIPPED = auto()
     """It depends on a task that failed."""
     OMITTED = auto()
-    """It is not part of the pilot."""
+    """It is outside the pilot, or the part, that runs."""
 
 
 def checked_policy(name: str, plan: Plan) -> Policy:

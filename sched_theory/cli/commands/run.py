@@ -1,5 +1,6 @@
 """`run`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import IO, Any
@@ -46,6 +47,7 @@ class RunRequest(Options):
     pilot: int | None = option(
         "--pilot", type=Count(), help="Run only this many pipelines, drawn at random."
     )
+    part: str | None = option("--part", help="Run only one of several equal parts, as in 2/5.")
     seed: int = option(
         "--seed", type=click.IntRange(min=0), default=0, help="For the pilot's draw."
     )
@@ -82,6 +84,7 @@ def run(request: RunRequest) -> None:
     if request.estimates:
         plan = plan.with_estimates(read_numbers(request.estimates))
     order: dict[str, Any] = {"policy": policy, "pilot": request.pilot, "rng": request.seed}
+    order["part"] = None if request.part is None else _part(request.part)
     previewed: dict[str, Any] = order | {"resume_from": log if request.resume else None}
     plan = request.placing.applied(
         plan, lambda: runner.preview(plan, **previewed).tasks, times, policy
@@ -101,6 +104,12 @@ def run(request: RunRequest) -> None:
     else:
         click.echo(report)
     sys.exit(status)
+
+
+def _part(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{1,12})/(\d{1,12})", text.strip())):
+        raise ValueError(f"--part is {text!r}: write it like 2/5, for the second of five")
+    return int(match[1]), int(match[2])
 
 
 def _print_preview(preview: runner.Preview, as_json: bool) -> None:

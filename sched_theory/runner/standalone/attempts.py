@@ -1,15 +1,19 @@
 """One attempt at a task, as a worker makes it."""
 
+import ctypes
 import fcntl
+import math
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +22,11 @@ UNFINISHED = ".unfinished"
 TEMPORARY_VARIABLE = "BATCH_TEMP_DIR"
 _GRACE, _BACKGROUND_GRACE, _MUSTER_WAIT, _POLL = 1.0, 5.0, 60.0, 0.02
 _TAIL_BYTES = 300
+_GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+# These count within ROCR_VISIBLE_DEVICES. Without the first, HIP would so read CUDA's list.
+_AMD_SUBLISTS = ("HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_PR_SET_CHILD_SUBREAPER = 36
+_LIBC = ctypes.CDLL(None)
 
 
 @dataclass(frozen=True)
@@ -34,9 +43,19 @@ class Attempt:
 
 
 def attempt(
-    name: str, script: str, folder: str, output: str | None, printed_to: str, limit: float | None
-) -> dict[str, Any]:
-    """Run a script to its end, leave none of its processes, and return an `Attempt`'s fields."""
+    name: str,
+    script: str,
+    folder: str,
+    output: str | None,
+    printed_to: str,
+    limit: float | None,
+    gpus: Fraction | None = None,
+) -> tuple[dict[str, Any], str | None]:
+    """Run a script to its end, and leave none of its processes.
+
+    Returns an `Attempt`'s fields and, if what it printed could not be kept, the cause.
+    """
+    env, unkept = _own_gpus(gpus) if gpus else {}, None
     if output:
         os.makedirs(os.path.dirname(output), exist_ok=True)
         for stale in filter(os.path.isfile, (output, output + UNFINISHED)):
@@ -49,7 +68,7 @@ def attempt(
         )
         printed = stack.enter_context(tempfile.TemporaryFile())
         start, began = time.time(), time.monotonic()
-        code = shell.run(script, folder, temporary, printed, limit)
+        code = shell.run(script, folder, env | {TEMPORARY_VARIABLE: temporary}, printed, limit)
         elapsed = time.monotonic() - began
         status, error = "failed", None
         if shell.signals:
@@ -65,10 +84,13 @@ def attempt(
             status = "completed"
         if error and output and os.path.isfile(output):
             os.replace(output, output + UNFINISHED)
-        _keep(printed, name, Path(printed_to))
+        try:
+            _keep(printed, name, Path(printed_to))
+        except OSError as failure:
+            unkept = f"{printed_to} cannot be written ({failure.strerror})"
     worker = f"{os.environ['PARSL_WORKER_POOL_ID']}/{os.environ['PARSL_WORKER_RANK']}"
     start, elapsed = round(start, 6), round(elapsed, 6)
-    return vars(Attempt(status, start, elapsed, code, socket.gethostname(), worker, error))
+    return vars(Attempt(status, start, elapsed, code, socket.gethostname(), worker, error)), unkept
 
 
 def await_others(folder: str, workers: int) -> None:
@@ -79,39 +101,55 @@ def await_others(folder: str, workers: int) -> None:
         time.sleep(_POLL)
 
 
+def adopt_orphans() -> None:
+    """Keep every descendant in this process's tree, even one whose parent ends.
+
+    A process group would not do: `timeout` and `setsid` leave it.
+    """
+    if sys.platform == "linux":
+        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
 class _Shell:
-    """Bash in a process group of its own, which ends at the time limit or with the worker."""
+    """Bash and its descendants, which end at the time limit or with the worker."""
 
     def __init__(self) -> None:
+        adopt_orphans()
         self.signals: set[int] = set()
         self.left_processes = False
-        self._group: int | None = None
+        self._bash: subprocess.Popen[bytes] | None = None
+        self._bystanders = _descendants() if _reap() else set()
 
     def run(
-        self, script: str, folder: str, temporary: str, printed: IO[bytes], limit: float | None
+        self, script: str, folder: str, env: dict[str, str], printed: IO[bytes], limit: float | None
     ) -> int:
-        bash = subprocess.Popen(
+        bash = self._bash = subprocess.Popen(
             ["bash", "-c", script],
             cwd=folder,
-            env=os.environ | {TEMPORARY_VARIABLE: temporary},
+            env=os.environ | env,
             stdin=subprocess.DEVNULL,
             stdout=printed,
             stderr=printed,
             start_new_session=True,
         )
-        self._group = bash.pid
         if self.signals:  # one came while bash was starting
             self._send(signal.SIGKILL)
         signal.signal(signal.SIGALRM, self._on_limit)
         signal.setitimer(signal.ITIMER_REAL, limit or 0, _GRACE)
         try:
-            code = bash.wait()
-            self.left_processes = not code and not self._ends_within(_BACKGROUND_GRACE)
+            while (ended := os.wait())[0] != bash.pid:  # the others are adopted orphans
+                pass
+            code = bash.returncode = os.waitstatus_to_exitcode(ended[1])
+            if signal.SIGALRM in self.signals:
+                self._ends_within(_GRACE)
+            elif not code:
+                # What bash does not wait for, such as >(gzip > file), may still be writing.
+                self.left_processes = not self._ends_within(_BACKGROUND_GRACE)
             return code
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            self._send(signal.SIGKILL)
-            self._group = None
+            self._ends_within(_GRACE, sending=signal.SIGKILL)
+            self._bash = None
 
     def on_sigterm(self, number: int, frame: object) -> None:
         self.signals.add(number)
@@ -127,28 +165,57 @@ class _Shell:
         self.signals.add(number)
 
     def _send(self, number: int) -> bool:
-        """Signal the group, and say whether it exists."""
-        if self._group:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._group, number)
-                return True
-        return False
-
-    def _ends_within(self, seconds: float) -> bool:
-        """What bash does not wait for, such as >(gzip > file), may still be writing."""
-        import psutil
-
-        def is_member(pid: int) -> bool:
-            with suppress(OSError, psutil.Error):
-                return os.getpgid(pid) == self._group and psutil.Process(pid).status() != "zombie"
+        """Signal each process of the task once, and say whether there is any."""
+        if not self._bash:
             return False
+        # Listing the processes is slow, and most tasks leave none.
+        has_children = self._bash.returncode is None or _reap()
+        found = _descendants() - self._bystanders if has_children else set()
+        for process in found:
+            with suppress(OSError):
+                if os.getpgid(process.pid) != self._bash.pid:
+                    os.kill(process.pid, number)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._bash.pid, number)
+            return True
+        return bool(found)
 
+    def _ends_within(self, seconds: float, sending: int = 0) -> bool:
         deadline = time.monotonic() + seconds
-        while self._send(0) and any(map(is_member, psutil.pids())):
+        while self._send(sending):
             if time.monotonic() > deadline:
                 return False
             time.sleep(_POLL)
         return True
+
+
+def _descendants() -> set[Any]:
+    import psutil  # which a dry run does without
+
+    return set(psutil.Process().children(recursive=True))
+
+
+def _reap() -> bool:
+    """Collect the children that have ended, and say whether any still runs."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _own_gpus(share: Fraction) -> dict[str, str]:
+    """The variables that show this worker its part of the GPUs that its node was given."""
+    first = int(int(os.environ["PARSL_WORKER_RANK"]) * share)
+    places = range(first, first + math.ceil(share))
+    env = {}
+    for name in _GPU_LISTS:
+        given = os.environ[name].split(",") if os.environ.get(name) else range(places.stop)
+        if len(given) < places.stop:
+            raise ValueError(f"{name} lists too few GPUs: give fewer --workers-per-node")
+        env[name] = ",".join(str(given[place]) for place in places)
+    return env | dict.fromkeys(_AMD_SUBLISTS, ",".join(map(str, range(len(places)))))
 
 
 def _last_line(printed: IO[bytes]) -> str:

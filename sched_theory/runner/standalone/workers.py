@@ -1,11 +1,20 @@
 """Runs Parsl's pool of workers for one node, with Parsl's own arguments."""
 
+import re
 import runpy
 import shutil
 import signal
 import sys
+import tempfile
+from importlib import import_module
 from multiprocessing.util import get_temp_dir
 from pathlib import Path
+
+
+def plain_temporary_folder() -> str:
+    """TMPDIR, unless it is too long for a socket's path or would need quotes, which Parsl omits."""
+    folder = tempfile.gettempdir()
+    return folder if re.fullmatch(r"[\w/.+-]{1,60}", folder, re.ASCII) else "/tmp"
 
 
 def _end(number: int, frame: object) -> None:
@@ -17,8 +26,10 @@ def _end(number: int, frame: object) -> None:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, _end)
-    get_temp_dir()  # made here, it is shared by the processes to come
+    tempfile.tempdir = plain_temporary_folder()
+    get_temp_dir()  # made here, it is shared by the processes to come; tasks keep their TMPDIR
     sys.path.insert(0, str(Path(__file__).parent))  # for the workers to import `attempts`
+    import_module("attempts").adopt_orphans()  # those of a worker that is killed
     runpy.run_module(
         "parsl.executors.high_throughput.process_worker_pool", run_name="__main__", alter_sys=True
     )
