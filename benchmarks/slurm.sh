@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Runs a job file and a sized pipeline run on a real one-node Slurm, and cuts runs short by
-# SIGTERM, by SIGKILL and by the wall time.
-# Needs root, and Debian's slurmctld, slurmd, slurm-client and munge:
-#   ./dev benchmarks/slurm.sh
+# Tries job scripts and the runner on a real Slurm of two nodes, both on this machine.
+#   ./dev benchmarks/slurm.sh [scripts|runner]
+# scripts: a block, one with its clean-up, one in two parts, and a bundled array, each unedited.
+# runner:  a job file and a sized run, and runs cut short by SIGTERM, SIGKILL and the wall time.
+# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 # All of it happens in a network namespace that has only loopback.
 set -euo pipefail
 if [[ "${1:-}" != --inside ]]; then
-    exec unshare --net --uts "$0" --inside
+    exec unshare --net --uts --mount "$0" --inside "${1:-scripts runner}"
 fi
+here="$(cd "$(dirname "$0")" && pwd)"
 ip link set lo up
 # Slurm resolves names with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count as an address.
 ip address add 127.0.0.2/8 dev lo
@@ -17,6 +19,8 @@ chmod 755 "$work"
 cd "$work"
 daemons=()
 trap 'kill "${daemons[@]}"; wait; rm -rf "$work"' EXIT
+echo '127.0.0.1 localhost node1 node2' > hosts
+mount --bind hosts /etc/hosts
 
 export SLURM_CONF="$work/slurm.conf"
 cat > "$SLURM_CONF" <<CONF
@@ -25,18 +29,25 @@ SlurmctldHost=localhost(127.0.0.1)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 AuthInfo=socket=$work/munge.socket
 StateSaveLocation=$work/state
-SlurmdSpoolDir=$work/spool
+SlurmdSpoolDir=$work/spool-%n
 SlurmctldPidFile=$work/slurmctld.pid
-SlurmdPidFile=$work/slurmd.pid
+SlurmdPidFile=$work/%n.pid
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
 DefMemPerCPU=100
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
-PartitionName=cpu Nodes=localhost Default=YES State=UP
+SchedulerParameters=batch_sched_delay=0
+MaxArraySize=11
+GresTypes=gpu
+NodeName=node[1-2] Port=[6821-6822] CPUs=4 RealMemory=4000 Gres=gpu:2
+PartitionName=cpu Nodes=ALL Default=YES State=UP
 CONF
-mkdir state spool tmp
+mkdir state spool-node{1,2} tmp
+# Slurm takes any device file for a GPU. These are copies of /dev/null.
+mknod gpu0 c 1 3
+mknod gpu1 c 1 3
+echo "Name=gpu File=$work/gpu[0-1]" > gres.conf
 export TMPDIR="$work/tmp"
 mungekey --create --keyfile munge.key
 munged --foreground --key-file "$work/munge.key" --socket "$work/munge.socket" \
@@ -55,44 +66,92 @@ await() {
 await '[[ -S munge.socket ]]'
 slurmctld -D 2> slurmctld.log &
 daemons+=($!)
-slurmd -D 2> slurmd.log &
-daemons+=($!)
+for node in node1 node2; do
+    unshare --uts bash -c "hostname $node; exec slurmd -D -N $node" 2> $node.log &
+    daemons+=($!)
+done
 await '[[ $(sinfo --noheader --format %T) == idle ]]'
 
-cat > jobs.xml <<'XML'
+cat > cluster.toml <<'TOML'
+scheduler = "slurm"
+cores_per_node = 4
+memory_per_node = "4000M"
+gpus_per_node = 2
+max_array = 11
+[[queue]]
+name = "cpu"
+max_nodes = 2
+max_walltime = "1h"
+TOML
+
+# Leaves 1.sh, 2.sh and so on in the folder $2, for the case $1.
+write_scripts() { python "$here/job_scripts.py" "$1" "$2"; }
+
+check_case() {
+    local folder="$work/$1 'case' \$x" script
+    mkdir "$folder"
+    for n in {1..60}; do
+        printf 'sleep 0.%d; echo %d "$(hostname):$CUDA_VISIBLE_DEVICES" >> ran\r\n' $((n % 8 + 1)) $n
+        ((n % 20)) || printf '\r\n# a comment\r\n'
+    done > "$folder/commands.txt"
+    write_scripts "$1" "$folder"
+    cd "$folder"
+    for script in [0-9]*.sh; do sbatch --parsable "$script"; done > jobs
+    await '[[ -z $(squeue --noheader) ]]' 1500
+    for job in $(< jobs); do scontrol --oneliner show job "$job"; done > ended
+    if grep -v 'JobState=COMPLETED' ended || ! cut -d' ' -f1 ran | sort -n | cmp - <(seq 60); then
+        tail slurm-*.out >&2
+        exit 1
+    fi
+    [[ $(cut -d' ' -f2 ran | sort -u | xargs) == "node1:0 node1:1 node2:0 node2:1" ]]
+    [[ $1 != cleanup && $1 != parts ]] || grep -q 'of them earlier' "slurm-$job.out"
+    echo "$1: 60 commands ran once each, in jobs of" $(grep -oP 'RunTime=\K\S+' ended)
+    cd "$work"
+}
+
+check_scripts() {
+    for kind in block cleanup parts array; do check_case $kind; done
+    rm -rf "$TMPDIR"/{pymp,sched-theory-task}-*  # of workers, which srun ends with SIGKILL
+}
+
+check_runner() {
+    cat > jobs.xml <<'XML'
 <jobs>
   <job name="first" batch="slurm">
     <command line="echo $SLURM_JOB_PARTITION $SLURM_MEM_PER_CPU > first"/>
-    <run mode="global" queue="cpu" hosts="localhost" priority="-5" memory1="200 MB"/>
+    <run mode="global" queue="cpu" hosts="node2" priority="-5" memory1="200 MB"/>
   </job>
   <job name="second" dependency="first"><command line="cp first second"/></job>
 </jobs>
 XML
-sched-theory run jobs.xml --walltime 10m --address 127.0.0.1
-[[ $(< second) == "cpu 200" ]]
+    sched-theory run jobs.xml --walltime 10m --address 127.0.0.1
+    [[ $(< second) == "cpu 200" ]]
 
-for n in {1..60}; do printf 'sleep 0.0%d\tsleep 0.%d\n' $n $n; done > pipelines.txt
-on_slurm=(--batch slurm --walltime 10m --address 127.0.0.1)
-sched-theory run pipelines.txt "${on_slurm[@]}" --workers 2 --pilot 40
-sched-theory run pipelines.txt "${on_slurm[@]}" --resume --policy two-stage \
-    --advise --times pipelines.tasks.jsonl --nodes 1 --workers-per-node 4
-[[ $(grep -c '"completed"' pipelines.tasks.jsonl) == 120 ]]
+    for n in {1..60}; do printf 'sleep 0.0%d\tsleep 0.%d\n' $n $n; done > pipelines.txt
+    on_slurm=(--batch slurm --walltime 10m --address 127.0.0.1)
+    sched-theory run pipelines.txt "${on_slurm[@]}" --workers 2 --pilot 40
+    sched-theory run pipelines.txt "${on_slurm[@]}" --resume --policy two-stage \
+        --advise --times pipelines.tasks.jsonl --nodes 1 --workers-per-node 4
+    [[ $(grep -c '"completed"' pipelines.tasks.jsonl) == 120 ]]
 
-echo 'echo $$ > task.pid; exec sleep 300' > long.txt
-no_job_is_left='[[ -z $(squeue --noheader) ]] && ! ps -o stat= -p "$(< task.pid)" | grep -qv Z'
-for signal in TERM KILL; do
-    rm -f task.pid
-    sched-theory run long.txt "${on_slurm[@]}" --log "$signal.jsonl" &
-    await '[[ -s task.pid ]]'
-    kill -$signal $!
-    wait $! || [[ $? == $((128 + $(kill -l $signal))) ]]
-    await "$no_job_is_left" 50
-done
+    echo 'echo $$ > task.pid; exec sleep 300' > long.txt
+    no_job_is_left='[[ -z $(squeue --noheader) ]] && ! ps -o stat= -p "$(< task.pid)" | grep -qv Z'
+    for signal in TERM KILL; do
+        rm -f task.pid
+        sched-theory run long.txt "${on_slurm[@]}" --log "$signal.jsonl" &
+        await '[[ -s task.pid ]]'
+        kill -$signal $!
+        wait $! || [[ $? == $((128 + $(kill -l $signal))) ]]
+        await "$no_job_is_left" 50
+    done
 
-status=0
-sched-theory run long.txt "${on_slurm[@]}" --walltime 1m || status=$?
-[[ $status == 1 ]]
-grep -E '"stopped".*"elapsed": ([345][0-9]\.|60\.0,)' long.tasks.jsonl
-await "$no_job_is_left"
+    status=0
+    sched-theory run long.txt "${on_slurm[@]}" --walltime 1m || status=$?
+    [[ $status == 1 ]]
+    grep -E '"stopped".*"elapsed": ([345][0-9]\.|60\.0,)' long.tasks.jsonl
+    await "$no_job_is_left"
+}
+
+for part in $2; do "check_$part"; done
 [[ -z $(ls "$TMPDIR") ]]
 echo "$(sinfo --version): all runs ended as they should, and no job is left."

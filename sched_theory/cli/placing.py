@@ -106,8 +106,9 @@ class Placing(Options):
         return plan
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
-        for name in self.given(*names):
-            raise ValueError(f"{flag(name.replace('directives', 'directive'))} {reason}")
+        for name, value in self.given(*names).items():
+            if value is not False:
+                raise ValueError(f"{flag(name.replace('directives', 'directive'))} {reason}")
 
     def _advice(
         self, plan: Plan, tasks: Sequence[ShellTask], times: Times | None, policy: str

@@ -90,9 +90,7 @@ class Dispatcher:
             with self._noting_faults():
                 self._loop(progress)
             with self._noting_faults():
-                while not self._returned.empty():
-                    self._receive(timeout=0)
-                self._log_unfinished()
+                self._wind_up()
         counts = Counter(self._scheduler.states)
         return RunReport(
             self._journal.path,
@@ -191,13 +189,11 @@ class Dispatcher:
         self._closing.callback(pool.close)
 
     def _receive(self, timeout: float) -> None:
-        try:
-            returned = self._returned.get(timeout=timeout)
-        except Empty:
-            return
-        if not returned:
-            return
-        backend, index, future = returned
+        with suppress(Empty):
+            if returned := self._returned.get(timeout=timeout):
+                self._take(*returned)
+
+    def _take(self, backend: Backend, index: int, future: Pending) -> None:
         sent, pool = self._sent[backend], self._pools[backend]
         if (error := future.exception()) is None:
             fields, unkept = future.result()
@@ -240,11 +236,26 @@ class Dispatcher:
         self._first_start = min(self._first_start, attempt.start)
         self._last_end = max(self._last_end, attempt.start + attempt.elapsed)
 
-    def _log_unfinished(self) -> None:
-        """The tasks that are cut short tend to be the long ones, so a pilot must show them."""
-        for backend, pool in self._pools.items():
-            for index, start in self._sent[backend].running.items():
-                self._log(index, pool.cut_short(start))
+    def _wind_up(self) -> None:
+        """Log the tasks that are cut short: they tend to be the long ones, so a pilot needs them."""
+        while not self._returned.empty():
+            self._receive(timeout=0)
+        unfinished = {
+            index: pool.cut_short(start)
+            for backend, pool in self._pools.items()
+            for index, start in self._sent[backend].running.items()
+        }
+        for pool in self._pools.values():
+            pool.halt()
+        # One that completed while its worker was being stopped must not run again.
+        while not self._returned.empty():
+            if (returned := self._returned.get()) and not returned[-1].exception():
+                backend, index, future = returned
+                if future.result()[0]["status"] == "completed":
+                    unfinished.pop(index, None)
+                    self._take(backend, index, future)
+        for index, attempt in unfinished.items():
+            self._log(index, attempt)
 
     def _progress(self) -> Progress:
         running = Counter(

@@ -39,6 +39,8 @@ _LOOPBACK = "127.0.0.1"
 _PYTHON = (sys.executable, "-P")
 _PARSL = "parsl"
 _HEARTBEAT, _GIVEN_UP_AFTER = 5, 60
+_START_UP_LIMIT = 900
+"""An allocation is paid for while it waits for its first worker."""
 _BYTES_PER_WORKER = 40 * 2**20
 
 
@@ -77,6 +79,8 @@ class WorkerPool:
         self._wake, self._has_had_workers = wake, False
         walltime = backend.walltime if isinstance(backend, Cluster) else None
         self._walltime = float(walltime or math.inf)
+        is_paid_for = isinstance(backend, Allocation)
+        self._due = time.monotonic() + (_START_UP_LIMIT if is_paid_for else math.inf)
         self._gpus = Needs(gpus=backend.gpus).gpu_share if isinstance(backend, Allocation) else None
         with ExitStack() as stack:
             self._rolls = _guarded_folder(stack, backend, lock)
@@ -132,6 +136,8 @@ class WorkerPool:
             cause = "are cut off, as Parsl's interchange has ended"
         elif jobs and all(job.terminal for job in jobs):
             cause = f"have ended early. {jobs[0].message or ''}".strip()
+        elif not self._has_had_workers and time.monotonic() > self._due:
+            cause = f"have not reported after {format_duration(_START_UP_LIMIT)}."
         else:
             if not isinstance(self.backend, Local):
                 self._count(sum(pool["worker_count"] for pool in executor.connected_managers()))
@@ -143,6 +149,10 @@ class WorkerPool:
                 cause += f"\nTheir wall time was {format_duration(self._walltime)}."
             cause += f" See {os.path.realpath(self._kernel.run_dir)}."
         raise ChildProcessError(f"The workers on {self.backend} {cause}")
+
+    def halt(self) -> None:
+        """End the workers that were started from here, while their results can still arrive."""
+        guardian.end_enrolled(self._rolls / guardian.WORKERS)
 
     def _send(self, priority: float, function: str, *arguments: Any) -> Future[Any]:
         return self._executor.submit(call, {"priority": priority}, _OnWorker(function), *arguments)
@@ -172,7 +182,7 @@ class WorkerPool:
 
     def _stop(self) -> None:
         executor = self._executor
-        guardian.end_enrolled(self._rolls / guardian.WORKERS)
+        self.halt()
         if self._has_lost_interchange():
             # Parsl's clean-up would wait for it for ever.
             executor.set_bad_state_and_fail_all(ChildProcessError("the interchange has ended"))
