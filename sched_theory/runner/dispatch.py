@@ -237,7 +237,7 @@ class Dispatcher:
         self._last_end = max(self._last_end, attempt.start + attempt.elapsed)
 
     def _wind_up(self) -> None:
-        """Log the tasks that are cut short: they tend to be the long ones, so a pilot needs them."""
+        """Log the tasks that are cut short. They tend to be long ones, which a pilot needs."""
         while not self._returned.empty():
             self._receive(timeout=0)
         unfinished = {
