@@ -112,6 +112,7 @@ def test_signals_leave_no_process_and_resume_loses_and_repeats_nothing(folder, m
         wait_until(lambda: not processes_in(folder), 5 if number == signal.SIGKILL else 0)
         assert not os.listdir("tmp")
         assert len(st.read_log(log).durations) >= 2
+        assert (st.read_log(log).running is not None) == (number == signal.SIGKILL)
         last = {record["task"]: record for record in records(log)}
         assert last["1/stage1"]["status"] == ("started" if number == signal.SIGKILL else "stopped")
         assert {f"{int(item) + 2}/stage1" for item in ran.read_text().split()} <= set(last)

@@ -10,7 +10,7 @@ from ..plans import Plan, ShellTask
 from .database import Database
 from .elements import Element, parse
 from .inputs import Catalogue
-from .macros import Macro, Tally
+from .macros import Macro, TaskTally
 from .resources import make_job
 
 
@@ -79,7 +79,7 @@ def _nest_files(job: Element) -> None:
 
 
 def _plan(tags: dict[str, Element], catalogue: Catalogue) -> Plan:
-    jobs, tally = [], Tally()
+    jobs, tally = [], TaskTally()
     tasks = tally.tasks
     # What a command writes is unknown, so an input of the jobs behind it need not exist yet.
     at_or_behind_a_command: set[str] = set()

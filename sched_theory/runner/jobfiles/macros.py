@@ -47,7 +47,7 @@ class _Call:
         return _Call(self.source, output, put, get, clean, start, end - start)
 
 
-class Tally:
+class TaskTally:
     """`waits` is the number of jobs for which the tasks now being added wait."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class Macro:
     """Adds one macro's tasks to the tally. `like` has their job, stage and `needs_jobs`."""
 
     def __init__(
-        self, tag: Element, job: Element, like: ShellTask, tally: Tally, catalogue: Catalogue
+        self, tag: Element, job: Element, like: ShellTask, tally: TaskTally, catalogue: Catalogue
     ) -> None:
         self._tag, self._job, self._like = tag, job, like
         self._tally, self._catalogue = tally, catalogue
