@@ -9,7 +9,6 @@ set -euo pipefail
 if [[ "${1:-}" != --inside ]]; then
     exec unshare --net --uts --mount "$0" --inside "${1:-scripts runner}"
 fi
-here="$(cd "$(dirname "$0")" && pwd)"
 ip link set lo up
 # Slurm resolves names with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count as an address.
 ip address add 127.0.0.2/8 dev lo
@@ -84,8 +83,18 @@ max_nodes = 2
 max_walltime = "1h"
 TOML
 
-# Leaves 1.sh, 2.sh and so on in the folder $2, for the case $1.
-write_scripts() { python "$here/job_scripts.py" "$1" "$2"; }
+# Leaves job.sh, and any commands-2.sh and so on, in the folder $2, for the case $1.
+write_scripts() {
+    local -A own=(
+        [block]="--startup 30s --budget 9"
+        [cleanup]="--startup 30s --budget 9 --fraction 90%"
+        [parts]="--startup 54s --budget 9 --max-walltime 1m"
+        [array]="--startup 30s --array"
+    )
+    (cd "$2" && sched-theory size uniform:min=0.1s,max=0.8s --machine "$work/cluster.toml" \
+        --cores 2 --memory 500M --gpus 1 ${own[$1]} \
+        --script slurm --account A --commands commands.txt > job.sh 2> advice.txt)
+}
 
 check_case() {
     local folder="$work/$1 'case' \$x" script
@@ -96,7 +105,7 @@ check_case() {
     done > "$folder/commands.txt"
     write_scripts "$1" "$folder"
     cd "$folder"
-    for script in [0-9]*.sh; do sbatch --parsable "$script"; done > jobs
+    for script in job.sh $(compgen -G "commands-*.sh"); do sbatch --parsable "$script"; done > jobs
     await '[[ -z $(squeue --noheader) ]]' 1500
     for job in $(< jobs); do scontrol --oneliner show job "$job"; done > ended
     if grep -v 'JobState=COMPLETED' ended || ! cut -d' ' -f1 ran | sort -n | cmp - <(seq 60); then

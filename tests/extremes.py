@@ -60,7 +60,8 @@ def job(rng, sizes):
     policy = pick(rng, "unordered", "unordered", "longest-first", "shortest-first", "two-stage")
     options = {"policy": policy, "tasks": pick(rng, *sizes)}
     if policy == "two-stage":
-        times = st.pipeline(times, run_times(rng, scale), correlation=pick(rng, -1, 0, 0.9, 1))
+        stages = map(st.runtimes, (times, run_times(rng, scale)))
+        times = st.pipeline(*stages, correlation=pick(rng, -1, 0, 0.9, 1))
     elif policy != "unordered":
         options["correlation"] = pick(rng, 1, 1, 0, 0.8, 1 - 1e-12)
     overheads = {

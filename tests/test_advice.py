@@ -1,10 +1,12 @@
 import json
 import math
+import re
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as hs
+from scipy import stats
 
 import sched_theory as st
 
@@ -111,10 +113,10 @@ def test_a_conflict_is_named_with_the_nearest_choice():
             "constant:1h", tasks=400, workers_per_node=10, max_nodes=10, deadline="3h", **PERFECT
         )
     assert (error.value.nearest.nodes, error.value.nearest.walltime) == (10, 4 * 3600)
-    with pytest.raises(ValueError, match="no queue allows over 24h"):
+    with pytest.raises(ValueError, match="no queue allows over 1d 0h"):
         st.advise("constant:30h", tasks=5, machine="frontier")
     for limit in {"machine": "frontier"}, {"max_walltime": "6h"}, {"deadline": "6h"}:
-        with pytest.raises(ValueError, match=r"alone need 30h02m00s. 99% of the tasks would fit"):
+        with pytest.raises(ValueError, match=r"alone need 1d 6h. 99% of the tasks would fit"):
             st.advise("0.993*constant:1h + 0.007*constant:30h", tasks=50_000, **limit)
 
 
@@ -237,7 +239,9 @@ def test_bad_input_to_size_exits_2(cli, options, message):
 
 
 def test_options_name_the_limits_that_they_break():
-    a = st.advise("constant:1h", tasks=640, workers_per_node=10, deadline="8h", **PERFECT)
+    a = st.advise(
+        "constant:1h", tasks=640, workers_per_node=10, deadline="8h1m", startup="1m", launcher=None
+    )
     assert {o.nodes < 8 for o in a.options} == {True, False}
     for option in a.options:
         assert option.breaks == (("deadline",) if option.nodes < 8 else ())
@@ -281,3 +285,95 @@ def test_an_array_cannot_finish_before_its_longest_task():
     assert a.makespan_at_confidence == pytest.approx(a.needed, rel=0.002)
     capped = st.advise_array(PILOT, tasks=5000, max_walltime="1h", **PERFECT)
     assert capped.makespan_at_confidence == pytest.approx(3600)
+
+
+HUGE = 900 * np.random.default_rng(1).lognormal(0, 0.6, 500)
+
+
+def test_no_node_is_taken_that_buys_nothing():
+    """The launcher feeds 150 x 1,000 workers, or about 1,500 nodes."""
+    a = st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=8000)
+    assert 1300 < a.nodes < 1600 and a.total_node_hours <= 8000
+    lines = repr(a).splitlines()
+    assert lines[0].startswith("Ask for") and lines[1].startswith("Then ask for")
+    assert "in all" in lines[2]
+
+
+def test_a_wider_clean_up_meets_a_deadline():
+    a = st.advise(HUGE, tasks=2 * 10**6, machine="aurora", deadline="12h")
+    assert a.cleanup.nodes >= 256 and a.total_walltime <= 12 * 3600
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "-m 20000 --machine frontier --deadline 1h --budget 100",
+        "-m 20000 --machine polaris --max-idle 0.1% --deadline 2d",
+        "-m 2e6 --machine aurora --deadline 2h",
+    ],
+)
+def test_the_change_that_a_refusal_names_works(cli, tmp_path, request_):
+    np.savetxt(pilot := tmp_path / "pilot.txt", HUGE)
+    status, _, err = cli("size", pilot, *request_.split())
+    assert status == 2
+    for change in re.findall(r"[Gg]ive (--.*?), which allows", err) or [None]:
+        assert cli("size", pilot, *request_.split(), *change.replace(" and", "").split())[0] == 0
+
+
+def test_a_tasks_needs_come_from_the_log_or_the_user():
+    each = np.ones(len(PILOT))
+    log = st.TaskLog(PILOT, gpus=each, memory=60 * 2**30 * each)
+    job = {"tasks": 3000, "machine": "polaris"}
+    on_gpus, plain = st.advise(log, **job), st.advise(log, gpus=0, memory="1G", **job)
+    assert (on_gpus.workers_per_node, on_gpus.fills_node) == (4, "gpus")
+    assert on_gpus.node_hours == pytest.approx(8 * plain.node_hours, rel=0.15)
+    assert "fills its GPUs" in repr(on_gpus) and ":ngpus=4" in on_gpus.script("pbs")
+    assert st.advise(log, gpus=0, **job).workers_per_node == 8
+    threads = st.TaskLog(PILOT, cores=np.full(len(PILOT), 64))
+    assert st.advise(threads, **job).workers_per_node == 1
+
+
+def test_the_shortest_wall_time_and_the_jobs_that_may_run_are_kept():
+    assert st.advise("constant:10s", tasks=20, machine="polaris").walltime == 300
+    array = st.advise_array("constant:10m", tasks=100, machine="polaris")
+    assert (array.throttle, array.arrays[0].elements) == (1, 2)
+    assert array.makespan == pytest.approx(100 * 600 + 2 * 120, rel=1e-3)
+    with pytest.raises(st.InfeasibleError, match="leave out --array"):
+        st.advise_array(LAW, tasks=1000, machine="polaris")
+
+
+def test_a_bundles_limit_is_the_quantile_of_its_sum():
+    a = st.advise_array("exponential:1m", tasks=20_000, **PERFECT)
+    (array,) = a.arrays
+    assert (array.bundle, array.elements) == (20, 1000)
+    needed = stats.gamma(20, scale=60).ppf(0.95**0.001)
+    assert needed <= array.walltime < 1.005 * needed + 60
+    long = st.advise_array("constant:5h", tasks=2500)
+    assert [(len(part.tasks), part.bundle) for part in long.arrays] == [
+        (834, 1),
+        (834, 1),
+        (832, 1),
+    ]
+
+
+def test_a_bundles_limit_from_a_pilot_holds():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(15):
+        (array,) = st.advise_array(rng.lognormal(3, 0.6, 300), tasks=30_000, **PERFECT).arrays
+        longest = rng.lognormal(3, 0.6, (10, 1000, 30)).sum(axis=2).max(axis=1)
+        held += list(array.walltime / longest)
+    assert np.mean(np.array(held) >= 1) >= 0.92 and np.median(held) < 2.5
+
+
+def test_size_writes_a_script_for_each_job_and_replaces_no_file(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "work.txt").write_text("true\n" * 2000)
+    job = "size", LAW, "--workers-per-node", 8, "--fraction", "99%", "--script", "slurm"
+    status, out, err = cli(*job, "--commands", "work.txt", "--account", "A")
+    assert status == 0 and "--stop-at 0.99" in out and "then work-2.sh" in err
+    assert "--resume" in (tmp_path / "work-2.sh").read_text()
+    assert "would replace work-2.sh" in cli(*job, "--commands", "work.txt", "--account", "B")[2]
+    assert cli(*job, "--commands", "work.txt", "--out", "job.sh")[0] == 0
+    assert sorted(path.name for path in tmp_path.glob("job*")) == ["job-2.sh", "job.sh"]
+    assert "2,000 commands" in cli(*job, "--commands", "work.txt", "--tasks", 500)[2]
+    assert "runs pbs" in cli("size", LAW, "-m", 9, "--machine", "aurora", "--script", "slurm")[2]

@@ -12,7 +12,7 @@ def test_predict_prints_both_policies_at_four_fractions(cli):
     rows = [line.split() for line in out.splitlines() if line.strip()[:1].isdigit()]
     assert status == 0
     assert [row[0] for row in rows[-4:]] == ["99%", "99.9%", "99.99%", "100%"]
-    assert rows[-1][1:] == ["40m00s", "33.3", "83.3%"] * 2
+    assert rows[-1][1:] == ["40m", "33.3", "83.3%"] * 2
     assert "longest-first, if run times were known" in out
 
 

@@ -225,7 +225,7 @@ def test_a_dry_run_prints_tasks_and_forecast_and_writes_nothing(cli, folder):
     Path("plan.txt").write_text("touch ran\n" * 10)
     before = set(folder.iterdir())
     status, output, _ = cli("run", "plan.txt", "--dry-run", "-n", 4, "--times", "constant:1m")
-    assert status == 0 and "10/stage1: touch ran" in output and "3m00s" in output
+    assert status == 0 and "10/stage1: touch ran" in output and " 3m " in output
     assert set(folder.iterdir()) == before
 
 

@@ -144,4 +144,4 @@ def test_durations(text, value):
 
 @given(hs.floats(0, 1e9))
 def test_printed_durations_read_back(value):
-    assert seconds(format_duration(value)) == pytest.approx(value, rel=0.01)
+    assert seconds(format_duration(value)) == pytest.approx(value, rel=0.05)

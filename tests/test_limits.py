@@ -75,7 +75,7 @@ def law_strings(draw):
 def test_any_duration(text):
     with only_our_errors():
         value = seconds(text)
-        assert seconds(format_duration(value)) == pytest.approx(value, rel=0.01)
+        assert seconds(format_duration(value)) == pytest.approx(value, rel=0.05)
 
 
 @given(

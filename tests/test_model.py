@@ -106,7 +106,8 @@ def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, tas
 )
 def test_advice_is_continuous_where_its_method_changes(times, options):
     job = {"max_nodes": 1, "workers_per_node": 60, **options}
-    below, above = (st.advise(times, tasks=count, **job) for count in (1000, 1001))
+    most = 500 if times is STAGES else 1000
+    below, above = (st.advise(times, tasks=count, **job) for count in (most, most + 1))
     assert below.forecast.method != above.forecast.method
     assert above.walltime == pytest.approx(below.walltime, rel=0.03)
 
@@ -200,7 +201,7 @@ def test_a_sweep_has_one_forecast_for_each_count():
     sweep = st.forecast("constant:1m", tasks=100, workers=[10, 40, 100])
     assert [f.makespan() for f in sweep] == [600, 180, 60]
     assert pd.DataFrame(sweep.rows()).set_index("workers").makespan[40] == 180
-    assert "3m00s" in repr(sweep)
+    assert " 3m " in repr(sweep)
     assert st.simulate("constant:1m", tasks=100, workers=range(10, 12))[0].runs == 1
 
 

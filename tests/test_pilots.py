@@ -23,7 +23,7 @@ def test_a_wall_time_from_a_pilot_holds(law, kill):
         pilot = killed_at(sample, law.ppf(0.95)) if kill else sample
         walltime = st.forecast(pilot, **JOB).makespan(confidence=0.95)
         held.append([np.mean(runs <= walltime), walltime / np.quantile(runs, 0.95)])
-    assert np.mean(held, axis=0)[0] >= 0.88
+    assert np.mean(held, axis=0)[0] >= 0.93
     assert np.median(held, axis=0)[1] <= (3 if kill else 1.8)
 
 

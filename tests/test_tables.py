@@ -247,7 +247,7 @@ def test_very_different_kinds_are_shown(read):
         return "name,runtime\n" + "".join(rows)
 
     assert not read(text(2)).is_mixed
-    assert re.search(r"mixes very different.*\n +b +50 +4m00s", repr(read(text(20))), re.S)
+    assert re.search(r"mixes very different.*\n +b +50 +4m", repr(read(text(20))), re.S)
 
 
 def test_a_number_that_stops_short_is_cut_off(read):

@@ -99,17 +99,19 @@ def axis_unit(longest: float) -> tuple[float, str]:
 
 
 def format_duration(value: float) -> str:
-    """Write seconds for people, in a form that `seconds` reads back.
+    """Write seconds for people, in at most two units and in a form that `seconds` reads back.
 
-    >>> format_duration(9432), format_duration(75.2), format_duration(0.25)
-    ('2h37m12s', '1m15s', '0.25s')
+    >>> [format_duration(time) for time in (344_820, 9432, 2220, 75.2, 0.25)]
+    ['4d 0h', '2h 37m', '37m', '1m 15s', '0.25s']
     """
     if math.isinf(value):
         return "infinite"
     if value < 59.95:
         return f"{value:.3g}s"
-    minutes, secs = divmod(round(value), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours >= 1000:
-        return f"{value / 86400:.5g}d"
-    return f"{hours}h{minutes:02}m{secs:02}s" if hours else f"{minutes}m{secs:02}s"
+    if value < 599.5:
+        return "{}m {}s".format(*divmod(round(value), 60)).removesuffix(" 0s")
+    if value < 86_370:
+        return "{}h {}m".format(*divmod(round(value / 60), 60)).removeprefix("0h ")
+    if value < 1000 * 86_400:
+        return "{}d {}h".format(*divmod(round(value / 3600), 24))
+    return f"{value / 86_400:.3g}d"

@@ -23,7 +23,7 @@ def from_tasks(tasks: Iterable[Task]) -> Workflow:
     """Make a workflow from tasks that name their parents, in any order.
 
     >>> from_tasks([Task("generate", "5m"), Task("reconstruct", "30m", parents=["generate"])])
-    Workflow (copies 1, tasks in each 2, edges 1): work 35m00s, critical path 35m00s
+    Workflow (copies 1, tasks in each 2, edges 1): work 35m, critical path 35m
     """
     tasks = list(tasks)
     with gc_paused():
@@ -73,7 +73,7 @@ def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
     """Pipelines whose stages run in turn: one array of costs a stage, one entry a pipeline.
 
     >>> chain([1, 2, 3], [10, 20, 30])
-    Workflow (copies 3, tasks in each 2, edges 1): work 1m06s, critical path 33s
+    Workflow (copies 3, tasks in each 2, edges 1): work 1m 6s, critical path 33s
     """
     cost = stage_table(stages)
     names = [f"stage {number + 1}" for number in range(len(stages))]

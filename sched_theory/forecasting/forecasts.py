@@ -292,7 +292,7 @@ def _cells(row: dict[str, Any], policy: str, confidence: float | None) -> dict[s
         cells[f"{percent(confidence)}\nwithin"] = format_duration(row["makespan_at_confidence"])
     hours = row["idle"] / 3600
     cells["idle\nworker-h"] = f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}"
-    cells["occu-\npancy"] = f"{row['occupancy']:.1%}"
+    cells["occupancy"] = f"{row['occupancy']:.1%}"
     return cells
 
 

@@ -74,10 +74,6 @@ class Machine:
         if not (self.cores_per_node or self.workers_per_node):
             object.__setattr__(self, "workers_per_node", 1)
 
-    def for_tasks_of(self, cores: float) -> "Machine":
-        """With as many workers on a node as fit, if each holds this many cores."""
-        return replace(self, workers_per_node=self.fit(Needs(max(cores, 1)))[0])
-
     def fit(self, needs: Needs, workers_per_node: int | None = None) -> tuple[int, str]:
         """Count the tasks that a node runs at once.
 

@@ -22,20 +22,19 @@ STRAGGLER_CHANCE, STRAGGLER_SCALE = 0.2, 0.125
 # The longest tasks that place the tail's onset. Fitted on ten Galaxy workloads.
 ONSET_TASKS = 10
 
-# Each pair is the range over which a case sets in. A sample has a body, or a wide one, by
-# log(median / 10th percentile), and its top is steep by the rate among its longest tasks.
-# Fitted on the synthetic laws and ten Galaxy workloads, as is the next.
-BODY, WIDE_BODY, STEEP_TOP, WIDE_TOP = (0.4, 0.7), (1.3, 1.6), (0.27, 0.35), (0.28, 0.36)
-# The same for that rate over the body's width, and for the chance that the body is a power law's.
-TOO_STEEP_FOR_LOGNORMAL, POWER_LIKE = (0.42, 0.52), (0.1, 0.45)
+# Each pair is the range over which a trait sets in; `tail_forms.Traits` defines them. Fitted on
+# the synthetic laws and ten Galaxy workloads.
+BODY, WIDE_BODY, MISFIT, POWER_LIKE = (0.4, 0.7), (1.4, 1.7), (1.6, 2.4), (0.15, 0.5)
+STEEP_TOP, STEEP_MIX = (0.27, 0.35), (0.3, 0.38)
 
-# The log odds that power laws lose with a steep top over a body that is not wide.
-BURR_DISCOUNT = 3.5
+# The log odds that power laws lose where a steep top lies over a lognormal or Weibull body.
+# Fitted on the synthetic laws.
+POWER_DISCOUNT = 7
 
-# With a wide body and a steep top, the tail's rate has WIDE_ODDS of being near WIDE_RATE, or near
-# WIDE_SHARE of the top's rate if that is more. Fitted on ten Galaxy workloads; the share also on
-# a lognormal law of sigma 2.
-WIDE_ODDS, WIDE_RATE, WIDE_RATE_SD, WIDE_SHARE = 400, 0.48, 0.03, 0.62
+# In a mix of kinds with a steep top, the tail's rate has MIX_ODDS of being near MIX_RATE, or near
+# MIX_SHARE of the top's rate if that is more. Fitted on ten Galaxy workloads; the share also on a
+# lognormal law of sigma 2.
+MIX_ODDS, MIX_RATE, MIX_RATE_SD, MIX_SHARE = 3000, 0.465, 0.03, 0.58
 
 # The sd of the log of a campaign's pace, over the drift within its pilot, and its most. Fitted on
 # stretches of 300 tasks of ten Galaxy workloads.

@@ -20,10 +20,11 @@ from ..model.workloads import ResampledTasks, Workload
 from . import fitted
 from .drift import drift_of
 from .evidence import Evidence
-from .posterior import DRAWS, Curves, Posterior, repeated, rescaled
+from .posterior import DRAWS, Curves, Posterior, TailedLaws, repeated, rescaled
 from .rounding import Rounding, rounding_of, spread
 from .samples import Counts, Sample, as_sampled, compacted, kaplan_meier, merged
-from .tails import TailedLaws, TailFit, excess_quantile, tasks_at_risk
+from .tail_forms import tasks_at_risk
+from .tails import TailFit, excess_quantile
 
 # On average, the log of the share beyond the longest of n is that of this many tasks in n.
 _UNSEEN = math.exp(-np.euler_gamma)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -29,6 +29,65 @@ class Posterior:
         """With `change(curves, *how, t)` in place of every law."""
         best, draws = (partial(change, curves, *how) for curves in (self.best, self.draws))
         return replace(self, best=best, draws=draws)
+
+
+@dataclass(frozen=True, eq=False)
+class TailedLaws:
+    """Many laws at once, one a row: atoms at shared times, and a tail past the last."""
+
+    times: Floats
+    survival: Floats
+    """Just after each time."""
+    shape: Floats
+    scale: Floats
+    onset: Floats
+    """Where the tail starts. Whatever it has below the last time counts as ending there."""
+
+    def __call__(self, t: Floats) -> tuple[Floats, Floats]:
+        """P(run time > t) and E[min(run time, t)], at one t for each law.
+
+        The second is finite even for a law with no mean.
+        """
+        starts, levels, areas = self._steps
+        longest = self.times[-1]
+        if t.min() >= longest:
+            level, area = self._at_longest
+        else:
+            cell = np.searchsorted(self.times, t, "right")
+            index = cell + np.arange(len(levels)) * len(starts)
+            level = levels.take(index)
+            area = areas.take(index) + level * (np.minimum(t, longest) - starts.take(cell))
+        lasting, tail_area = self._tail(np.maximum(t, longest))
+        return level * np.where(t < longest, 1, lasting), area + level * (tail_area - self._below)
+
+    def _tail(self, t: Floats) -> tuple[Floats, Floats]:
+        """The tail's own survival, and its integral up to t."""
+        rate, power, mean = self._constants
+        base = np.maximum(1 + rate * np.maximum(t - self.onset, 0), 1e-300)  # if bounded, it ends
+        lasting = np.exp(power * np.log(base))
+        return lasting, np.minimum(t, self.onset) + mean * (1 - lasting * base)
+
+    @cached_property
+    def _below(self) -> Floats:
+        return self._tail(self.times[-1:])[1]
+
+    @cached_property
+    def _constants(self) -> tuple[Floats, Floats, Floats]:
+        """P(excess > y) = (1 + rate y) ** power; and the mean excess, for a shape below 1."""
+        scale = np.maximum(self.scale, 1e-30 * self.times[-1])
+        return self.shape / scale, -1 / self.shape, scale / (1 - self.shape)
+
+    @cached_property
+    def _at_longest(self) -> tuple[Floats, Floats]:
+        _, levels, areas = self._steps
+        return levels[:, -1].copy(), areas[:, -1].copy()
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Floats, Floats]:
+        starts = np.r_[0.0, self.times]
+        levels = np.c_[np.ones(len(self.survival)), self.survival]
+        areas = np.c_[np.zeros(len(levels)), np.cumsum(levels[:, :-1] * np.diff(starts), axis=1)]
+        return starts, levels, areas
 
 
 def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:

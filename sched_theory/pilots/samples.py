@@ -15,7 +15,7 @@ from ..laws import Law, copula
 from ..laws.law import from_steps
 from ..model.workloads import GivenTasks, ResampledTasks, Workload
 from .evidence import Evidence
-from .tails import tasks_at_risk
+from .tail_forms import tasks_at_risk
 
 _MOST_TIMES, _FINE_STEPS = 2**14, 2**10
 Counts = tuple[Floats, Floats, Floats]

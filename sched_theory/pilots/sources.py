@@ -88,7 +88,7 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     Examples
     --------
     >>> runtimes("gamma:mean=37m,sd=12m")
-    gamma:mean=37m,sd=12m (mean 37m00s, sd 12m00s, median 35m43s)
+    gamma:mean=37m,sd=12m (mean 37m, sd 12m, median 36m)
     >>> runtimes([10, 20], weights=[3, 1]).mean()
     12.5
     """

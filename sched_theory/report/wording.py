@@ -52,7 +52,7 @@ def _comparison(report: Findings, cost: _Cost) -> Summary:
     p, header = report.fractions, ["done"]
     columns = [[percent(each) for each in p]]
     for name, run in report.runs.items():
-        header += [f"{name}\ntime", f"idle\n{cost.unit}", "occu-\npancy"]
+        header += [f"{name}\ntime", f"idle\n{cost.unit}", "busy"]
         columns += [
             [format_duration(each) for each in run.makespan(p)],
             [cost(each) for each in report.idle_in(run)],

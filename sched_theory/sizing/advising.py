@@ -68,15 +68,17 @@ class Advice(Result, Recommendation, Submittable):
         is_retried = whole.overheads.failure or (
             evidence.posterior and evidence.posterior.has_hangs
         )
+        is_sorted = whole.policy.needs_predictions  # the runner takes the commands as they stand
         main = Block(
             nodes=self.nodes,
             workers_per_node=self.workers_per_node,
             walltime=self.walltime,
             queue=self.queue,
             stop_at=self.fraction,
-            policy=whole.policy.name,
+            policy="unordered" if is_sorted else whole.policy.name,
+            notes=("TODO: Put the commands in the order of your predictions.",) * is_sorted,
             retries=whole.overheads.retries if is_retried else 0,
-            # TIMELIMIT
+            time_limit=self.time_limit,
             needs=self.needs,
             machine=self.machine,
             **site,

@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from .._core import checks
@@ -18,10 +18,7 @@ _LARGEST_SCRIPT = 4 * MEBIBYTE
 """Slurm's default max_script_size."""
 _MEMORY_FOR_JOBS = 0.95
 """A node offers jobs less than its nominal memory, and a request for more would never start."""
-_NO_BODY = (
-    "# TODO: run the tasks here, in place of the next line, or give --commands FILE.",
-    'echo "This job script has no commands yet." >&2; exit 1',
-)
+_NO_BODY = ("# TODO: Add the lines that run your tasks here, or give --commands.",)
 # The rules of `model.commands`, for a node that has only awk. The first input has the numbers of
 # the wanted commands. Nothing is printed unless the file still has as many as it had.
 _PICK = r"""
@@ -91,6 +88,8 @@ class Block(Submission):
     estimates: str | None = None
     """For longest-first: the path of a file with a number for each command."""
     retries: int = 0
+    time_limit: float | None = None
+    """Seconds after which an attempt is stopped."""
     log: str | None = None
     """By default the runner's, which is named after the commands file."""
     program: tuple[str, ...] = (sys.executable, "-P", "-m", "sched_theory")
@@ -158,6 +157,7 @@ def block_script(block: Block, scheduler: str) -> str:
         "--policy": block.policy != "unordered" and block.policy,
         "--estimates": block.estimates,
         "--retries": block.retries,
+        "--time-limit": block.time_limit and f"{block.time_limit:g}s",
         "--log": log,
     }
     lines = [
@@ -225,17 +225,6 @@ def array_script(array: JobArray, scheduler: str) -> str:
     if len(script) > _LARGEST_SCRIPT:
         raise ValueError("the list of the array's commands is over 4 MiB: split the commands file")
     return script
-
-
-def header(
-    system: str, walltime: float, queue: str | None, array: tuple[int, int], notes: tuple[str, ...]
-) -> str:
-    """The script, without commands, for an `array` of (tasks, throttle)."""
-    tasks, throttle = array
-    job = JobArray(
-        tasks=tasks, walltime=walltime, queue=queue, machine=Machine(max_array=tasks), notes=notes
-    )
-    return array_script(replace(job, throttle=throttle if throttle < tasks else None), system)
 
 
 def _numbers(array: JobArray) -> str:
