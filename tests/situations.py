@@ -65,8 +65,8 @@ def one_attempt_in_100_hangs(rng, folder):
     def retried(rng, size):
         return rng.normal(600, 20, size) + 6000 * (rng.geometric(0.99, size) - 1)
 
-    hangs = rng.random(PILOT) < 0.01
-    times = np.where(hangs, 6000, rng.normal(600, 20, PILOT))
+    hangs = rng.random(500) < 0.01
+    times = np.where(hangs, 6000, rng.normal(600, 20, 500))
     return st.TaskLog(times, (2 * hangs).astype(np.int8)), {}, run_of(retried, rng)
 
 

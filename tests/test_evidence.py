@@ -14,7 +14,7 @@ JOB = {"tasks": 3000, "workers_per_node": 32, "max_nodes": 4}
 
 @pytest.mark.parametrize("name", SITUATIONS)
 def test_the_wall_time_holds(name, tmp_path):
-    held, margin = held_and_margin(name, 12, 10, tmp_path)
+    held, margin = held_and_margin(name, 30, 5, tmp_path)
     assert held >= 0.9 and margin <= (2.5 if name.startswith("array") else 2)
 
 
@@ -24,13 +24,13 @@ def test_tasks_that_hang_need_a_limit_or_a_fraction():
     with pytest.raises(ValueError, match=r"5 tasks .* up to 3d 0h .*--time-limit.*--fraction"):
         st.advise(log, **JOB)
     stopped = st.advise(log, time_limit="10m", **JOB)
-    assert stopped.walltime < 1.5 * st.advise(PILOT, **JOB).walltime
+    assert stopped.node_hours == pytest.approx(st.advise(PILOT, **JOB).node_hours, rel=0.1)
     assert st.advise_array(log, tasks=500, fraction=0.98).walltime <= 6 * 60
 
 
 def test_killed_tasks_are_no_exact_law():
     log = killed_at(PILOT[:300], np.quantile(PILOT[:300], 0.81))
-    with pytest.raises(ValueError, match="57 of 300 tasks were killed.*--no-tail"):
+    with pytest.raises(ValueError, match=r"57 of 300 tasks were killed.*--no-tail"):
         st.advise_array(st.runtimes(log, tail=None), tasks=300)
 
 

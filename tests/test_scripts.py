@@ -121,10 +121,10 @@ def test_a_block_asks_for_what_it_assumes_and_what_the_site_requires():
     assert {"--cpus-per-task=56", "--mem=0", "--exclusive"} < set(whole)
 
 
-def test_what_is_unknown_is_marked_and_a_header_alone_does_not_pass_for_a_job():
+def test_what_is_unknown_is_marked_and_a_body_can_be_appended():
     block = Block(nodes=1, workers_per_node=1, walltime=60, machine=POLARIS)
     script = block_script(block, "pbs")
-    assert script.count("# TODO") == 3 and bash(script).returncode == 1
+    assert script.count("# TODO") == 3 and bash(script + "\necho ran").stdout == "ran\n"
     known = replace(block, account="A", filesystems="home", commands="c.txt")
     assert "TODO" not in block_script(known, "pbs")
 

@@ -17,13 +17,13 @@ class Usage(NamedTuple):
     """Of two values, the larger is the more cautious."""
 
     cores: float = 1.0
-    """Averaged over the time that the tasks ran."""
+    """Averaged over the time that the completed tasks ran."""
     memory: float = 0.0
     """The most bytes that a completed task asked for or else a fifth more than it used."""
     gpus: float = 0.0
     nodes: float = 0.0
     failure: float = 0.0
-    """The share of that time which went to failed attempts, apart from any `overlong` ones."""
+    """The share of all time which went to failed attempts, apart from any `overlong` ones."""
     failure_error: float = 0.0
     """The relative standard error that this leaves in the total work."""
     failed: float = 0.0
@@ -43,7 +43,8 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
     time, failed = log.holding, log.has(Outcome.FAILED)
     if not (total := time.sum()):
         return Usage()
-    cores = 1.0 if log.cores is None else float(np.dot(time, log.cores) / total)
+    useful_time = time * log.has(Outcome.COMPLETED) + 1e-300
+    cores = 1.0 if log.cores is None else float(np.average(log.cores, weights=useful_time))
     wasted = time[failed & (time <= longest)]
     useful = max(total - wasted.sum(), 1e-3 * total)
     failure = min(round(float(wasted.sum() / total), 3), 0.999)

@@ -70,23 +70,21 @@ def in_two_jobs(campaign: Campaign, limits: Limits, goal: Goal) -> tuple[Choice,
 
     What is left depends on the main job, so a first choice of it gives the clean-up's range.
     """
-    main = choose(campaign, limits, goal)
-    if main is None:
-        raise conflict(
-            campaign, limits, _choices_after(Choice(campaign, campaign.ranges()[0][1]), limits)
-        )
-    # An earlier stop can only save node-hours.
-    if not (stop := campaign.fraction if goal.slack and _left_over(main) else best_stop(main)):
-        return main, None
-    campaign = campaign.up_to(stop)
-    main = Choice(main.campaign.up_to(stop), main.nodes)
-    for room in 1.0, 1.02, 1.1:
-        choices = Totals(*(room * each for each in _choices_after(main, limits)))
-        if not (main := choose(campaign, limits, goal, choices)):
-            break
-        if plan := cleanup_after(main, limits, goal):
-            return main, plan
-    raise conflict(campaign, limits, choices)
+    if alone := choose(campaign, limits, goal):
+        if not _left_over(alone):
+            return alone, None
+        # An earlier stop can only save node-hours.
+        stops = () if goal.slack else (best_stop(alone) or campaign.fraction,)
+        for stop in dict.fromkeys([*stops, campaign.fraction]):
+            main: Choice | None = Choice(alone.campaign.up_to(stop), alone.nodes)
+            for room in 1.0, 1.02, 1.1:
+                choices = Totals(*(room * each for each in _choices_after(main or alone, limits)))
+                if not (main := choose(campaign.up_to(stop), limits, goal, choices)):
+                    break
+                if plan := cleanup_after(main, limits, goal):
+                    return main, plan
+    widest = Choice(campaign, max(high for _, high in campaign.ranges()))
+    raise conflict(campaign, limits, _choices_after(widest, Limits(limits.max_walltime)))
 
 
 def best_stop(main: Choice) -> float | None:
