@@ -5,7 +5,7 @@ from .mappers import MAPPERS
 from .orderers import ORDERERS
 from .simulation import simulate
 from .sources import chain, from_edges, from_networkx, from_tasks, read_wfformat
-from .systems import Slot, Slots, System
+from .systems import Node, Slot, Slots, System
 from .traces import Trace
 from .views import TaskView
 from .workflows import Task, Workflow
@@ -14,6 +14,7 @@ __all__ = [
     "MAPPERS",
     "ORDERERS",
     "Comparison",
+    "Node",
     "Slot",
     "Slots",
     "System",

@@ -70,7 +70,7 @@ def compare(
         trace = simulate(workflows, system, orderer=orderer, mapper=mapper)
         rows.append(PolicyRun(orderer, mapper, trace.makespan, trace.idle, trace.idle_fraction))
     power = trace.system.power
-    work = sum(workflow.compute_cost.sum() for workflow in workflows)
+    work = sum((each.compute_cost @ each.resource_rows[:, 0]).sum() for each in workflows)
     path = max(workflow.critical_path for workflow in workflows)
     bound = float(max(work / power.sum(), path / power.max()))
     return Comparison(len(trace.end), trace.system, bound, tuple(rows))

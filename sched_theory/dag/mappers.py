@@ -75,14 +75,19 @@ def asker(
         for node, size in sources:
             inputs[system.nodes[node]] = inputs.get(system.nodes[node], 0.0) + size
         chosen = mapper(TaskView(table, task, columns), slots[free].tolist(), inputs)
-        if not (isinstance(chosen, Slot) and chosen.number in free):
-            raise ValueError(
-                f"the mapper chose {chosen!r} for task {table.name[task]!r}: "
-                "return one of the free slots that it is given"
-            )
-        return int(chosen.number)
+        return checked_slot(chosen, free, table, task)
 
     return ask
+
+
+def checked_slot(chosen: Any, free: Any, table: TaskTable, task: int) -> int:
+    """The number of the slot that a user's mapper chose, if it is one of those offered."""
+    if not (isinstance(chosen, Slot) and chosen.number in free):
+        raise ValueError(
+            f"the mapper chose {chosen!r} for task {table.name[task]!r}: "
+            "return one of the free slots that it is given"
+        )
+    return int(chosen.number)
 
 
 @compiled

@@ -6,10 +6,11 @@ from .._core import checks
 from . import events, state
 from .mappers import MAPPERS, Mapper, asker, preferred_slots
 from .orderers import Key, priorities
+from .packed import needs_packing, run_packed
 from .sources import as_workflows
 from .systems import System
 from .task_table import TaskTable
-from .traces import Trace, blank_trace
+from .traces import Trace, blank_trace, packed_trace
 
 
 def simulate(
@@ -26,7 +27,7 @@ def simulate(
     workflows
         A `Workflow`, a networkx `DiGraph`, the path of a WfFormat file, or a list of them.
     system
-        A `System`, or a number of like slots.
+        A `System`, or a number of like slots on one node.
     orderer
         'fifo', 'shortest-first', 'longest-first', 'critical-path', 'two-stage', or a function
         from a `TaskView` to a key. The least key goes first, and ties in the order of readiness.
@@ -42,10 +43,15 @@ def simulate(
     """
     table = TaskTable(as_workflows(workflows))
     system = system if isinstance(system, System) else System([system])
+    mapper = mapper if callable(mapper) else checks.choice(mapper, MAPPERS, "mapper")
+    state.check_kinds(table, system)
+    if needs_packing(table, system):
+        return packed_trace(
+            table, system, *run_packed(table, system, priorities(table, orderer), mapper)
+        )
     if callable(mapper):
         rule = events.ASK
     else:
-        mapper = checks.choice(mapper, MAPPERS, "mapper")
         rule = events.NEAREST_DATA if mapper == "data-locality" else events.PREFERRED
     pool = state.make_pool(table, system, preferred_slots(system, mapper))
     waiting = state.make_waiting(table, priorities(table, orderer))

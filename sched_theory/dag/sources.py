@@ -16,7 +16,9 @@ from ..logs.files import Allowance, read_bytes, take_for_json
 from ..pilots.stages import stage_table
 from . import wfformat
 from .graphs import make_graph
-from .workflows import CPU, Edge, Labels, Task, Workflow, amounts, assemble
+from .workflows import CPU, Edge, Labels, Task, Workflow, amounts, assemble, resource_table
+
+_ONE_SLOT = {"cores": 1, "memory": 0, "gpus": 0}
 
 
 def from_tasks(tasks: Iterable[Task]) -> Workflow:
@@ -34,13 +36,22 @@ def from_tasks(tasks: Iterable[Task]) -> Workflow:
             data_size=[task.data_size for task in tasks],
             runs_on=[_slot_kinds(task.runs_on) for task in tasks],
             kinds=[task.kind for task in tasks],
+            resources=[[getattr(task, name) for task in tasks] for name in _ONE_SLOT],
         )
 
 
 def from_edges(
-    compute_cost: ArrayLike, edges: ArrayLike = (), *, data_size: ArrayLike = 0.0
+    compute_cost: ArrayLike,
+    edges: ArrayLike = (),
+    *,
+    data_size: ArrayLike = 0.0,
+    cores: ArrayLike = 1,
+    memory: ArrayLike = 0,
+    gpus: ArrayLike = 0,
 ) -> Workflow:
     """Make a workflow from arrays: tasks are numbered from 0, and an edge is (parent, child).
+
+    The keywords are those of `Task`, with one value for all tasks or one for each.
 
     >>> from_edges([3, 1, 2], [(0, 2), (1, 2)]).critical_path
     5.0
@@ -66,6 +77,7 @@ def from_edges(
         amounts(data_size, cost.shape, names, "data_size")[None],
         Labels((CPU,), alike),
         Labels(("task",), alike),
+        resource_table(names, cores, memory, gpus),
     )
 
 
@@ -87,8 +99,8 @@ def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
 def from_networkx(graph: Any) -> Workflow:
     """Make a workflow from a `DiGraph` whose edges run from parent to child.
 
-    Nodes carry `compute_cost`, and may carry `data_size`, `runs_on` and `kind`. An edge's
-    `data_size` is the part of the parent's output that the child reads.
+    Nodes carry `compute_cost`, and may carry the other fields of `Task`. An edge's `data_size` is
+    the part of the parent's output that the child reads; those of parallel edges add up.
     """
     if not graph.is_directed():
         raise ValueError("the graph is undirected: give a DiGraph, with edges from parent to child")
@@ -98,13 +110,15 @@ def from_networkx(graph: Any) -> Workflow:
             f"task {uncosted[0]!r} has no compute_cost: give it one or, if only an edge names it, "
             "correct that edge"
         )
+    edges = graph.edges(data="data_size")
     return assemble(
         list(nodes),
-        graph.edges(data="data_size"),
+        _added_up(edges, nodes) if graph.is_multigraph() else edges,
         compute_cost=[node["compute_cost"] for node in nodes.values()],
         data_size=[node.get("data_size", 0.0) for node in nodes.values()],
         runs_on=[_slot_kinds(node.get("runs_on", "cpu")) for node in nodes.values()],
         kinds=[node.get("kind") for node in nodes.values()],
+        resources=[[node.get(*usual) for node in nodes.values()] for usual in _ONE_SLOT.items()],
     )
 
 
@@ -146,6 +160,21 @@ def _edges(tasks: list[Task]) -> Iterator[Edge]:
         else:
             for parent in _several(parents):
                 yield parent, task.name, None
+
+
+def _added_up(edges: Iterable[Edge], nodes: Mapping[Any, Any]) -> list[Edge]:
+    """One edge for each pair of tasks. An edge with no size reads the parent's whole output."""
+    parts: dict[tuple[Any, Any], list[float | None]] = {}
+    for parent, child, size in edges:
+        parts.setdefault((parent, child), []).append(size)
+
+    def total(parent: Any, child: Any, sizes: list[float | None]) -> float | None:
+        if not (given := [size for size in sizes if size is not None]):
+            return None
+        given += [nodes[parent].get("data_size", 0.0)] * (None in sizes)
+        return float(amounts(given, (len(given),), [child], "an input").sum())
+
+    return [(*ends, total(*ends, sizes)) for ends, sizes in parts.items()]
 
 
 def _slot_kinds(given: Any) -> frozenset[str]:

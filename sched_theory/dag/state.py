@@ -96,7 +96,6 @@ def make_waiting(table: TaskTable, priority: Ints) -> Waiting:
 
 
 def make_pool(table: TaskTable, system: System, preferred: Ints) -> SlotPool:
-    _check_needs(table, system)
     kinds = system.kinds.values
     preference = np.empty_like(preferred)
     preference[preferred] = np.arange(len(preferred))
@@ -112,7 +111,7 @@ def make_pool(table: TaskTable, system: System, preferred: Ints) -> SlotPool:
         np.zeros(len(preferred), np.uint32),
         *system.routes,
         np.zeros(len(system.nodes)),
-        bool(np.isfinite(system.routes.width).sum() > 1),
+        system.has_transfers,
         system.launch_latency,
         1 / system.launch_rate,
     )
@@ -129,7 +128,7 @@ def _stretches(priority: Ints, priorities: int) -> Any:
     return ahead
 
 
-def _check_needs(table: TaskTable, system: System) -> None:
+def check_kinds(table: TaskTable, system: System) -> None:
     for number, need in enumerate(table.runs_on.values):
         if need.isdisjoint(system.slot_counts):
             task = (table.runs_on.index[table.role] == number).argmax()

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import checks
-from .._core.display import Result, Rows, Summary, counted
+from .._core.display import Result, Rows, Summary, counted, listed
 from .._core.units import seconds
+from ..model.needs import format_memory, memory_size
 from .network import Routes, speed, uniform_routes, widest_routes
 from .workflows import Labels
 
@@ -25,6 +26,43 @@ class Slots:
     kind: str = "cpu"
 
 
+@dataclass(frozen=True)
+class Node:
+    """A node that runs as many tasks at once as its cores, memory and GPUs allow.
+
+    Parameters
+    ----------
+    cores
+        Each is a "cpu" slot.
+    memory
+        Bytes, or text such as '64G'. By default it is no limit.
+    gpus
+        For tasks that ask for `gpus` beside their cores.
+    power
+        A task takes compute_cost / power seconds, however many cores it holds.
+
+    Examples
+    --------
+    >>> System([Node(32, "128G", gpus=4)] * 2)
+    2 nodes with 64 cpu slots, 256 GiB and 8 GPUs
+    """
+
+    cores: int
+    memory: float | str | None = None
+    gpus: int = 0
+    power: float = 1.0
+
+
+class SlotGroups(NamedTuple):
+    """Like slots on one node, with the memory and GPUs that they share. One entry a group."""
+
+    size: Any
+    power: Any
+    kind: Any
+    memory: Any
+    gpus: Any
+
+
 class Slot(NamedTuple):
     """One slot, as a mapper sees it."""
 
@@ -34,7 +72,7 @@ class Slot(NamedTuple):
     kind: str
 
 
-Node = int | Slots | Sequence[Slots]
+NodeLike = int | Node | Slots | Sequence[Slots]
 
 
 class System(Result):
@@ -43,8 +81,8 @@ class System(Result):
     Parameters
     ----------
     nodes
-        A list of nodes, named 0, 1, ..., or a mapping from names to nodes. A node is a number of
-        CPU slots of power 1, `Slots`, or a list of `Slots`.
+        A list of nodes, named 0, 1, ..., or a mapping from names to nodes. A node is a `Node`,
+        a number of CPU slots of power 1, `Slots`, or a list of `Slots`.
     topology
         A networkx graph of the nodes and any switches. Edges carry `bandwidth`, in bytes a second.
     bandwidth
@@ -62,7 +100,7 @@ class System(Result):
 
     def __init__(
         self,
-        nodes: Sequence[Node] | Mapping[Any, Node],
+        nodes: Sequence[NodeLike] | Mapping[Any, NodeLike],
         topology: Any = None,
         *,
         bandwidth: float | None = None,
@@ -75,19 +113,26 @@ class System(Result):
         # A large system repeats a few nodes, which need checking only once.
         designs = {id(node): node for node in named.values()}
         checked = {key: _groups(node) for key, node in designs.items()}
-        groups = [(n, s) for n, node in enumerate(named.values()) for s in checked[id(node)]]
-        counts = [slots.count for _, slots in groups]
+        groups = [(n, *s) for n, node in enumerate(named.values()) for s in checked[id(node)]]
+        node, counts, power, kind, memory, gpus = zip(*groups, strict=True) if groups else [()] * 6
         checks.count(sum(counts), "the number of slots", most=MOST_SLOTS)
-        kinds = Labels.of([slots.kind for _, slots in groups])
+        kinds = Labels.of(kind)
 
         self.nodes: tuple[Hashable, ...] = tuple(named)
-        self.node = np.repeat([node for node, _ in groups], counts)
+        self.node = np.repeat(node, counts)
         """Each slot's node, as an index into `nodes`."""
-        self.power = np.repeat([slots.power for _, slots in groups], counts)
+        self.power = np.repeat(power, counts)
         self.kinds = Labels(kinds.values, np.repeat(kinds.index, counts))
+        columns = map(np.array, (counts, power, kinds.index, memory, gpus))
+        self.groups = SlotGroups(*(column[np.array(counts) > 0] for column in columns))
         self.routes = _routes(self.nodes, topology, bandwidth)
         self.launch_latency = seconds(launch_latency, "launch_latency")
         self.launch_rate = speed(launch_rate, "launch_rate")
+
+    @property
+    def has_transfers(self) -> bool:
+        """Whether data takes time to move."""
+        return bool(np.isfinite(self.routes.width).sum() > 1)
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -108,18 +153,28 @@ class System(Result):
         return [slot._asdict() for slot in self.slots]
 
     def summary(self) -> Summary:
-        slots = " and ".join(f"{count:,} {kind} slots" for kind, count in self.slot_counts.items())
-        return [f"{counted(len(self.nodes), 'node')} with {slots}"]
+        parts = [f"{count:,} {kind} slots" for kind, count in self.slot_counts.items()]
+        memory, gpus = self.groups.memory.sum(), int(self.groups.gpus.sum())
+        parts += [format_memory(memory)] * bool(memory < np.inf) + [counted(gpus, "GPU")] * (
+            gpus > 0
+        )
+        return [f"{counted(len(self.nodes), 'node')} with {listed(parts)}"]
 
 
-def _groups(node: Any) -> list[Slots]:
+def _groups(node: Any) -> list[tuple[Any, ...]]:
+    """For each, the fields of `SlotGroups`."""
+    if isinstance(node, Node):
+        memory = np.inf if node.memory in (None, np.inf) else memory_size(node.memory or 0)
+        gpus = checks.count(node.gpus, "a node's gpus", least=0)
+        cores = checks.count(node.cores, "a node's cores")
+        return [(cores, speed(node.power, "power"), "cpu", memory, gpus)]
     parts = node if isinstance(node, list | tuple) else [node]
     return [_checked(part if isinstance(part, Slots) else Slots(part)) for part in parts]
 
 
-def _checked(slots: Slots) -> Slots:
+def _checked(slots: Slots) -> tuple[Any, ...]:
     count = checks.count(slots.count, "a number of slots", least=0)
-    return Slots(count, speed(slots.power, "power"), slots.kind)
+    return count, speed(slots.power, "power"), slots.kind, np.inf, 0
 
 
 def _routes(nodes: Sequence[Hashable], topology: Any, bandwidth: float | None) -> Routes:

@@ -79,6 +79,13 @@ class TaskTable:
     def critical_path(self) -> Floats:
         return self._join(lambda each: graphs.critical_paths(each.graph, each.compute_cost))
 
+    @cached_property
+    def resources(self) -> Floats | None:
+        """By role, as in a `Workflow`."""
+        if all(each.resources is None for each in self.workflows):
+            return None
+        return self._join(lambda each: each.resource_rows).reshape(-1, 3)
+
     def _join(self, values: Callable[[Workflow], Any]) -> Any:
         """One read-only vector, so that no policy can change a workflow."""
         parts = [values(workflow) for workflow in self.workflows]

@@ -14,7 +14,10 @@ from .task_table import TaskTable
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Trace(TaskLog):
-    """A log of a simulated run. `worker` is the slot, and `pipeline` the copy of the workflow."""
+    """A log of a simulated run. `worker` is the slot, and `pipeline` the copy of the workflow.
+
+    A task of several `cores` has as its `worker` one slot of its node, which no other task has.
+    """
 
     start: Floats
     end: Floats
@@ -39,7 +42,8 @@ class Trace(TaskLog):
     @property
     def idle(self) -> float:
         """Slot-seconds without computing, up to the makespan. Launches and transfers count."""
-        return max(self.workers * self.makespan - float(np.sum(self.elapsed)), 0.0)
+        busy = np.sum(self.elapsed if self.cores is None else self.elapsed * self.cores)
+        return max(self.workers * self.makespan - float(busy), 0.0)
 
     @property
     def idle_fraction(self) -> float:
@@ -50,6 +54,28 @@ class Trace(TaskLog):
             f"{len(self.end):,} tasks on {self.system}: "
             f"makespan {format_duration(self.makespan)}, {self.idle_fraction:.1%} idle"
         ]
+
+
+def packed_trace(table: TaskTable, system: System, start: Floats, end: Floats, slot: Ints) -> Trace:
+    """With each task's resources and node, and without the junctions."""
+    cores, memory, gpus = map(table.spread, np.asarray(table.resources).T.copy())
+    real = slice(None) if cores.all() else cores > 0
+    return Trace(
+        (table.compute_cost / system.power[slot])[real],
+        start=start[real],
+        end=end[real],
+        worker=slot[real],
+        kind=table.spread(table.kinds.index)[real],
+        kinds=table.kinds.values,
+        pipeline=table.workflow[real],
+        host=system.node[slot[real]],
+        host_names=tuple(map(str, system.nodes)),
+        cores=cores[real].astype(np.int64),
+        memory=memory[real],
+        gpus=gpus[real],
+        source="a simulated run",
+        system=system,
+    )
 
 
 def blank_trace(table: TaskTable, system: System) -> Trace:

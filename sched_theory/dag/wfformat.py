@@ -22,6 +22,11 @@ def parse(document: bytes) -> Workflow:
             data_size=[sum(task["outputs"].values()) for task in tasks],
             runs_on=[CPU] * len(tasks),
             kinds=[wfcommons.category(task, task["name"]) for task in tasks],
+            resources=[
+                [wfcommons.cores(task) or 1 for task in tasks],
+                [wfcommons.memory(task) or 0 for task in tasks],
+                [0] * len(tasks),
+            ],
         )
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"this is not whole JSON ({error}): give a WfFormat file") from None
@@ -32,12 +37,12 @@ def parse(document: bytes) -> Workflow:
 
 
 def _merged(workflow: Entry) -> list[Entry]:
-    """From 1.5, run times and file sizes are listed apart from the tasks."""
+    """From 1.5, run times and file sizes are listed apart from the tasks, the sizes optionally."""
     specification = workflow["specification"]
     runs = {run["id"]: run for run in workflow["execution"]["tasks"]}
     sizes = {file["id"]: file["sizeInBytes"] for file in specification.get("files", [])}
     for task in specification["tasks"]:
-        outputs = {name: sizes[name] for name in task.get("outputFiles", ())}
+        outputs = {name: sizes[name] if sizes else 0 for name in task.get("outputFiles", ())}
         task.update(runs.get(task["id"], ()), outputs=outputs)
     return list(specification["tasks"])
 

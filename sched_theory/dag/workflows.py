@@ -10,6 +10,7 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import Result, Rows, Summary
 from .._core.units import LONGEST_TIME, format_duration
+from ..model.needs import memory_size
 from .graphs import Graph, critical_paths, make_graph
 
 MOST_TASKS = 2 * 10**8
@@ -34,6 +35,12 @@ class Task:
     """The kinds of slot that can run it."""
     kind: str | None = None
     """What a trace groups it under; by default, its name."""
+    cores: float = 1
+    """The slots that it holds, all on one node. A fraction is rounded up."""
+    memory: float | str = 0
+    """Bytes, or text such as '4G'."""
+    gpus: float = 0
+    """Of a `Node`. Two tasks of 0.5 share one."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,16 @@ class Workflow(Result):
     data_size: Floats
     runs_on: Labels
     kinds: Labels
+    resources: Floats | None = None
+    """A row of cores, bytes and GPUs for each task; None if each needs only a slot. A row of no
+    cores is a junction, through which many tasks wait for many. It is no part of a trace."""
+
+    @property
+    def resource_rows(self) -> Floats:
+        """`resources`, even where each task needs only a slot."""
+        if self.resources is None:
+            return np.broadcast_to([1.0, 0.0, 0.0], (len(self.names), 3))
+        return self.resources
 
     @property
     def critical_path(self) -> float:
@@ -124,6 +141,7 @@ def assemble(
     data_size: Sequence[Any],
     runs_on: Sequence[frozenset[str]],
     kinds: Sequence[Any],
+    resources: Sequence[Sequence[Any]],
 ) -> Workflow:
     """A workflow from columns of named tasks. A kind of None stands for the task's name."""
     if not names:
@@ -145,7 +163,24 @@ def assemble(
         amounts([data_size], (1, len(names)), names, "data_size"),
         Labels.of(runs_on),
         Labels.of(list(map(str, shown))),
+        resource_table(names, *resources),
     )
+
+
+def resource_table(names: Sequence[Hashable], cores: Any, memory: Any, gpus: Any) -> Floats | None:
+    """Checked `Workflow.resources`. Each argument is one value, or one for each task."""
+    if isinstance(memory, str):
+        memory = memory_size(memory)
+    elif isinstance(memory, list | tuple) and str in set(map(type, memory)):
+        sizes = {size: memory_size(size) for size in set(memory) if isinstance(size, str)}
+        memory = [sizes.get(size, size) for size in memory]
+    given = {"cores": cores, "memory": memory, "gpus": gpus}
+    columns = [amounts(values, (len(names),), names, what) for what, values in given.items()]
+    if not columns[0].all():
+        raise ValueError(f"cores of task {names[int(columns[0].argmin())]!r} is 0: give 1 or more")
+    if (columns[0] == 1).all() and not (columns[1].any() or columns[2].any()):
+        return None
+    return np.column_stack([np.ceil(columns[0]), *columns[1:]])
 
 
 def _numbered(ends: list[Any], number: dict[Hashable, int], role: str, *, of: list[Any]) -> Ints:

@@ -24,6 +24,17 @@ def run_time(task: Entry) -> Any:
     return task.get("runtimeInSeconds", task.get("runtime"))
 
 
+def cores(task: Entry) -> Any:
+    """Those that it required, or None."""
+    return task.get("coreCount", task.get("cores"))
+
+
+def memory(task: Entry) -> Any:
+    """The bytes that it used, or None. Before 1.4 the unit was KiB."""
+    kib = task.get("memory")
+    return task.get("memoryInBytes", kib * 1024 if isinstance(kib, int | float) else None)
+
+
 def category(task: Entry, name: str) -> str:
     """From 1.5 there is only the name, which ends in a serial number."""
     return task.get("category") or _SERIAL_NUMBER.sub("", name)

@@ -13,7 +13,6 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..values import read_times
-from ..values.amounts import KIB
 
 _COLUMNS = ("elapsed", "start", "name", "stage", "host", "cores", "peak_memory")
 
@@ -53,14 +52,13 @@ def read(source: Source, settings: Settings) -> Records:
 
 def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
     name = task.get("name") or names.get(task.get("id", "")) or task.get("id")
-    kib = task.get("memory")  # before 1.4
     values = (
         wfcommons.run_time(task),
         task.get("executedAt", task.get("startedAt")),
         name,
         wfcommons.category(task, str(name)),
         task.get("machine") or next(iter(task.get("machines") or []), None),
-        task.get("coreCount", task.get("cores")),
-        task.get("memoryInBytes", kib * KIB if isinstance(kib, int | float) else None),
+        wfcommons.cores(task),
+        wfcommons.memory(task),
     )
     return [None if value is None else str(value) for value in values]
