@@ -75,6 +75,7 @@ def assemble(
         task=_array(records, "task"),
         running=records.rows["running"].fill_null(False).to_numpy() if is_running else None,
         **{name: _array(records, name) for name in MEASURES},
+        dependencies=_dependencies(records),
         waiting=waiting,
         slots=records.slots,
         extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
@@ -191,6 +192,16 @@ def _time_running_tasks(records: Records) -> None:
     records.mark_running(running)
     so_far = last.max().over("run") - _START
     records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))
+
+
+def _dependencies(records: Records) -> Ints | None:
+    if "parents" not in records:
+        return None
+    file = pl.col("line").cast(pl.Int64) // _LINES_APART
+    tasks = records.rows.select("key", "parents", "task", file=file)
+    edges = tasks.select("file", key="parents", child="task").filter(pl.col("key").list.len() > 0)
+    pairs = edges.explode("key").join(tasks, ["file", "key"]).select("task", "child")
+    return pairs.unique().sort(pl.all()).cast(pl.Int64).to_numpy() if len(pairs) else None
 
 
 def _is_logged(records: Records, column: str) -> bool:

@@ -26,6 +26,7 @@ class Records:
     - `name`, `stage`, `worker`, `host` and `pipeline`: text;
     - `cores` and `tasklog.MEASURES`: numbers, or their text;
     - `task`: text that all attempts at one task share;
+    - `key` and `parents`: a task's label, and a list of the labels of those that it waits for;
     - `id`: with `start`, the same in every file that lists this run of the task.
     """
 

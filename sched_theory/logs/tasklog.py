@@ -115,6 +115,8 @@ class TaskLog(Result):
     extra: Columns = field(default_factory=dict)
     """A table's columns other than its times and outcomes, by their own names: floats with NaN,
     or else text with None."""
+    dependencies: Ints | None = None
+    """Where the file lists any: rows of (parent, child), as numbers in `task`."""
     waiting: int = 0
     """The tasks that the file shows as not yet started."""
     slots: int | None = None

@@ -21,6 +21,7 @@ INSERT INTO task VALUES
   ('r', 11, 'j'),
   ('r', 12, 'nap'),
   ('r', 13, 'nap');
+ALTER TABLE task ADD task_depends;
 CREATE TABLE status (run_id, task_id, try_id, task_status_name, timestamp);
 INSERT INTO status VALUES
   ('r', 0, 0, 'exec_done', '2027-01-01 05:41:28.172233'),

@@ -18,6 +18,7 @@ _TRIES = """
            CAST(hostname AS TEXT), CAST(task_try_time_running AS TEXT),
            CAST(coalesce(ended, task_try_time_returned) AS TEXT),
            CAST(try.task_id AS TEXT), CAST(task_try_time_launched AS TEXT),
+           run_id || ' ' || replace(task_depends, ',', ',' || run_id || ' '),
            done, failed, cached
     FROM try JOIN task USING (run_id, task_id)
     LEFT JOIN (
@@ -32,7 +33,7 @@ _TRIES = """
 """
 _COUNT = "SELECT count(*) FROM try"
 _BYTES_PER_TRY = 1000
-_TEXT = ("run", "executor", "stage", "host", "start", "end", "task", "submit")
+_TEXT = ("run", "executor", "stage", "host", "start", "end", "task", "submit", "depends")
 _FLAGS = ("done", "failed", "cached")
 
 
@@ -59,6 +60,8 @@ def read(source: Source, settings: Settings) -> Records:
     records.skip(pl.col("start").is_null(), NEVER_STARTED)
     records.set(
         task=pl.concat_str("run", "task", separator=" "),
+        key=pl.concat_str("run", "task", separator=" "),
+        parents=pl.col("depends").str.split(","),
         running=is_open,
         outcome=pl.when(failed)
         .then(Outcome.FAILED)

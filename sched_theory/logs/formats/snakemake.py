@@ -17,6 +17,7 @@ from ..values.amounts import MIB, number
 JSON_ROW = r'\{.*"h:m:s": '
 
 _DETAILS = {"cores": "threads", "peak_memory": "max_rss", "resources": "resources"}
+_JOB = ("jobid", "wildcards")
 _RESOURCES = {
     "memory": ("mem_mb", 1e6),
     "time_limit": ("runtime", 60),
@@ -55,15 +56,19 @@ def read(source: Source, settings: Settings) -> Records:
 
 
 def _json_lines(source: Source) -> Records:
-    rows = []
+    rows, jobs = [], []
     for line, text in source.lines().rows():
         try:
             row = json.loads(text)
             details = (str(row.get(name)) for name in _DETAILS.values())
             rows.append((line, str(row["s"]), row.get("rule_name"), *details))
+            jobs.append((line, *(str(row.get(name, "")) for name in _JOB)))
         except (ValueError, KeyError, TypeError, RecursionError):
             raise BadCell(line, "this is no JSON object with the run time 's'") from None
     schema = {"line": pl.UInt32, "elapsed": pl.String, "stage": pl.String}
     schema |= dict.fromkeys(_DETAILS, pl.String)
     table = pl.DataFrame(rows, schema, orient="row")
-    return Records(table.drop("stage") if table["stage"].has_nulls() else table, "s")
+    if table["stage"].has_nulls():
+        return Records(table.drop("stage"), "s")
+    others = pl.DataFrame(jobs, {"": pl.Int64} | dict.fromkeys(_JOB, pl.String), orient="row")
+    return Records(table, "s", sheets=[(0, others.clone)])

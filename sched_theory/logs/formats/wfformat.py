@@ -1,6 +1,7 @@
 """WfFormat, the JSON of WfCommons, in its schema versions up to 1.5."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import polars as pl
@@ -30,7 +31,9 @@ def read(source: Source, settings: Settings) -> Records:
         workflow = wfcommons.workflow_in(source.text)
         planned = workflow.get("specification", {}).get("tasks", [])
         names = {task["id"]: task.get("name") for task in planned}
-        rows = [_row(task, names) for task in wfcommons.executed_tasks(workflow)]
+        executed = wfcommons.executed_tasks(workflow)
+        rows = [_row(task, names) for task in executed]
+        links = _links(planned, executed)
     except ValueError as error:
         raise ValueError(f"the JSON is broken or cut off ({error}): export it again") from None
     except RecursionError:
@@ -41,13 +44,28 @@ def read(source: Source, settings: Settings) -> Records:
             "workflow.jobs: give the WfFormat instance of a run"
         ) from None
     table = pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row")
-    records = Records(table.with_row_index("line", 1))
+    records = Records(table.hstack(links).with_row_index("line", 1))
+    records.set(task=pl.col("key"))
     try:
         read_times(records, settings)
     except ValueError as error:
         raise ValueError(str(error).replace("line", "task", 1)) from None
     records.lists_all = True
     return records
+
+
+def _links(planned: list[Any], executed: list[Any]) -> pl.DataFrame:
+    """Either end may declare a dependency. Before 1.5, tasks name each other by name or by id."""
+    label = "id" if planned else "name"
+    keys = {t.get(each): str(t.get(label)) for each in ("id", label) for t in planned or executed}
+    parents = defaultdict[str, list[str | None]](list)
+    for task in planned or executed:
+        parents[str(task.get(label))] += map(keys.get, task.get("parents") or ())
+        for child in task.get("children") or ():
+            parents[keys.get(child, "")].append(str(task.get(label)))
+    own = [str(task.get(label)) for task in executed]
+    columns = {"key": own, "parents": [parents[key] for key in own]}
+    return pl.DataFrame(columns, {"key": pl.String, "parents": pl.List(pl.String)})
 
 
 def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
