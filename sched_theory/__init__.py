@@ -8,7 +8,7 @@ from .forecasting import Forecast, Simulation, Sweep, forecast, simulate
 from .laws import Law
 from .logs import TaskLog, read_log
 from .montecarlo import Schedule, schedule
-from .pilots import Pipeline, pipeline, runtimes
+from .pilots import Estimates, Pipeline, estimate, pipeline, runtimes
 from .report import PostMortem, postmortem
 from .sizing import (
     Advice,
@@ -24,6 +24,7 @@ from .theory.residuals import Residual, residual
 __all__ = [
     "Advice",
     "ArrayAdvice",
+    "Estimates",
     "Forecast",
     "InfeasibleError",
     "Law",
@@ -37,6 +38,7 @@ __all__ = [
     "TaskLog",
     "advise",
     "advise_array",
+    "estimate",
     "forecast",
     "pipeline",
     "postmortem",

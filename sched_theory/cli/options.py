@@ -7,12 +7,12 @@ from typing import IO, Any
 import click
 
 from .._core.display import Summary
-from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_log
+from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_log, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
-from ..pilots import Evidence, Times, evidence_of, is_path, pipeline
+from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
 from .output import Output
-from .parsing import Count, Fraction, Options, argument, flag, option
+from .parsing import Count, CountOrTable, Fraction, Options, argument, flag, option
 
 
 class LogOptions(Options):
@@ -98,13 +98,22 @@ class OutputOptions(Options):
     as_json: bool = option("--json", is_flag=True, help="Print JSON, in seconds.")
 
 
+def feature_option() -> Any:
+    usual = "Default: all that the log has too."
+    return option("--feature", multiple=True, help=f"A column of that table to learn from. {usual}")
+
+
 class TaskOptions(Options):
     """The tasks to come, and what is known of them."""
 
     times: tuple[str, ...] = argument(nargs=-1, required=True)
-    count: int | None = option(
-        "--tasks", "-m", type=Count(), help="Tasks to run. Default: those in the log."
+    new: int | Path | None = option(
+        "--tasks",
+        "-m",
+        type=CountOrTable(),
+        help="Tasks to run: their number, or a table of their features. Default: those in the log.",
     )
+    features: tuple[str, ...] = feature_option()
     then: tuple[str, ...] = option(
         "--then", multiple=True, metavar="TIMES", help="A pipeline's next stage; may be repeated."
     )
@@ -129,10 +138,23 @@ class TaskOptions(Options):
     overheads: OverheadFlags
     reading: LogOptions
 
+    @property
+    def count(self) -> int | None:
+        return None if isinstance(self.new, Path) else self.new
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.times, *self.then, *[str(self.new)] * isinstance(self.new, Path))
+
     def evidence(self, policies: Sequence[str]) -> tuple[Evidence, Summary]:
         """What the arguments say of the run times, and what there is to say of their logs."""
         sources = [self.reading.log_or_law(words) for words in (self.times, *zip(self.then))]
         logs = [source.summary() for source in sources if isinstance(source, TaskLog)]
+        if isinstance(self.new, Path) or self.features:
+            if self.then or not logs:
+                raise ValueError("a table of tasks is learnt from one log: give no law or --then")
+            found = estimate(sources[0], tasks=self.new or 1, features=self.features or None)
+            sources, logs = [found], [logs[0][:1], found.summary()[:1]]
         if self.then or any(policy_named(name).needs_stages for name in policies):
             sources = [pipeline(*sources, correlation=self.correlation if self.then else None)]
             logs = [summary[:1] for summary in logs]  # stages are meant to be of several kinds
@@ -146,8 +168,12 @@ class TaskOptions(Options):
 
 
 def read_numbers(file: IO[str]) -> list[float]:
-    """A file of one number a line."""
+    """A file of one number a line, or the expected times in one that `estimate` wrote."""
+    lines = [line for line in file if line.strip()]
+    if lines and "expected_s" in lines[0]:
+        table = read_table(file.name)
+        return table[[name for name in table if "expected_s" in name][-1]].tolist()
     try:
-        return [float(line) for line in file if line.strip()]
+        return [float(line) for line in lines]
     except ValueError as error:
         raise ValueError(f"{file.name}: {error}; give one number a line") from None

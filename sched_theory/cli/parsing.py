@@ -4,9 +4,11 @@ A request is a dataclass whose fields are made by `option` and `argument`, or ar
 options that several commands share.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
 from typing import Any, dataclass_transform, get_type_hints
 
 import click
@@ -74,6 +76,22 @@ class Count(click.ParamType):  # type: ignore[type-arg]
         except ValueError:
             self.fail(f"{value!r} is not a number: write it like 104448 or 1e6", param, ctx)
         return int(number) if number.is_integer() else number
+
+
+class CountOrTable(Count):
+    """A count, or else the path of a table."""
+
+    name = "count|table"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter:
+            if not os.path.exists(os.path.expanduser(value)):
+                self.fail(
+                    f"{value!r} is not a number, such as 104448 or 1e6, or a file", param, ctx
+                )
+        return Path(value)
 
 
 class Fraction(click.ParamType):  # type: ignore[type-arg]

@@ -98,7 +98,9 @@ def forecast(
             return Simulation(job, evidence, simulate_within(job, ONE_ANSWER, seed))
         return as_forecast(job, evidence, solve(job, ONE_ANSWER, seed=seed))
 
-    return _on_each(workers, answer, job, overheads)
+    return _on_each(
+        workers, answer, job, overheads, correlation is not None or predictions is not None
+    )
 
 
 def simulate(
@@ -141,7 +143,9 @@ def simulate(
         solution = monte_carlo(job, count, seed, threads, progress, fractions)
         return Simulation(job, evidence, solution)
 
-    return _on_each(workers, answer, job, overheads)
+    return _on_each(
+        workers, answer, job, overheads, correlation is not None or predictions is not None
+    )
 
 
 def describe_job(
@@ -175,9 +179,9 @@ def describe_job(
         evidence, workload = evidence.own_tasks()
     else:
         workload = evidence.workload(checks.count(tasks, "tasks"))
+    if correlation is not None and (predictions is not None or workload.correlation is not None):
+        raise ValueError("predictions have a correlation of their own: leave correlation out")
     if predictions is not None:
-        if correlation is not None:
-            raise ValueError("predictions have a correlation of their own: leave correlation out")
         workload = evidence.predicted(workload, predictions)
     elif correlation is not None:
         workload = replace(workload, correlation=checks.correlation(correlation))
@@ -208,8 +212,9 @@ def _on_each(
     answer: Callable[[Job], Answer],
     job: Job,
     overheads: OverheadOptions,
+    is_predicted: bool,
 ) -> Answer | Sweep[Answer]:
-    if job.workload.correlation is not None and not job.policy.needs_predictions:
+    if is_predicted and not job.policy.needs_predictions:
         raise ValueError(
             f"the policy {job.policy.name} uses no predictions or correlation: leave them out, or "
             "give policy='longest-first'"

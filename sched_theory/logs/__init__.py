@@ -8,6 +8,7 @@
 from .reading import as_log, read_log, read_table
 from .settings import CLOCKS, DATE_ORDERS, FORMATS
 from .tasklog import Outcome, TaskLog
+from .writing import write_table
 
 __all__ = [
     "CLOCKS",
@@ -18,4 +19,5 @@ __all__ = [
     "as_log",
     "read_log",
     "read_table",
+    "write_table",
 ]

@@ -51,7 +51,7 @@ class Job:
 
     @property
     def has_theory(self) -> bool:
-        return self.policy.has_theory(self.workload)
+        return self.workload.is_one_law and self.policy.has_theory(self.workload)
 
     @property
     def is_launcher_bound(self) -> bool:

@@ -136,7 +136,7 @@ class MonteCarlo(Solution):
     def _heavy_longest(self) -> Law | None:
         """The law of the longest task, if its spread is as large as its mean."""
         job = self.job
-        if job.workload.is_fixed or self.replications.runs == 1:
+        if job.workload.is_fixed or not job.workload.is_one_law or self.replications.runs == 1:
             return None
         if job.launches > 1 and job.overheads.failure:  # stages fail apart, which `ideal` ignores
             return None

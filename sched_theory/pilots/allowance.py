@@ -69,7 +69,7 @@ def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> F
     Resampled pairs hold no larger surprise than the pilot did, yet that decides when the job ends.
     """
     accuracy = job.policy.accuracy(job.workload)
-    if accuracy is None or job.has_theory or not job.bulk:
+    if accuracy is None or not (job.bulk and _surprises(job.policy, job.workload)):
         return 0.0
     error = evidence.exact().law.std() * np.sqrt(1 - accuracy**2)
     return fitted.SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
@@ -77,9 +77,10 @@ def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> F
 
 def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float) -> Floats | float:
     """T_k if some tasks go last whatever their length, as one whose first stage was cached does."""
-    if job.policy.accuracy(job.workload) is None or (job.has_theory and not posterior.has_hangs):
+    seen, last_stage = _surprises(job.policy, job.workload) or (0, 1.0)
+    is_sorted = job.policy.accuracy(job.workload) is not None
+    if not (_surprises(job.policy, job.workload) or (is_sorted and posterior.has_hangs)):
         return 0.0
-    seen, last_stage = _surprises(job.policy, job.workload) if not job.has_theory else (0, 1.0)
     rng = np.random.default_rng(1)
     share = rng.standard_gamma(seen + fitted.UNSEEN_SURPRISES, DRAWS) / posterior.size
     tasks = job.tasks * (1.0 if posterior.has_hangs else share)
@@ -90,10 +91,14 @@ def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float)
 
 
 @lru_cache(maxsize=4)
-def _surprises(policy: Policy, workload: Workload) -> tuple[int, float]:
-    """The observed tasks that ran far longer than their priority, and their stage's part in all."""
-    if (observed := workload.observed) is None:
-        return 0, 1.0
+def _surprises(policy: Policy, workload: Workload) -> tuple[int, float] | None:
+    """The observed tasks that ran far longer than their priority, and their stage's part in all.
+
+    None unless the order follows predictions that are resampled from those tasks.
+    """
+    is_predicted = policy.accuracy(workload) is not None and not policy.has_theory(workload)
+    if not is_predicted or (observed := workload.observed) is None:
+        return None
     times, priority = policy.prioritise(observed)
     own, told = (ndtri((mid_ranks(x[-1]) + 0.5) / x.shape[1]) for x in (times, priority))
     usual = 1.48 * np.median(np.abs(own - told))  # a standard deviation that ignores outliers

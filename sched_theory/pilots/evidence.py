@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.checks import Floats
+from .._core.checks import Floats, Ints
 from .._core.units import format_duration
 from ..laws import Law, copula
 from ..laws.convolution import summed
@@ -89,6 +89,15 @@ class Evidence(ABC):
             f"{self.law.description} is no list of completed tasks: give one run time for each "
             "prediction, or state their correlation instead"
         )
+
+    @property
+    def expected(self) -> Floats | None:
+        """The expected time of each task to come, if they can be told apart."""
+        return None
+
+    def classes(self) -> list[tuple[Ints, "Evidence"]]:
+        """The numbers of the tasks that should share a limit; no classes if all are alike."""
+        return []
 
     def describe(self) -> str:
         return str(self.law)
@@ -231,6 +240,10 @@ class _Derived(KnownLaw):
     @property
     def longest_seen(self) -> float:
         return min(self.source.longest_seen, self.limit)
+
+    @property
+    def expected(self) -> Floats | None:
+        return self.source.expected if self.limit < np.inf else None
 
     def grown(self, factor: float) -> Evidence:
         return replace(self, source=self.source.grown(factor))

@@ -51,3 +51,20 @@ SURPRISE_MARGIN = 1.5
 # The weight of tasks that no prediction foresees, beyond those that the pilot shows. Fitted on
 # synthetic pipelines with 1% of first stages cached.
 UNSEEN_SURPRISES = 0.15
+
+# What is added to each task's own spread of errors, against the typical task's, and the most that
+# it may be. Fitted on ten Galaxy workloads.
+SPREAD_FLOOR, MOST_SPREAD = 0.3, 2.0
+
+# The spread that a task gains for each e-fold of size beyond the history's, or for a category that
+# the history lacks, in log time. Fitted on the first 300 tasks of ten Galaxy workloads.
+BEYOND_SPREAD, NOVEL_SPREAD = 0.5, 0.5
+
+# For a job of estimated tasks: how many of them the history's own tail puts past their ceiling; and
+# the growth of the history that knowing the tasks is worth, if features explained everything.
+# Fitted on ten Galaxy workloads.
+BEYOND_CEILING, KNOWN_TASKS = 0.5, 1.0
+
+# How far chance alone moves the longest prediction between two sets of tasks, upwards and
+# downwards, in log time. Fitted on ten Galaxy workloads.
+CHANCE_RISE, CHANCE_FALL = 2.0, 0.6

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.checks import Floats
 from ..laws import Law
@@ -120,6 +121,20 @@ def bundled(curves: Curves, count: int, t: Floats) -> tuple[Floats, Floats]:
     mean = curves(t)[1]
     survival = curves(np.maximum(t - (count - 1) * mean, 0))[0]
     return 1 - (1 - survival) ** count, np.minimum(count * mean, t)
+
+
+def either(
+    one: Curves, other: Curves, first: NDArray[np.bool_], t: Floats
+) -> tuple[Floats, Floats]:
+    """For each draw, the one law where `first` is true, and else the other."""
+    survival, mean = np.where(first, one(t), other(t))
+    return survival, mean
+
+
+def concentrated(curves: Curves, share: float, t: Floats) -> tuple[Floats, Floats]:
+    """A bound for any such share of the tasks: it has all the long ones, and all the work."""
+    survival, mean = curves(t)
+    return np.minimum(survival / share, 1), np.minimum(mean / share, t)
 
 
 def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:

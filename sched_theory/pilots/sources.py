@@ -124,12 +124,19 @@ def is_path(text: str) -> bool:
 
 def is_sample(times: Times) -> bool:
     """Whether these are run times themselves, rather than a law, a log or a mixture."""
-    described = _is_law(times) or isinstance(times, str | os.PathLike) or _is_histogram(times)
+    described = (
+        _is_law(times)
+        or hasattr(times, "evidence")
+        or isinstance(times, str | os.PathLike)
+        or _is_histogram(times)
+    )
     return not (described or _is_mixture(times))
 
 
 def _evidence(times: Times, weights: ArrayLike | None) -> Evidence:
     times = opened(times)
+    if isinstance(known := getattr(times, "evidence", times), Evidence) and weights is None:
+        return known
     if isinstance(times, TaskLog):
         pilot = pilot_in(times)
         if weights is None:
@@ -143,8 +150,6 @@ def _evidence(times: Times, weights: ArrayLike | None) -> Evidence:
         return Pilot(checks.durations(times)[:, None].copy())
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
-    if isinstance(times, EstimatedLaw | Evidence):
-        return times if isinstance(times, Evidence) else times.evidence
     if isinstance(times, Law | str):
         return KnownLaw(times if isinstance(times, Law) else parse_law(times))
     return KnownLaw(from_distribution(times)) if is_distribution(times) else histogram(*times)

@@ -1,16 +1,19 @@
 """Pictures. Each function takes `ax=` and returns the axes; a `*_figure` makes a whole figure."""
 
 from .laws import residual_law, runtime_law, stage_correlation
+from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing, strong_scaling
-from .sheets import advice_figure, forecast_figure, report_figure, trace_figure
+from .sheets import advice_figure, estimates_figure, forecast_figure, report_figure, trace_figure
 from .timelines import occupancy_timeline, runtime_by_start
 
 __all__ = [
     "advice_figure",
+    "estimates_figure",
     "forecast_figure",
     "occupancy",
     "occupancy_timeline",
+    "predicted_against_true",
     "remaining_work",
     "report_figure",
     "residual_law",

@@ -8,9 +8,11 @@ from matplotlib.figure import Figure
 
 from ..forecasting.forecasts import Forecast
 from ..logs import TaskLog
+from ..pilots import Estimates
 from ..report import PostMortem
 from ..sizing import Advice
 from .laws import residual_law, runtime_law
+from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing
 from .timelines import occupancy_timeline, runtime_by_start
@@ -53,6 +55,13 @@ def advice_figure(advice: Advice) -> Figure:
     """The three panels of `sizing`."""
     figure = Figure((7, 8), layout="constrained")
     sizing(advice, ax=figure.subplots(3, sharex=True))
+    return figure
+
+
+def estimates_figure(estimates: Estimates, confidence: float = 0.95) -> Figure:
+    """`predicted_against_true` alone."""
+    figure = Figure(PANEL_INCHES, layout="constrained")
+    predicted_against_true(estimates, confidence, ax=figure.subplots())
     return figure
 
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core import checks
@@ -68,19 +69,27 @@ class Advice(Result, Recommendation, Submittable):
         is_retried = whole.overheads.failure or (
             evidence.posterior and evidence.posterior.has_hangs
         )
-        is_sorted = whole.policy.needs_predictions  # the runner takes the commands as they stand
+        order: dict[str, Any] = {"policy": whole.policy.name}
+        if (ranks := evidence.expected) is not None:
+            # The user's table may be sorted, so the queue never follows it.
+            if self.fraction < 1 and not whole.policy.needs_predictions:
+                ranks = np.random.default_rng(0).random(len(ranks))
+            elif whole.policy.name == "shortest-first":
+                ranks = 1 / ranks
+            order = {"policy": "longest-first", "estimates": ranks.tolist()}
+        elif whole.policy.needs_predictions:  # the runner takes the commands as they stand
+            order = {"notes": ("TODO: Put the commands in the order of your predictions.",)}
         main = Block(
             nodes=self.nodes,
             workers_per_node=self.workers_per_node,
             walltime=self.walltime,
             queue=self.queue,
             stop_at=self.fraction,
-            policy="unordered" if is_sorted else whole.policy.name,
-            notes=("TODO: Put the commands in the order of your predictions.",) * is_sorted,
             retries=whole.overheads.retries if is_retried else 0,
             time_limit=self.time_limit,
             needs=self.needs,
             machine=self.machine,
+            **order,
             **site,
         )
         blocks = [replace(main, part=(k + 1, self.jobs), resumes=k > 0) for k in range(self.jobs)]

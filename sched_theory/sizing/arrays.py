@@ -2,8 +2,12 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, Unpack
+
+import numpy as np
 
 from .._core import checks
 from .._core.display import Result, Rows, Summary, counted, percent, rough
@@ -24,18 +28,21 @@ from .wording import assumptions
 # Tasks are short, and so are bundled, if an element would take no longer than this on average.
 _LONGEST_BUNDLE = 7200.0
 _MOST_ARRAYS = 10
+# In a class of tasks that are known to be short, an element runs about this long.
+_SHORTEST_ELEMENT = 600.0
 
 
 @dataclass(frozen=True)
 class ArrayPart:
     """One array to submit."""
 
-    tasks: range
+    tasks: Sequence[int]
     """Those that it runs, counted from 0."""
     bundle: int
     """The tasks that each element runs in turn."""
     walltime: float
     """The limit for each element."""
+    throttle: int | None = None
 
     @property
     def elements(self) -> int:
@@ -50,6 +57,7 @@ class ArrayAdvice(Submittable, Result):
     ----------
     arrays
         Each array's `tasks`, its `bundle` of tasks an element, and each element's `walltime`.
+        Estimated tasks are split into a few classes, each with arrays of its own.
     walltime, needed
         The limit for a task that runs alone, and the one that `fraction` and `confidence` call
         for. A cap may hold the first below the second.
@@ -77,7 +85,6 @@ class ArrayAdvice(Submittable, Result):
     needs: Needs
     notes: tuple[str, ...]
     _machine: Machine = field(kw_only=True)
-    _asked_throttle: int | None = field(kw_only=True)
 
     @property
     def tasks(self) -> int:
@@ -119,7 +126,6 @@ class ArrayAdvice(Submittable, Result):
         return ["\n".join([*lines, self.notes[0]]), "\n".join(self.notes[1:])]
 
     def _scripts(self, system: str, **site: Any) -> list[str]:
-        throttle = self._asked_throttle and max(self._asked_throttle // len(self.arrays), 1)
         shared: dict[str, Any] = {
             "needs": self.needs,
             "machine": self._machine,
@@ -131,7 +137,7 @@ class ArrayAdvice(Submittable, Result):
                 selection=part.tasks if self.arrays[1:] else None,
                 bundle=part.bundle,
                 walltime=part.walltime,
-                throttle=throttle,
+                throttle=part.throttle,
                 **shared,
             )
             for part in self.arrays
@@ -186,9 +192,24 @@ def advise_array(
     share, level = checks.fraction(fraction, "fraction"), checks.confidence(confidence)
     throttle = None if throttle is None else checks.count(throttle, "throttle")
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
-    singly = Campaign(job, evidence, rules, 1, share, level)
-    sizes = [_Sizes.within(singly, rule, cap) for rule in rules.queues]
-    best = min(sizes, key=lambda each: (each.shortfall, each.waves * each.bundle))
+    whole = Campaign(job, evidence, rules, 1, share, level)
+    classes: dict[Sequence[int], Campaign] = {range(job.tasks): whole}
+    if len(kinds := evidence.classes()) > 1 and (throttle or math.inf) >= len(kinds):
+        classes = {}
+        for rows, kind in kinds:
+            own = replace(job, workload=kind.own_tasks()[1])
+            # The chances that any class overruns add up to what the confidence allows.
+            each = replace(whole.of(own, kind), confidence=1 - (1 - level) / len(kinds))
+            classes[tuple(rows.tolist())] = each
+    plans = (
+        [_Sizes.within(each, rule, cap, len(classes)) for each in classes.values()]
+        for rule in rules.queues
+    )
+    sizes = min(
+        plans,
+        key=lambda plan: (max(s.shortfall for s in plan), sum(s.waves * s.bundle for s in plan)),
+    )
+    best = max(sizes, key=lambda each: (each.shortfall, each.limit))
     if best.shortfall > 1 and best.bundle > 1:
         holder = f"queue {best.rule.name}" if best.rule.name else f"{_MOST_ARRAYS} arrays"
         raise InfeasibleError(
@@ -196,14 +217,12 @@ def advise_array(
             f"{best.bundle:,} tasks for up to {format_duration(best.needed)}, where "
             f"{format_duration(best.limit)} is allowed: leave out --array, to run them in one job"
         )
-    elements = best.campaign.whole
-    if (run_limit := best.limit - elements.overheads.overhead) <= 0:
-        raise ValueError(
-            f"a limit of {format_duration(best.limit)} is used up by start-up: allow more"
-        )
-    at_once = min(throttle or best.elements, best.rule.max_running, best.elements)
-    capped = replace(elements, workload=elements.workload.capped(run_limit))
-    stopped = best.campaign.of(capped, best.campaign.evidence.capped(run_limit)).up_to(1.0)
+    count, hours = sum(each.elements for each in sizes), np.array([each.hours for each in sizes])
+    at_once = min(throttle or count, best.rule.max_running, count)
+    # Where elements must wait, each class gets its share of the places by its work.
+    places = 1 + ((at_once - len(sizes)) * hours / hours.sum()).astype(int).clip(0)
+    places = [each.elements for each in sizes] if at_once == count else places.tolist()
+    runs = list(zip(sizes, places, strict=True))
     part = "all" if share == 1 else f"{percent(share)} of the"
     promise = f"{part} {job.tasks:,} tasks finish with {percent(level)} confidence"
     notes = [
@@ -211,7 +230,7 @@ def advise_array(
         if best.shortfall > 1
         else f"Within the limit, {promise}."
     ]
-    if best.rule.max_running < best.elements:
+    if best.rule.max_running < count:
         notes.append(
             f"Queue {best.rule.name} runs {counted(best.rule.max_running, 'job')} of yours at once."
         )
@@ -220,28 +239,27 @@ def advise_array(
             f"Each element pays for a whole node. Without --array, it runs {room} tasks at once."
         )
     notes += [f"Each task needs {needs}."] * (needs != Needs())
-    size = best.bundle * rules.largest_array(best.rule)
-    size = best.bundle * -(-best.elements // -(-job.tasks // size))
-    alone = best if best.bundle == 1 else _Sizes.of(singly, best.rule, cap, 1)
+    arrays = [
+        part
+        for rows, (each, room) in zip(classes, runs, strict=True)
+        for part in each.arrays(rows, room if at_once < count and (throttle or sizes[1:]) else None)
+    ]
+    alone = best if best.bundle == 1 else _Sizes.of(whole, best.rule, cap, 1)
     return ArrayAdvice(
-        tuple(
-            ArrayPart(range(job.tasks)[first : first + size], best.bundle, best.limit)
-            for first in range(0, job.tasks, size)
-        ),
+        tuple(arrays),
         at_once,
         best.rule.name,
         alone.limit,
         alone.needed,
         share,
         level,
-        best.elements * float(elements.law.sf(run_limit)),
-        stopped.forecast(at_once).makespan(),
-        stopped.walltime(at_once),
-        best.elements * capped.ideal.law.mean() / 3600,
+        sum(each.timeouts for each in sizes),
+        max(each.stopped.forecast(room).makespan() for each, room in runs),
+        max(each.stopped.walltime(room) for each, room in runs),
+        float(hours.sum()),
         needs,
-        (*notes, *assumptions(singly)),
+        (*notes, *assumptions(whole)),
         _machine=rules,
-        _asked_throttle=throttle,
     )
 
 
@@ -256,11 +274,15 @@ class _Sizes:
     limit: float
 
     @classmethod
-    def within(cls, singly: Campaign, rule: QueueRule, cap: float) -> "_Sizes":
+    def within(cls, singly: Campaign, rule: QueueRule, cap: float, classes: int) -> "_Sizes":
         """Bundle short tasks into one array. Long ones go in several, if the queue holds them."""
         job, largest = singly.whole, singly.machine.largest_array(rule)
         bundle = -(-job.tasks // largest)
-        least = -(-job.tasks // min(rule.max_queued, _MOST_ARRAYS * largest))
+        if classes > 1:
+            bundle = min(max(bundle, int(_SHORTEST_ELEMENT / job.law.mean())), job.tasks)
+        room = max(rule.max_queued // classes, 1)
+        least = -(-job.tasks // min(room, _MOST_ARRAYS * largest))
+        bundle = max(bundle, least)
         are_short = bundle > least and bundle * job.law.mean() <= _LONGEST_BUNDLE
         if are_short and (sizes := cls.of(singly, rule, cap, bundle)).shortfall == 1:
             return sizes
@@ -278,6 +300,38 @@ class _Sizes:
         needed = elements.of(attempts).least_walltime
         limit = min(max(rounded_up(min(needed, cap)), rule.min_walltime), cap)
         return cls(elements, rule, bundle, needed, limit)
+
+    def arrays(self, rows: Sequence[int], throttle: int | None) -> list[ArrayPart]:
+        """These tasks in as few equal arrays as the queue allows."""
+        count = -(-self.elements // self.campaign.machine.largest_array(self.rule))
+        size, each = (
+            self.bundle * -(-self.elements // count),
+            throttle and max(throttle // count, 1),
+        )
+        starts = range(0, len(rows), size)
+        return [ArrayPart(rows[n : n + size], self.bundle, self.limit, each) for n in starts]
+
+    @cached_property
+    def stopped(self) -> Campaign:
+        """With every element ending at its limit, if not before."""
+        job, evidence = self.campaign.whole, self.campaign.evidence.capped(self.run_limit)
+        capped = replace(job, workload=job.workload.capped(self.run_limit))
+        return self.campaign.of(capped, evidence).up_to(1.0)
+
+    @property
+    def run_limit(self) -> float:
+        if (left := self.limit - self.campaign.whole.overheads.overhead) <= 0:
+            limit = format_duration(self.limit)
+            raise ValueError(f"a limit of {limit} is used up by start-up: allow more")
+        return left
+
+    @property
+    def hours(self) -> float:
+        return self.elements * self.stopped.whole.ideal.law.mean() / 3600
+
+    @property
+    def timeouts(self) -> float:
+        return self.elements * float(self.campaign.whole.law.sf(self.run_limit))
 
     @property
     def elements(self) -> int:

@@ -85,8 +85,8 @@ class Block(Submission):
     resumes: bool = False
     """Whether it follows another job of the same commands, whose log it then requires."""
     policy: str = "unordered"
-    estimates: str | None = None
-    """For longest-first: the path of a file with a number for each command."""
+    estimates: Sequence[float] = ()
+    """For longest-first: a number for each command. The script holds them."""
     retries: int = 0
     time_limit: float | None = None
     """Seconds after which an attempt is stopped."""
@@ -155,7 +155,7 @@ def block_script(block: Block, scheduler: str) -> str:
         "--part": block.part[1] > 1 and "{}/{}".format(*block.part),
         "--stop-at": checks.fraction(block.stop_at, "stop_at") < 1 and block.stop_at,
         "--policy": block.policy != "unordered" and block.policy,
-        "--estimates": block.estimates,
+        "--estimates": "-" * bool(block.estimates),
         "--retries": block.retries,
         "--time-limit": block.time_limit and f"{block.time_limit:g}s",
         "--log": log,
@@ -166,6 +166,9 @@ def block_script(block: Block, scheduler: str) -> str:
         f"{'--resume' if block.resumes else '$resume'} -- {_quote(block.commands)}",
     ]
     body = ["exec " + " \\\n    ".join(lines)]
+    if block.estimates:
+        body[0] += " << 'ESTIMATES'"
+        body += [*(f"{estimate:.3g}" for estimate in block.estimates), "ESTIMATES"]
     if not block.resumes:
         body[:0] = (
             "# Leave out what a pilot, or an earlier start of this job, has completed.",
@@ -221,10 +224,7 @@ def array_script(array: JobArray, scheduler: str) -> str:
         f'    {{ echo "$file does not hold {array.tasks} commands: size it again" >&2; exit 2; }}',
         _RUN_EACH,
     )
-    script = _script(array, is_slurm, options, notes, body)
-    if len(script) > _LARGEST_SCRIPT:
-        raise ValueError("the list of the array's commands is over 4 MiB: split the commands file")
-    return script
+    return _script(array, is_slurm, options, notes, body)
 
 
 def _numbers(array: JobArray) -> str:
@@ -313,6 +313,8 @@ def _name(job: Submission) -> str | None:
 def _script(
     job: Submission, is_slurm: bool, options: list[str], notes: list[str], body: Sequence[str]
 ) -> str:
+    if sum(map(len, body)) + len(body) > _LARGEST_SCRIPT:
+        raise ValueError("the script's list of its tasks is over 4 MiB: split the commands file")
     prefix = "#SBATCH" if is_slurm else "#PBS"
     comments = (*(f"TODO: {unknown}" for unknown in job.unknowns()), *notes, *job.notes)
     return "\n".join(

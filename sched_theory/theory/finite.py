@@ -9,7 +9,7 @@ from .unordered import RenewalTheory
 
 def finite_theory(job: Job) -> RankedTheory:
     """The theory for the job's policy and overheads, or a closed form where there is one."""
-    if not (job.has_theory or job.policy.needs_predictions):
+    if not (job.policy.has_theory(job.workload) or job.policy.needs_predictions):
         raise ValueError(f"{job.policy.name} is answered only by simulation: use method 'auto'")
     if needs_mean_field(job):
         from .meanfield import MeanField  # loads numba

@@ -42,7 +42,7 @@ class RunRequest(Options):
         "--estimates",
         "--predictions",
         type=click.File(encoding="utf-8-sig"),
-        help="For longest-first: one number a line, for each pipeline.",
+        help="For longest-first: estimate's --out file, or a number a line for each pipeline.",
     )
     pilot: int | None = option(
         "--pilot", type=Count(), help="Run only this many pipelines, drawn at random."

@@ -131,7 +131,7 @@ def size(request: SizeRequest) -> None:
     if script.system:
         load_machine(request.terms.machine).checked_scheduler(script.system)
     count = (
-        count_commands(script.commands) if script.commands and tasks.count is None else tasks.count
+        count_commands(script.commands) if script.commands and tasks.new is None else tasks.count
     )
     with progress_bar("Sizing"):
         evidence, log = tasks.evidence([request.block.policy or "unordered"])
@@ -140,7 +140,7 @@ def size(request: SizeRequest) -> None:
         save_plot(request.output.plot, lambda plots: plots.advice_figure(advice))
         site = script.given("account", "commands", "filesystems")
         scripts = advice.scripts(script.system, **site) if script.system else []
-        notes = script.save(scripts, tasks.times, request.output.as_json)
+        notes = script.save(scripts, tasks.inputs, request.output.as_json)
         if request.output.as_json:
             texts = {"script": scripts[0], "scripts": scripts} if scripts else {}
             output: Summary | dict[str, Any] = advice.as_dict() | texts

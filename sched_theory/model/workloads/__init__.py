@@ -3,6 +3,16 @@
 from .base import Drawn, Workload
 from .draws import Draws
 from .given import GivenTasks
+from .individual import IndividualTasks, TaskLaws
 from .paired import CoupledStages, ResampledTasks
 
-__all__ = ["CoupledStages", "Drawn", "Draws", "GivenTasks", "ResampledTasks", "Workload"]
+__all__ = [
+    "CoupledStages",
+    "Drawn",
+    "Draws",
+    "GivenTasks",
+    "IndividualTasks",
+    "ResampledTasks",
+    "TaskLaws",
+    "Workload",
+]

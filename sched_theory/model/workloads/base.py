@@ -51,6 +51,11 @@ class Workload(ABC):
         return 1.0 if self.correlation is None else copula.score_correlation(self.correlation)
 
     @property
+    def is_one_law(self) -> bool:
+        """Whether `law` says all there is to say about any task, as theory assumes."""
+        return True
+
+    @property
     def has_normal_errors(self) -> bool:
         """Whether `predictability` says all there is to say about the predictions."""
         return True

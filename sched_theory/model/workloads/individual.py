@@ -1,0 +1,140 @@
+"""One law for each task."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._core.checks import Floats, Ints
+from ...laws import Law, copula, from_knots
+from ..overheads import Overheads
+from .base import Drawn, Workload
+from .draws import Draws
+
+_FEWEST_SCALED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class TaskLaws:
+    """Task i takes scale[i] * R ** spread[i], where R has one law for all of them."""
+
+    scale: Floats
+    spread: Floats
+    ratio: Law
+    longest_ratio: float
+    """Past this, which is the longest seen, R counts in proportion. A power could have no mean."""
+    ceiling: float = np.inf
+    """The largest ratios come from short tasks, so they lengthen no task past this time."""
+
+    def __getitem__(self, tasks: Any) -> "TaskLaws":
+        return replace(self, scale=self.scale[tasks], spread=self.spread[tasks])
+
+    def stretched(self, ratios: Floats, spread: Floats) -> Floats:
+        within = np.minimum(ratios, self.longest_ratio)
+        return within**spread * np.maximum(ratios / self.longest_ratio, 1)
+
+    def at(self, ratios: Floats) -> Floats:
+        """The run times at these values of R. The last axis is the task."""
+        return self.scale * self.stretched(ratios, self.spread)
+
+    def drawn(self, ratios: Floats) -> Floats:
+        """`at`, within each task's ceiling."""
+        return np.minimum(self.at(ratios), self.ceilings)
+
+    @cached_property
+    def ceilings(self) -> Floats:
+        """But any task can reach twice its scale, or its 95% ratio at the typical spread."""
+        own = self.stretched(self.ratio.isf(0.05), np.minimum(self.spread, 1))
+        return np.maximum(self.scale * np.maximum(own, 2), self.ceiling)
+
+    @cached_property
+    def kinds(self) -> tuple[Ints, list[Law]]:
+        """Each task's number among a few spreads, and the law of a task of scale 1 for each."""
+        steps, kind = np.unique(np.round(np.log(self.spread) * 16), return_inverse=True)
+        return kind, [self.of_spread(np.exp(step / 16)) for step in steps]
+
+    @cached_property
+    def means(self) -> Floats:
+        (kind, laws), ratios = self.kinds, self.ceilings / self.scale
+        for number, law in enumerate(laws):
+            ratios[kind == number] = law.capped_mean(ratios[kind == number])
+        return self.scale * ratios
+
+    def of_spread(self, spread: float) -> Law:
+        """The law of a task of scale 1."""
+        return replace(self.ratio, times=self.stretched(self.ratio.times, np.array(spread)))
+
+    def groups(self, shares: Floats) -> list[tuple[float, "TaskLaws"]]:
+        """Each group's share and a task like its own, cut at these shares from the longest."""
+        order = np.argsort(-self.at(self.ratio.isf(0.01)))
+        found = []
+        for rows in filter(len, np.split(order, np.ceil(shares * len(order)).astype(np.int64))):
+            spread = np.average(self.spread[rows], weights=self.scale[rows], keepdims=True)
+            task = replace(self, scale=self.scale[rows].mean(keepdims=True), spread=spread)
+            found.append((len(rows) / len(order), task))
+        return found
+
+    @cached_property
+    def mixed(self) -> Law:
+        """The law of a task picked at random."""
+        groups = self.groups(np.r_[np.geomspace(1e-6, 0.1, 40), np.linspace(0.13, 0.97, 29)])
+        laws = [
+            (share, from_knots(task.drawn(self.ratio.times), self.ratio.survival))
+            for share, task in groups
+        ]
+        low = max(min(law.isf(0.999) for _, law in laws), 1e-6 * self.means.mean())
+        t = np.r_[0, np.geomspace(low, max(law.times[-1] for _, law in laws), 2000)]
+        survival = sum(share * law.sf(t) for share, law in laws)
+        law = from_knots(t, survival, f"{len(self.scale):,} estimates")
+        return replace(law, times=law.times * (self.means.mean() / law.mean()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IndividualTasks(Workload):
+    """Exactly these tasks, each with a law of its own. `correlation` is the one they showed."""
+
+    laws: TaskLaws
+    """From the longest expected time to the shortest."""
+    limit: float = np.inf
+
+    @property
+    def is_one_law(self) -> bool:
+        return False
+
+    @property
+    def dimensions(self) -> int:
+        """So many tasks are much like draws from all of their laws."""
+        return 2 * (self.tasks > _FEWEST_SCALED)
+
+    def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
+        rows = rng.permuted(np.tile(np.arange(self.tasks), (runs, 1)), axis=1)
+        times = np.take_along_axis(self.ranked(rng, runs), rows, axis=1)[None]
+        return Drawn(times, times, -1.0 * rows)
+
+    def at_scores(self, scores: Floats) -> Drawn:
+        places, levels = copula.survival(scores)
+        rows = (places * self.tasks).astype(np.int64)
+        times = np.minimum(self.laws[rows].drawn(self.laws.ratio.isf(levels)), self.limit)[None]
+        return Drawn(times, times, -1.0 * rows)
+
+    def shuffled(self, rng: np.random.Generator, runs: int) -> Floats:
+        times = self.ranked(rng, runs)
+        return rng.permuted(times, axis=1, out=times)
+
+    def ranked(self, rng: np.random.Generator, runs: int) -> Floats:
+        ratios = self.laws.ratio.isf_in_place(rng.random((runs, self.tasks)))
+        return np.minimum(self.laws.drawn(ratios), self.limit)
+
+    def resized(self, tasks: int) -> Workload:
+        """Evenly from the longest down, which is the worst that a fair split gives."""
+        if tasks == self.tasks:
+            return self
+        laws = self.laws[np.arange(tasks) * self.tasks // tasks]
+        return replace(self, tasks=tasks, laws=laws)
+
+    def with_overheads(self, overheads: Overheads) -> Workload:
+        return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)
+
+    def capped(self, limit: float) -> Workload:
+        return replace(self, law=self.law.capped(limit), limit=limit)

@@ -1,0 +1,116 @@
+"""Run time from features: a law of growth with size, and extra trees on what that leaves.
+
+log t = log(a + b size ** c) + trees(features) + spread(features) * z. Each task of the history is
+predicted by the trees that did not see it, so its z is as large as a new task's will be.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.checks import Floats
+from ..laws.copula import rank_correlation
+from . import fitted
+from .features import Features
+
+_MOST_ROWS = 50_000
+_BLOCKS = 30
+
+
+class Regression(NamedTuple):
+    """One value a task: the history's first, and then the new ones. All are logs."""
+
+    centre: Floats
+    spread: Floats
+    """1 for the typical task."""
+    beyond: Floats
+    """How far a task's size exceeds any in the history."""
+
+
+def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> Regression:
+    """A killed task is taken to need the mean of the longer errors, as Buckley and James do."""
+    seen = len(logs)
+    for _ in range(2 * is_killed.any()):
+        growth = _growth([amount[:seen] for amount in features.amounts], logs, seen)[0]
+        centre = growth + _forest(np.c_[features.matrix[:seen], growth], logs - growth, 30, 2)
+        errors = np.sort(logs - centre)
+        longer = np.cumsum(errors[::-1])[::-1] / np.arange(seen, 0, -1)
+        logs = np.where(is_killed, centre + longer[errors.searchsorted(logs - centre)], logs)
+    growth, beyond = _growth(features.amounts, logs, len(features.matrix))
+    inputs = np.c_[features.matrix, growth.astype(np.float32)]
+    centre = growth + _forest(inputs, logs - growth[:seen], 80, 2)
+    errors = np.abs(logs - centre[:seen])
+    inputs[:, -1] = centre
+    spread = _forest(inputs, errors, 30, max(8, round(seen**0.5 / 2))) / (errors.mean() or 1)
+    spread = (spread + fitted.SPREAD_FLOOR) / (1 + fitted.SPREAD_FLOOR)
+    return Regression(centre, np.minimum(spread, fitted.MOST_SPREAD), beyond)
+
+
+def _growth(amounts: list[Floats], logs: Floats, tasks: int) -> tuple[Floats, Floats]:
+    """By the column, or the sum of the large columns, that fits best; and the reach beyond it."""
+    from scipy.optimize import least_squares  # slow to import
+
+    seen, fits = len(logs), []
+    large = [amount for amount in amounts if amount[:seen].max() > 1000]
+    sizes = amounts + [np.sum(large, axis=0)] * (len(large) > 1)
+    rising = sorted(
+        ((rank_correlation(size[:seen], logs), n) for n, size in enumerate(sizes)), reverse=True
+    )
+    beyond: Any = 0.0
+    for place, (correlation, number) in enumerate(rising):
+        if correlation < max(0.15, 3 / seen**0.5):
+            break
+        size = np.log(sizes[number] / sizes[number][:seen].max() + 1e-12)
+        beyond = np.maximum(beyond, size * min(correlation / rising[0][0], 1))
+        if place < 3 or number == len(amounts):
+            rows = slice(0, seen, 1 + seen // 2000)
+
+            def curve(p: Floats, size: Floats = size[rows]) -> Floats:
+                return np.logaddexp(p[0], p[1] + p[2] * size)
+
+            start, bounds = [*np.quantile(logs, [0.1, 0.99]), 1], ([-250, -250, 0.3], [250, 250, 3])
+            fit = least_squares(
+                lambda p, rows=rows, curve=curve: curve(p) - logs[rows],
+                start,
+                bounds=bounds,
+                loss="soft_l1",
+                f_scale=0.3,
+            )
+            fits.append((fit.cost, place, curve(fit.x, size)))
+    growth = min(fits)[2] if fits else np.full(tasks, logs.mean())
+    return growth, beyond + np.zeros(tasks)
+
+
+def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floats:
+    """Predict every row. The first rows have a `target`, and only trees that left them out count.
+
+    Rows are left out in blocks, as neighbours in a history are often near copies.
+    """
+    from sklearn.tree import ExtraTreeRegressor  # slow to import
+
+    inputs, seen = np.ascontiguousarray(inputs, np.float32), len(target)
+    block = np.arange(seen) * _BLOCKS // seen
+    rng = np.random.default_rng(0)
+    # Each block is left out of one tree in four.
+    left_out = np.concatenate(
+        [rng.permutation(_BLOCKS) % 4 == np.arange(4)[:, None] for _ in range(-(-trees // 4))]
+    )
+
+    def predict(number: int) -> Floats:
+        (rows,) = np.nonzero(~left_out[number][block])
+        rows = np.random.default_rng(number).permutation(rows)[
+            : min(len(rows) * 4 // 5, _MOST_ROWS)
+        ]
+        tree = ExtraTreeRegressor(min_samples_leaf=leaf, random_state=number)
+        found = tree.fit(inputs[rows], target[rows]).predict(inputs, check_input=False)
+        found[:seen] *= 4 * left_out[number][block]
+        return found
+
+    total = np.zeros(len(inputs))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        for first in range(0, len(left_out), 4):  # so that few predictions are held at once
+            total += sum(pool.map(predict, range(first, first + 4)))
+    return total / len(left_out)
