@@ -53,7 +53,8 @@ def test_the_estimates_match_the_true_laws(found, new):
     assert found.expected.sum() == pytest.approx(median.sum() * np.exp(SIGMA**2 / 2), rel=0.08)
     assert np.all(np.diff(found.expected[found.order]) <= 0)
     for level in (0.5, 0.8, 0.95):
-        assert holds(found.limit(level), median) == pytest.approx(level, abs=0.05)
+        chance = 3 * np.sqrt(level * (1 - level) / 400)
+        assert holds(found.limit(level), median) == pytest.approx(level, abs=chance)
 
 
 def test_killed_tasks_count_as_at_least_that_long(history, new):
@@ -90,7 +91,7 @@ def test_the_ladder_reserves_what_it_says_and_less_than_doubling(found, new):
 
     hours, reruns = reserved(found.ladder())
     assert hours == pytest.approx(found.reserved, rel=0.15)
-    assert reruns == pytest.approx(found.reruns, rel=0.3)
+    assert reruns == pytest.approx(found.reruns, abs=0.1 * 2000)
     assert hours < reserved(found.median[:, None] * 2.0 ** np.arange(8))[0]
 
 

@@ -32,24 +32,31 @@ class Regression(NamedTuple):
 
 def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> Regression:
     """A killed task is taken to need the mean of the longer errors, as Buckley and James do."""
-    seen = len(logs)
-    for _ in range(2 * is_killed.any()):
-        growth = _growth([amount[:seen] for amount in features.amounts], logs, seen)[0]
-        centre = growth + _forest(np.c_[features.matrix[:seen], growth], logs - growth, 30, 2)
-        errors = np.sort(logs - centre)
-        longer = np.cumsum(errors[::-1])[::-1] / np.arange(seen, 0, -1)
-        logs = np.where(is_killed, centre + longer[errors.searchsorted(logs - centre)], logs)
-    growth, beyond = _growth(features.amounts, logs, len(features.matrix))
+    seen, bounds = len(logs), logs
+    for attempt in range(4 * is_killed.any()):
+        growth = _growth(
+            [each[:seen] for each in features.amounts], logs, is_killed & (attempt == 0), seen
+        )[0]
+        logs = logs if attempt else np.where(is_killed, np.maximum(growth, bounds), bounds)
+        centre = growth + _forest(np.c_[features.matrix[:seen], growth], logs - growth, 16, 4)
+        errors = np.sort(np.r_[logs - centre, (bounds - centre).max()])
+        longer = np.cumsum(errors[::-1])[::-1] / np.arange(seen + 1, 0, -1)
+        logs = np.where(is_killed, centre + longer[errors.searchsorted(bounds - centre)], bounds)
+    growth, beyond = _growth(features.amounts, logs, np.zeros(seen, bool), len(features.matrix))
     inputs = np.c_[features.matrix, growth.astype(np.float32)]
     centre = growth + _forest(inputs, logs - growth[:seen], 80, 2)
     errors = np.abs(logs - centre[:seen])
+    # What was put in for a killed task is less sure than what was seen.
+    errors[is_killed] = np.maximum(errors[is_killed], 2 * errors[~is_killed].mean())
     inputs[:, -1] = centre
     spread = _forest(inputs, errors, 30, max(8, round(seen**0.5 / 2))) / (errors.mean() or 1)
     spread = (spread + fitted.SPREAD_FLOOR) / (1 + fitted.SPREAD_FLOOR)
     return Regression(centre, np.minimum(spread, fitted.MOST_SPREAD), beyond)
 
 
-def _growth(amounts: list[Floats], logs: Floats, tasks: int) -> tuple[Floats, Floats]:
+def _growth(
+    amounts: list[Floats], logs: Floats, is_bound: NDArray[np.bool_], tasks: int
+) -> tuple[Floats, Floats]:
     """By the column, or the sum of the large columns, that fits best; and the reach beyond it."""
     from scipy.optimize import least_squares  # slow to import
 
@@ -60,6 +67,7 @@ def _growth(amounts: list[Floats], logs: Floats, tasks: int) -> tuple[Floats, Fl
         ((rank_correlation(size[:seen], logs), n) for n, size in enumerate(sizes)), reverse=True
     )
     beyond: Any = 0.0
+    most = np.where(is_bound, 0, np.inf)  # a curve above a lower bound has no error there
     for place, (correlation, number) in enumerate(rising):
         if correlation < max(0.15, 3 / seen**0.5):
             break
@@ -73,7 +81,7 @@ def _growth(amounts: list[Floats], logs: Floats, tasks: int) -> tuple[Floats, Fl
 
             start, bounds = [*np.quantile(logs, [0.1, 0.99]), 1], ([-250, -250, 0.3], [250, 250, 3])
             fit = least_squares(
-                lambda p, rows=rows, curve=curve: curve(p) - logs[rows],
+                lambda p, rows=rows, curve=curve: np.minimum(curve(p) - logs[rows], most[rows]),
                 start,
                 bounds=bounds,
                 loss="soft_l1",

@@ -77,7 +77,8 @@ class Scheduler:
 
     def open_tasks(self) -> tuple[ShellTask, ...]:
         pairs = zip(self.plan.tasks, self.states, strict=True)
-        return tuple(task for task, state in pairs if state is State.OPEN)
+        tasks = (task for task, state in pairs if state is State.OPEN)
+        return tuple(sorted(tasks, key=lambda task: -(task.estimate or 0)))
 
     def has_ready(self, backend: Backend) -> bool:
         return bool(self._ready[backend])
