@@ -11,7 +11,7 @@ import numpy as np
 from workloads import random_law
 
 import sched_theory as st
-from sched_theory.kernels import list_scheduling, tournament
+from sched_theory.kernels import replicated
 
 FRACTIONS = np.array([0.5, 0.7, 0.9, 0.99, 0.999, 1.0])
 POLICIES = ["unordered", "longest-first", "shortest-first"]
@@ -39,8 +39,7 @@ def brute_force(draw, tasks, workers, policy):
         times = draw(rng, size * tasks).reshape(size, tasks)
         if policy != "unordered":
             times = np.sort(times, axis=1)[:, :: -1 if policy == "longest-first" else 1].copy()
-        list_scheduling.finish_in_place(times, workers, *tournament.empty_tree(workers))
-        times[:, -workers:].sort(axis=1)
+        replicated.finish(times, workers)
         samples.append(times[:, ranks - 1])
     samples = np.concatenate(samples)
     sides = np.array([0, -2, 2]) / math.sqrt(len(samples))

@@ -21,3 +21,9 @@ extern "C" void schedule(const double* durations, int64_t tasks, int64_t workers
         free_at.emplace(end[i], w);
     }
 }
+
+extern "C" void schedule_each(const double* rows, int64_t runs, int64_t tasks, int64_t workers,
+                              double* start, double* end, int64_t* worker) {
+    for (int64_t run = 0; run < runs; ++run)
+        schedule(rows + run * tasks, tasks, workers, start, end, worker);
+}

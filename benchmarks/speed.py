@@ -17,6 +17,15 @@ M, N = 104_448, 26_112
 LAW = "gamma:mean=37m,sd=12m"
 FRACTIONS = [0.99, 0.999, 0.9999, 1]
 POLICIES = ["unordered", "longest-first", "shortest-first"]
+JOBS = [
+    (200, 16),
+    (1000, 32),
+    (2000, 500),
+    (10**4, 100),
+    (M, N),
+    (10**6, 10**4),
+    (2 * 10**6, 10**5),
+]
 BASELINE = compile_cpp("baseline.cpp")
 rng = np.random.default_rng()
 
@@ -30,6 +39,12 @@ def cpp(durations, workers):
     sizes = ctypes.c_int64(len(durations)), ctypes.c_int64(workers)
     BASELINE.schedule(durations.ctypes, *sizes, start.ctypes, end.ctypes, worker.ctypes)
     return start, end, worker
+
+
+def cpp_runs(rows, workers):
+    start, end, worker = (np.empty(rows.shape[1], kind) for kind in (float, float, np.int64))
+    sizes = map(ctypes.c_int64, (*rows.shape, workers))
+    BASELINE.schedule_each(rows.ctypes, *sizes, start.ctypes, end.ctypes, worker.ctypes)
 
 
 def with_heapq(durations, workers):
@@ -94,6 +109,29 @@ def replications():
         )
 
 
+def sizes():
+    laws = {"gamma": LAW, "Pareto": "pareto:shape=1.5,mean=10m", "pilot": np.ceil(gamma(1000))}
+    print(
+        "simulate, unordered: times faster than C++\n" + " " * 18 + "".join(f"{k:>9}" for k in laws)
+    )
+    table = []
+    for tasks, workers in JOBS:
+        table.append([])
+        for law in map(st.runtimes, laws.values()):
+            runs, turns = 4 * 10**7 // tasks, max(200_000 // tasks, 1)
+            job = partial(st.simulate, law, tasks=tasks, workers=workers, runs=runs)
+            # Fresh times for each turn, or the processor would learn the peer's branches.
+            drawn = law.sample(turns * tasks).reshape(turns, tasks)
+            ours, peer = best_times(
+                lambda job=job: job().makespan(FRACTIONS),
+                partial(cpp_runs, drawn, workers),
+                repeats=2,
+            )
+            table[-1].append(peer / turns / (ours / runs))
+        print(f"{tasks:>10,}{workers:>8,}" + "".join(f"{x:9.1f}" for x in table[-1]))
+    print(f"geometric mean {np.exp(np.log(table).mean()):.1f}, least {np.min(table):.1f}\n")
+
+
 def forecasts():
     def ask(times, tasks, workers, policy):
         f = st.forecast(times, tasks=tasks, workers=workers, policy=policy)
@@ -133,6 +171,6 @@ def command_line():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernel, replications, forecasts, command_line)}
+    parts = {part.__name__: part for part in (kernel, replications, sizes, forecasts, command_line)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

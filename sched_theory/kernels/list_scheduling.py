@@ -6,7 +6,7 @@ from numba import uint64
 
 from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
-from .intrinsics import as_key, as_time, select
+from .intrinsics import as_key, as_time
 from .tournament import play_all, replay
 
 
@@ -49,25 +49,3 @@ def assign(
         finish = now + durations[task]
         start[task], end[task], who[task] = now, finish, worker
         key, worker = replay(keys, owners, worker, finish)
-
-
-@compiled
-def finish_in_place(runs: Floats, workers: int, keys: Any, owners: Any, gap: float = 0.0) -> None:
-    """Replace each row of durations by its finish times: in order, but for the last `workers`.
-
-    Launches are at least `gap` apart.
-    """
-    leaves, bulk = len(keys) // 2, runs.shape[1] - workers
-    for run in range(len(runs)):
-        row = runs[run]
-        for leaf in range(workers):
-            keys[leaves + leaf] = as_key(row[leaf] + leaf * gap)  # a sum is never -0.0
-        key, worker = play_all(keys, owners)
-        launched = (workers - 1) * gap
-        for done in range(uint64(bulk)):
-            row[done] = as_time(key)
-            earliest = as_key(launched + gap)
-            launched = as_time(select(key < earliest, earliest, key))
-            key, worker = replay(keys, owners, worker, launched + row[done + uint64(workers)])
-        for leaf in range(workers):
-            row[bulk + leaf] = as_time(keys[leaves + leaf])

@@ -15,6 +15,7 @@ from .._core.compiling import compiled, inlined
 from . import bitsets, tournament
 from .bitsets import NONE, Sets
 from .intrinsics import as_key, as_time
+from .sorting import stable_order
 
 
 class Runs(NamedTuple):
@@ -36,11 +37,17 @@ def run(times: Floats, priority: Floats, workers: int, gap: float) -> Runs:
     stages, count, pipelines = times.shape
     order = np.empty(times.shape, np.int64)
     for stage, keys in enumerate(priority):
-        order[stage] = np.argsort(keys)[:, ::-1] if keys.any() else np.arange(pipelines)
+        order[stage] = _falling_order(keys) if keys.any() else np.arange(pipelines)
     runs = Runs(np.empty((count, pipelines)), *np.empty((2, count, stages * pipelines)))
     waiting, tree = bitsets.empty_sets(1, stages * pipelines), tournament.empty_tree(workers)
     _run_all(times, order, workers, gap, waiting, *tree, runs)
     return runs
+
+
+def _falling_order(keys: Floats) -> Ints:
+    if keys.shape[1] < 2000:
+        return np.argsort(keys)[:, ::-1]
+    return np.array([stable_order(row)[::-1] for row in keys])
 
 
 @compiled

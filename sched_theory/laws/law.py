@@ -121,6 +121,21 @@ class Law(Result):
         invert_in_place(levels.reshape(-1), *self._quantile_table)
         return levels
 
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+        """`sample`, compiled, for many run times."""
+        from ..kernels import draws  # loads numba
+
+        times = np.empty(shape)
+        draws.draw(draws.generators(rng), self.alias_table, times.reshape(-1))
+        return times
+
+    @cached_property
+    def alias_table(self) -> Floats:
+        """What the kernels draw from."""
+        from ..kernels.draws import alias_table
+
+        return alias_table(*(np.array(each, float) for each in (self.times, self.survival)))
+
     def capped(self, limit: float) -> "Law":
         """The law of min(run time, limit)."""
         below = self.times < limit

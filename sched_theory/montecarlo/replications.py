@@ -14,6 +14,7 @@ from numba import config
 
 from .._core.checks import MAX_COUNT, Floats, Ints
 from .._core.memory import memory_allowed, require_memory
+from ..kernels.replicated import idle_times
 from ..model.job import Job
 from .blocks import RunBlock, run_block
 
@@ -61,18 +62,11 @@ class Replications:
             )
 
     def outcomes(self, ranks: Ints) -> Outcomes:
-        """T_k and the idle time up to it, in every run."""
+        """T_k and the idle time up to it, in every run, for rising ranks."""
         job = self.job
-        drained = np.maximum(ranks - job.bulk, 0)
 
         def measure(block: RunBlock) -> tuple[Floats, Floats, Floats, Ints]:
-            runs = block.ends
-            makespan = runs[:, ranks - 1]
-            # Between the j-th finish of the drain and the next, j workers wait.
-            waits = np.zeros((len(runs), job.active + 1))
-            np.subtract(runs[:, job.bulk + 1 :], runs[:, job.bulk : -1], out=waits[:, 2:])
-            waits[:, 2:] *= np.arange(1.0, job.active)
-            idle = waits.cumsum(axis=1, out=waits)[:, drained]
+            makespan, idle = block.ends[:, ranks - 1], idle_times(block.ends, job.bulk, ranks)
             if job.overheads.gap:
                 free, start = self._launches(block)
                 held_up = np.sum(start - free, 1)
@@ -84,7 +78,7 @@ class Replications:
             idle += (job.workers - job.active) * makespan
             return makespan, idle, block.longest, block.longest_rank
 
-        return Outcomes(*map(np.concatenate, zip(*self._map(measure), strict=True)))
+        return Outcomes(*map(np.concatenate, zip(*self._map(measure, ranks), strict=True)))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""
@@ -95,21 +89,24 @@ class Replications:
                 [np.sort(times, axis=None).searchsorted(t, "right") for times in events]
             )
 
-        freed, started, done, drained = sum(self._map(measure), np.zeros((4, len(t)))) / self.runs
+        counts = sum(self._map(measure, np.zeros(0, np.int64)), np.zeros((4, len(t))))
+        freed, started, done, drained = counts / self.runs
         return done, self.job.active - drained - (freed - started)
 
     def _launches(self, block: RunBlock) -> tuple[Floats, Floats]:
         """When each task's worker was free, and when the launcher started it."""
         free = block.free()
+        if not self.job.overheads.gap:
+            return free, free
         turn = self.job.overheads.gap * np.arange(free.shape[1])
         return free, turn + np.maximum.accumulate(free - turn, axis=1)
 
-    def _map(self, measure: Callable[[RunBlock], Measured]) -> Iterator[Measured]:
+    def _map(self, measure: Callable[[RunBlock], Measured], ranks: Ints) -> Iterator[Measured]:
         size = max(_TASKS_PER_BLOCK // self.job.tasks, 1)
 
         def measured_from(first: int) -> Measured:
             rng = np.random.Generator(np.random.SFC64([first, self.seed]))
-            return measure(run_block(self.job, rng, min(size, self.runs - first)))
+            return measure(run_block(self.job, rng, min(size, self.runs - first), ranks))
 
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)

@@ -25,17 +25,18 @@ class Draws(Workload):
         return self._with_predictions(Drawn(times, times), scores)
 
     def shuffled(self, rng: np.random.Generator, runs: int) -> Floats:
-        return self.law.isf_in_place(rng.random((runs, self.tasks)))
+        return self.law.draw(rng, (runs, self.tasks))
 
     def ranked(self, rng: np.random.Generator, runs: int) -> Floats:
         if not self.has_normal_errors:
             return super().ranked(rng, runs)
-        if self.predictability == 1:
-            levels = rng.random((runs, self.tasks))
-            levels.sort()  # rising survival is falling time
-        else:
-            predicted, noise = rng.standard_normal((2, runs, self.tasks))
-            levels = copula.survival(self._predicted(-np.sort(predicted), noise))
+        from ...kernels import draws  # loads numba
+
+        levels = np.empty((runs, self.tasks))
+        draws.rising_levels(draws.generators(rng), levels)  # rising survival is falling time
+        if self.predictability < 1:
+            noise = rng.standard_normal(levels.shape)
+            levels = copula.survival(self._predicted(-ndtri(np.maximum(levels, 1e-300)), noise))
         return self.law.isf_in_place(levels)
 
     def resized(self, tasks: int) -> Workload:

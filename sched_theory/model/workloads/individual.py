@@ -123,7 +123,7 @@ class IndividualTasks(Workload):
         return rng.permuted(times, axis=1, out=times)
 
     def ranked(self, rng: np.random.Generator, runs: int) -> Floats:
-        ratios = self.laws.ratio.isf_in_place(rng.random((runs, self.tasks)))
+        ratios = self.laws.ratio.draw(rng, (runs, self.tasks))
         return np.minimum(self.laws.drawn(ratios), self.limit)
 
     def resized(self, tasks: int) -> Workload:

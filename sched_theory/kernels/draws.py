@@ -1,0 +1,127 @@
+"""Random numbers from 64 generators side by side, and run times from those by Walker's alias table.
+
+Each generator is Doty-Humphrey's SFC64, whose shifts and sums any vector unit can do.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import int64, uint64
+
+from .._core.checks import Floats
+from .._core.compiling import compiled, inlined
+from .intrinsics import as_key, as_time
+
+LANES = 64
+CHUNK = 1024
+"""Numbers are made this many at a time, so that they stay in the nearest cache."""
+_ONE = 0x3FF << 52  # the bits of 1.0
+_ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
+_WHOLE = 2.0**52  # the lowest bits of this float count in ones
+
+
+def generators(rng: np.random.Generator) -> Any:
+    """Three words of state and a counter for each lane, and then room for a chunk of output."""
+    return np.concatenate([rng.bit_generator.random_raw(4 * LANES), np.empty(CHUNK, np.uint64)])
+
+
+@inlined
+def _refill(state: Any) -> None:
+    for first in range(4 * LANES, 4 * LANES + CHUNK, LANES):
+        out = state[first : first + LANES]
+        for lane in range(LANES):
+            a, b, c = state[lane], state[LANES + lane], state[2 * LANES + lane]
+            out[lane] = word = a + b + state[3 * LANES + lane]
+            state[lane], state[LANES + lane] = b ^ (b >> uint64(11)), c + (c << uint64(3))
+            state[2 * LANES + lane] = (c << uint64(24) | c >> uint64(40)) + word
+            state[3 * LANES + lane] += uint64(1)
+
+
+@inlined
+def _fraction(word: Any) -> float:
+    """In [0, 1), from the highest 52 bits."""
+    return as_time(int64(word >> uint64(12)) | _ONE) - 1
+
+
+@compiled
+def alias_table(times: Floats, survival: Floats) -> Floats:
+    """Equally likely slots, which each hold parts of at most two of the law's straight pieces.
+
+    A row is the share of the first part, and for each part its least time and its slope.
+    """
+    (pieces,) = np.nonzero(survival[:-1] - survival[1:] > 1e-100)
+    slots = 2
+    while slots < len(pieces):
+        slots *= 2
+    mass, low, width = np.zeros(slots), np.zeros(slots), np.zeros(slots)
+    for slot, piece in enumerate(pieces):
+        mass[slot] = slots * (survival[piece] - survival[piece + 1])
+        low[slot], width[slot] = times[piece], times[piece + 1] - times[piece]
+    table, donor = np.zeros((slots, 5)), np.argmax(mass)
+    small = [slot for slot in range(slots) if mass[slot] < 1 and slot != donor]
+    large = [donor] + [slot for slot in range(slots) if mass[slot] >= 1 and slot != donor]
+    while small or large:
+        # What rounding leaves over goes to the heaviest piece, which gives last.
+        own = small.pop() if small else large.pop()
+        other = large[-1] if large else own
+        share = min(mass[own], 1.0) if other != own else 1.0
+        table[own, 0], table[own, 1], table[own, 3] = share, low[own], low[other]
+        table[own, 2], table[own, 4] = width[own] / (share or 1), width[other] / (1 - share or 1)
+        mass[other] -= 1 - share
+        if mass[other] < 1 and other != donor:
+            small.append(int(large.pop()))
+    return table
+
+
+@compiled
+def draw(state: Any, table: Floats, out: Floats) -> None:
+    """Fill `out` with independent run times."""
+    bits, cells = uint64(np.log2(len(table)) + 0.5), table.reshape(-1)
+    for first in range(0, len(out), CHUNK):
+        _refill(state)
+        words, part = state[4 * LANES :], out[first : first + CHUNK]
+        for i in range(len(part)):
+            part[i] = _fraction(words[i] << bits)
+        for i in range(len(part)):
+            row = uint64(5) * (words[i] >> (uint64(64) - bits))
+            side = uint64(part[i] >= cells[row])
+            row += uint64(2) * side
+            part[i] = cells[row + uint64(1)] + cells[row + uint64(2)] * abs(part[i] - int64(side))
+
+
+@compiled
+def rising_levels(state: Any, runs: Floats) -> None:
+    """Fill each row with sorted uniform draws, which are scaled sums of exponential ones."""
+    flat, last = runs.reshape(-1), np.empty(len(runs))
+    _exponentials(state, flat)
+    _exponentials(state, last)
+    for run in range(len(runs)):
+        row, total = runs[run], 0.0
+        for i in range(len(row)):
+            total += row[i]
+            row[i] = total
+        scale = (1 - 1e-15) / (total + last[run])
+        for i in range(len(row)):
+            row[i] *= scale
+
+
+@compiled
+def _exponentials(state: Any, out: Floats) -> None:
+    for first in range(0, len(out), CHUNK):
+        _refill(state)
+        words, part = state[4 * LANES :], out[first : first + CHUNK]
+        for i in range(len(part)):
+            part[i] = -_log(1 - _fraction(words[i]))
+
+
+@inlined
+def _log(x: float) -> float:
+    """For 0 < x <= 1. The C library's has branches, so no loop around it is vectorised."""
+    halvings = int64(uint64(_ROOT_HALF + 2**52 - 1 - as_key(x)) >> uint64(52))
+    near_one = as_time(as_key(x) + (halvings << 52))
+    s = (near_one - 1) / (near_one + 1)
+    q = s * s
+    r = q * q
+    series = 1 + r * (1 / 5 + r * (1 / 9 + r * (1 / 13 + r * (1 / 17))))
+    series += q * (1 / 3 + r * (1 / 7 + r * (1 / 11 + r * (1 / 15))))
+    return 2 * s * series - (as_time(as_key(_WHOLE) | halvings) - _WHOLE) * np.log(2.0)

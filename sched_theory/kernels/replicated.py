@@ -1,0 +1,129 @@
+"""Many runs of tasks in a given order. Each row of durations is replaced by its finish times."""
+
+import numpy as np
+from numba import uint64
+
+from .._core.checks import Floats, Ints
+from .._core.compiling import compiled
+from . import tournament, vectors
+from .intrinsics import as_key, as_time, select
+from .vectors import WIDTH
+
+MOST_IN_LANES = 128
+"""With more workers than this, a step through all their clocks costs more than one up a tree."""
+
+
+def has_lanes(runs: int, workers: int) -> bool:
+    return workers * WIDTH <= MOST_IN_LANES * min(runs, WIDTH)
+
+
+def finish(runs: Floats, workers: int, gap: float = 0.0) -> None:
+    """The finish times rise. Launches are at least `gap` apart."""
+    bulk, done = runs.shape[1] - workers, 0
+    runs[:, :workers] += gap * np.arange(workers)  # a sum is never -0.0
+    if has_lanes(len(runs), workers):
+        runs[:, :workers].sort()
+        _in_lanes(runs, workers, gap)
+        return
+    # A batch is the tasks that start before any of them ends. They take the sorted clocks in turn.
+    tree, stretch = None, workers
+    while True:
+        runs[:, done : done + workers].sort()
+        if done == bulk:
+            return
+        size = 0 if gap else _batch_size(runs, done, workers)
+        if size >= min(max(workers // 3, 2000 // len(runs)), bulk - done):
+            runs[:, done + workers : done + workers + size] += runs[:, done : done + size]
+            stretch = workers
+        else:  # too few to repay a sort, so the tree takes over, for longer each time
+            stretch *= 2
+            size = bulk - done if gap else min(max(stretch, 4000 // len(runs)), bulk - done)
+            _by_tree(
+                runs, done, size, workers, gap, *(tree := tree or tournament.empty_tree(workers))
+            )
+        done += size
+
+
+@compiled
+def _batch_size(runs: Floats, done: int, workers: int) -> int:
+    """The largest that suits every run."""
+    size = min(workers, runs.shape[1] - workers - done)
+    for run in range(len(runs)):
+        clocks, durations, first_end = runs[run, done:], runs[run, done + workers :], as_key(np.inf)
+        for task in range(size):
+            if as_key(clocks[task]) > first_end:
+                size = task
+                break
+            first_end = min(first_end, as_key(clocks[task] + durations[task]))
+    return size
+
+
+@compiled
+def _by_tree(
+    runs: Floats, done: int, size: int, workers: int, gap: float, keys: Ints, owners: Ints
+) -> None:
+    leaves = len(keys) // 2
+    for run in range(len(runs)):
+        row = runs[run, done:]
+        for leaf in range(workers):
+            keys[leaves + leaf] = as_key(row[leaf])
+        key, worker = tournament.play_all(keys, owners)
+        launched = (workers - 1) * gap
+        for task in range(uint64(size)):
+            row[task] = as_time(key)
+            earliest = as_key(launched + gap)
+            launched = as_time(select(key < earliest, earliest, key))
+            end = launched + row[task + uint64(workers)]
+            key, worker = tournament.replay(keys, owners, worker, end)
+        for leaf in range(workers):
+            row[size + leaf] = as_time(keys[leaves + leaf])
+
+
+@compiled
+def _in_lanes(runs: Floats, workers: int, gap: float) -> None:
+    """One run in each lane. The clocks stay sorted, as each new end sinks through them."""
+    tasks, stretch = runs.shape[1], 256
+    # The tasks of a stretch follow the clocks, as they do in a row.
+    tile, launcher = np.empty((workers + stretch, WIDTH)), np.full((2, WIDTH), gap)
+    for first in range(0, len(runs), WIDTH):
+        rows = runs[first : first + WIDTH]
+        launcher[1], tile[:] = (workers - 1) * gap, 0.0
+        pause, launched = vectors.load(launcher, 0), vectors.load(launcher, 1)
+        for done in range(0, tasks - workers, stretch):
+            size = min(stretch, tasks - workers - done)
+            for lane in range(len(rows)):
+                row = rows[lane, done:]
+                for i in range(workers + size):
+                    tile[i, lane] = row[i]
+            for task in range(size):
+                launched = vectors.most(vectors.add(launched, pause), vectors.load(tile, task))
+                end = vectors.add(launched, vectors.load(tile, task + workers))
+                later = end
+                for place in range(task + workers - 1, task, -1):
+                    clock = vectors.load(tile, place)
+                    vectors.store(tile, place + 1, vectors.most(clock, later))
+                    later = vectors.least(clock, end)
+                vectors.store(tile, task + 1, later)
+            for lane in range(len(rows)):
+                row = rows[lane, done:]
+                for i in range(workers + size):
+                    row[i] = tile[i, lane]
+
+
+@compiled
+def idle_times(runs: Floats, bulk: int, ranks: Ints) -> Floats:
+    """Up to each of the rising ranks: the waits of the workers whose last task has ended.
+
+    A row need only be in order at those ranks, and where the drain begins.
+    """
+    idle = np.zeros((len(runs), len(ranks)))
+    for run in range(len(runs)):
+        row, total, counted, before = runs[run], 0.0, bulk, 0.0
+        for column, rank in enumerate(ranks):
+            if rank > bulk:
+                until = row[rank - 1]
+                total += (counted - bulk) * (until - before)
+                for task in range(uint64(counted), uint64(rank)):
+                    total += until - row[task]
+                idle[run, column], counted, before = total, rank, until
+    return idle
