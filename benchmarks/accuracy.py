@@ -39,7 +39,7 @@ def brute_force(draw, tasks, workers, policy):
         times = draw(rng, size * tasks).reshape(size, tasks)
         if policy != "unordered":
             times = np.sort(times, axis=1)[:, :: -1 if policy == "longest-first" else 1].copy()
-        replicated.finish(times, workers)
+        replicated.finish(times, workers, ranks - 1)
         samples.append(times[:, ranks - 1])
     samples = np.concatenate(samples)
     sides = np.array([0, -2, 2]) / math.sqrt(len(samples))

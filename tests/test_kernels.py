@@ -44,7 +44,7 @@ def test_a_given_order_ends_exactly_as_its_schedule(law, order, runs, workers):
     rows = st.runtimes(law).sample(runs * 10_000, rng=3).reshape(runs, -1)
     rows = np.sort(rows)[:, ::order].copy() if order else rows
     expected = [np.sort(st.schedule(row, workers).end) for row in rows]
-    replicated.finish(rows, workers)
+    replicated.finish(rows, workers, np.arange(10_000))
     assert np.array_equal(rows, expected)
 
 
@@ -61,7 +61,7 @@ def test_the_alias_table_holds_the_mean_of_a_heavy_tail():
     law = st.runtimes("pareto:shape=1.1,min=1m")
     share, low, slope, other_low, other_slope = law.alias_table.T
     rest = 1 - share
-    means = share * (low + slope * share / 2) + rest * (other_low + other_slope * rest / 2)
+    means = share * (low + slope * share / 2) + rest * (other_low + other_slope * (1 - rest / 2))
     assert means.mean() == pytest.approx(law.mean(), rel=1e-9)
 
 

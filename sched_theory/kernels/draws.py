@@ -27,14 +27,21 @@ def generators(rng: np.random.Generator) -> Any:
 
 @inlined
 def _refill(state: Any) -> None:
-    for first in range(4 * LANES, 4 * LANES + CHUNK, LANES):
-        out = state[first : first + LANES]
-        for lane in range(LANES):
-            a, b, c = state[lane], state[LANES + lane], state[2 * LANES + lane]
-            out[lane] = word = a + b + state[3 * LANES + lane]
-            state[lane], state[LANES + lane] = b ^ (b >> uint64(11)), c + (c << uint64(3))
-            state[2 * LANES + lane] = (c << uint64(24) | c >> uint64(40)) + word
-            state[3 * LANES + lane] += uint64(1)
+    for step in range(CHUNK // LANES):
+        for lane in range(uint64(LANES)):
+            at_b, at_c, at_count = (
+                lane + uint64(LANES),
+                lane + uint64(2 * LANES),
+                lane + uint64(3 * LANES),
+            )
+            a, b, c, count = state[lane], state[at_b], state[at_c], state[at_count]
+            word = a + b + count
+            state[lane], state[at_b] = b ^ (b >> uint64(11)), c + (c << uint64(3))
+            state[at_c], state[at_count] = (
+                (c << uint64(24) | c >> uint64(40)) + word,
+                count + uint64(1),
+            )
+            state[uint64((4 + step) * LANES) + lane] = word
 
 
 @inlined
@@ -47,7 +54,7 @@ def _fraction(word: Any) -> float:
 def alias_table(times: Floats, survival: Floats) -> Floats:
     """Equally likely slots, which each hold parts of at most two of the law's straight pieces.
 
-    A row is the share of the first part, and for each part its least time and its slope.
+    A row is the share of the first part, and for each part the intercept and slope of its line.
     """
     (pieces,) = np.nonzero(survival[:-1] - survival[1:] > 1e-100)
     slots = 2
@@ -67,6 +74,7 @@ def alias_table(times: Floats, survival: Floats) -> Floats:
         share = min(mass[own], 1.0) if other != own else 1.0
         table[own, 0], table[own, 1], table[own, 3] = share, low[own], low[other]
         table[own, 2], table[own, 4] = width[own] / (share or 1), width[other] / (1 - share or 1)
+        table[own, 3], table[own, 4] = low[other] + table[own, 4], -table[own, 4]
         mass[other] -= 1 - share
         if mass[other] < 1 and other != donor:
             small.append(int(large.pop()))
@@ -84,9 +92,8 @@ def draw(state: Any, table: Floats, out: Floats) -> None:
             part[i] = _fraction(words[i] << bits)
         for i in range(len(part)):
             row = uint64(5) * (words[i] >> (uint64(64) - bits))
-            side = uint64(part[i] >= cells[row])
-            row += uint64(2) * side
-            part[i] = cells[row + uint64(1)] + cells[row + uint64(2)] * abs(part[i] - int64(side))
+            row += uint64(2) * (uint64(as_key(cells[row]) - as_key(part[i]) - 1) >> uint64(63))
+            part[i] = cells[row + uint64(1)] + cells[row + uint64(2)] * part[i]
 
 
 @compiled

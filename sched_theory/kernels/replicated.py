@@ -7,6 +7,7 @@ from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
 from . import tournament, vectors
 from .intrinsics import as_key, as_time, select
+from .selection import order_at
 from .vectors import WIDTH
 
 MOST_IN_LANES = 128
@@ -17,20 +18,24 @@ def has_lanes(runs: int, workers: int) -> bool:
     return workers * WIDTH <= MOST_IN_LANES * min(runs, WIDTH)
 
 
-def finish(runs: Floats, workers: int, gap: float = 0.0) -> None:
-    """The finish times rise. Launches are at least `gap` apart."""
-    bulk, done = runs.shape[1] - workers, 0
-    runs[:, :workers] += gap * np.arange(workers)  # a sum is never -0.0
+def finish(runs: Floats, workers: int, places: Ints, gap: float = 0.0) -> None:
+    """The finish times rise, but the drain's only at `places`. Launches are `gap` or more apart."""
+    bulk, done, clocks = runs.shape[1] - workers, 0, runs[:, :workers]
+    if gap:
+        clocks += gap * np.arange(workers)
+    if (clocks[0, 1:] <= clocks[0, :-1]).all() and (clocks[:, 1:] <= clocks[:, :-1]).all():
+        clocks[:] = clocks[:, ::-1]
+    else:
+        clocks.sort()
     if has_lanes(len(runs), workers):
-        runs[:, :workers].sort()
         _in_lanes(runs, workers, gap)
         return
     # A batch is the tasks that start before any of them ends. They take the sorted clocks in turn.
+    clocks += 0.0  # times are compared as integers, and a sum is never -0.0
     tree, stretch = None, workers
-    while True:
-        runs[:, done : done + workers].sort()
-        if done == bulk:
-            return
+    while done < bulk:
+        if done:
+            runs[:, done : done + workers].sort()
         size = 0 if gap else _batch_size(runs, done, workers)
         if size >= min(max(workers // 3, 2000 // len(runs)), bulk - done):
             runs[:, done + workers : done + workers + size] += runs[:, done : done + size]
@@ -42,6 +47,14 @@ def finish(runs: Floats, workers: int, gap: float = 0.0) -> None:
                 runs, done, size, workers, gap, *(tree := tree or tournament.empty_tree(workers))
             )
         done += size
+    _order_drain(runs, bulk, places)
+
+
+@compiled
+def _order_drain(runs: Floats, bulk: int, places: Ints) -> None:
+    stack = np.empty((128, 4), np.int64)
+    for run in range(len(runs)):
+        order_at(runs[run], bulk, runs.shape[1], places, stack)
 
 
 @compiled

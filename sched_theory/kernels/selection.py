@@ -6,6 +6,8 @@ from .._core.checks import Floats, Ints
 from .._core.compiling import compiled, inlined
 from .intrinsics import as_key, as_time
 
+_FIELD = uint64(2**21 - 1)
+
 
 @compiled
 def order_at(values: Floats, low: int, high: int, places: Ints, stack: Ints) -> None:
@@ -47,7 +49,11 @@ def order_at(values: Floats, low: int, high: int, places: Ints, stack: Ints) -> 
 def _pivot(values: Floats, low: int, high: int, place: int) -> float:
     """Of three values, the one that is likely to lie nearest the wanted place."""
     size = high - low
-    a, b, c = values[uint64(low)], values[uint64(low + size // 2)], values[uint64(high - 1)]
+    # Ends and middles would be poor samples of the valleys and ramps that sorted queues leave.
+    mixed = uint64(low + 7 * high) * uint64(0x9E3779B97F4A7C15)
+    a = values[uint64(low) + ((mixed >> uint64(43)) * uint64(size) >> uint64(21))]
+    b = values[uint64(low) + ((mixed >> uint64(22) & _FIELD) * uint64(size) >> uint64(21))]
+    c = values[uint64(low) + ((mixed >> uint64(1) & _FIELD) * uint64(size) >> uint64(21))]
     if 8 * (high - place) < size:
         return max(a, b, c)
     return max(min(a, b), min(max(a, b), c))

@@ -76,6 +76,11 @@ class Job:
             workload = workload.with_overheads(each)
         return Job(workload, self.workers, self.policy)
 
+    @cached_property
+    def median_time(self) -> float:
+        """For which a task holds its worker."""
+        return float(self.ideal.law.isf(0.5))
+
     def ranks(self, p: Floats) -> Ints:
         """The completions that make up these fractions of the job."""
         return rank_of(p, self.tasks)

@@ -30,11 +30,11 @@ class RunBlock:
 
 def run_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> RunBlock:
     """Make this many runs of the job. They are the same whatever the `ranks`."""
-    workers, gap = job.active, job.overheads.gap
+    workers, gap, places = job.active, job.overheads.gap, np.union1d(ranks - 1, job.bulk)
     if _is_renewal(job, count):
         law, ends = job.ideal.law, np.empty((count, job.tasks))
-        places, step = np.union1d(ranks - 1, job.bulk), float(law.isf(0.5))
-        most = renewal.run_all(draws.generators(rng), law.alias_table, step, workers, places, ends)
+        state, step = draws.generators(rng), job.median_time
+        most = renewal.run_all(state, law.alias_table, step, workers, places, ends)
         longest = most, np.zeros(count, np.int64)
     else:
         times, priority = job.policy.line_up(job.workload, rng, count)
@@ -44,7 +44,7 @@ def run_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> Ru
             return RunBlock(runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
         ends = times[0]
         longest = _longest(ends)
-        replicated.finish(ends, workers, gap)
+        replicated.finish(ends, workers, places, gap)
     return RunBlock(ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest)
 
 
@@ -54,7 +54,7 @@ def _is_renewal(job: Job, count: int) -> bool:
     if not is_random or job.overheads.gap or job.overheads.failure or job.active == 1:
         return False
     is_small = job.active <= _FEW_WORKERS and count >= WIDTH // 2
-    return not is_small and float(job.ideal.law.isf(0.5)) > 0
+    return not is_small and job.median_time > 0
 
 
 def _longest(runs: Floats) -> tuple[Floats, Ints]:
