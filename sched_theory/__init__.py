@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from .forecasting import Forecast, Simulation, Sweep, forecast, simulate
+from .forecasting import Forecast, Simulation, Sweep, TimeLeft, eta, forecast, simulate
 from .laws import Law
 from .logs import TaskLog, read_log
 from .montecarlo import Schedule, schedule
@@ -36,9 +36,11 @@ __all__ = [
     "Simulation",
     "Sweep",
     "TaskLog",
+    "TimeLeft",
     "advise",
     "advise_array",
     "estimate",
+    "eta",
     "forecast",
     "pipeline",
     "postmortem",

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as some
 from matplotlib.figure import Figure
+from test_in_flight import copied
+from test_in_flight import run as launched
 from test_limits import only_our_errors
 
 import sched_theory as st
@@ -258,3 +260,59 @@ def test_any_run(tmp_path_factory, rows, copies, left_out, name, workers):
         assert not re.search(
             r"\b(nan|inf)\b|Infinity|NaN", repr(report) + json.dumps(report.as_dict())
         )
+
+
+def test_a_job_in_progress_is_not_reported_as_done(tmp_path):
+    report = postmortem("examples/running.txt")
+    assert [row["fraction"] for row in report.as_dict()["measured"]] == [0.5]
+    for seed in range(5):
+        (path := tmp_path / "log").write_text(
+            copied("parallel", *launched(seed, 1000, 100), 500)[0]
+        )
+        assert failed_checks(path) == set()
+        assert postmortem(path).rows() == [] and "had not finished" in repr(postmortem(path))
+
+
+def test_idle_time_counts_as_waiting_only_once_a_task_is_submitted():
+    start = np.array([0.0, 0, 10, 30])
+    log = st.TaskLog(np.full(4, 5.0), start=start, submit=np.array([0.0, 0, 8, 27]))
+    assert postmortem(log).waited == 5
+    assert postmortem(replace(log, submit=None)).waited is None
+
+
+def test_the_verdict_names_the_biggest_loss():
+    durations = gamma(400)
+    assert postmortem(trace(durations, 4)).verdict.change == "nothing"
+    assert "longest tasks first" in postmortem(trace(durations, 150)).verdict.change
+    assert postmortem(trace(durations, 4), workers=8).verdict.change == "ask for 4"
+    slow = st.TaskLog(durations, start=np.arange(400.0), worker=np.arange(400) % 300)
+    assert postmortem(slow).verdict.cause == "the launcher started about 1 tasks a second"
+    first, second = st.schedule(durations, 150), st.schedule(gamma(4000), 150)
+    staged = st.TaskLog(
+        np.r_[durations, gamma(4000)],
+        start=np.r_[first.start, first.makespan + second.start],
+        kind=np.repeat([0, 1], [400, 4000]),
+        kinds=("a", "b"),
+    )
+    (barrier,) = postmortem(staged).barriers
+    assert (barrier.time, barrier.idle) == pytest.approx((first.makespan, first.idle))
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "unsaid"),
+    [
+        ("nextflow-openproblems-human.txt", "477 of the 516 ended with exit 137", "launch gaps"),
+        ("sacct-gcm-start-end-only.txt", "no submit times", "while tasks waited"),
+        ("nextflow-rangeland-raw-failures.txt", "2 barriers", "holds: tasks come in random"),
+        ("pbs-ncar-pbspro.log", "30 GiB", "may depend"),
+        ("wfformat-bwa-small-v1.2.json", "own makespan is 689.9 s", "measured"),
+    ],
+)
+def test_real_logs_get_only_what_they_show(shared_logs, name, said, unsaid):
+    text = repr(postmortem(shared_logs / name, workers=8 if "wf" in name else None))
+    assert text.startswith("Biggest loss") and said in text and unsaid not in text
+
+
+def test_a_first_wave_that_differs_is_not_between_0s_and_0s():
+    log = trace(gamma(1000) * np.repeat([3, 1], [100, 900]), 100)
+    assert "started first, all at once, took" in repr(postmortem(log))

@@ -57,7 +57,7 @@ def test_two_stage_follows_the_measured_times_and_its_log_is_read(cli):
     assert report.ok and report.completed == 6
     order = ["1/stage1", "2/stage1", "3/stage1", "3/stage2", "1/stage2", "2/stage2"]
     assert [record["task"] for record in records() if "elapsed" in record] == order
-    assert any(progress.remaining for progress in seen)
+    assert seen[-1].total == 6
     assert st.pipeline("log.jsonl").pairs[:, 0] == pytest.approx([0.3, 0.1, 0.5], abs=0.1)
     assert cli("report", "log.jsonl")[0] == 0
 
@@ -331,3 +331,15 @@ def test_a_log_that_fills_up_stops_the_run_and_can_be_resumed(cli):
     assert len(runs) == 300 and all(runs[str(n)] == 1 for n in range(logged))
     status, _, errors = cli(*command, "--log", "plan.txt/log")
     assert status == 2 and "cannot be written" in errors and "--log" in errors
+
+
+def test_the_progress_line_forecasts_the_finish(monkeypatch):
+    monkeypatch.setattr("sched_theory.runner.countdowns._PERIOD", 0.0)
+    st.eta(Path(__file__).parents[1] / "examples" / "running.txt", runs=20).makespan()  # compiles
+    ends = []
+    runner.run(
+        runner.pipelines([["sleep 0.1"]] * 70).on(runner.Local(2)),
+        "log.jsonl",
+        progress=lambda now: now.remaining and ends.append(time.time() + now.remaining),
+    )
+    assert ends[0] == pytest.approx(st.read_log("log.jsonl").end.max(), abs=1.5)

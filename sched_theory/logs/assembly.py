@@ -48,7 +48,7 @@ def assemble(
     if _is_logged(records, "cores"):
         cores = pl.col("cores").ceil().cast(pl.Int64, strict=False)
         records.set(cores=cores.fill_null(1).clip(1))
-    is_running = "running" in records and records.rows["running"].any()
+    running = _flags(records, "running")
     kind, kinds = _numbered(records, "kind")
     worker, worker_names = _numbered(records, "worker")
     host, host_names = _numbered(records, "host")
@@ -71,13 +71,18 @@ def assemble(
         cores=_array(records, "cores"),
         notes=tuple(records.notes),
         others=others,
-        name=_names(records),
+        name=records.rows["name"].to_numpy if _is_logged(records, "name") else None,
         task=_array(records, "task"),
-        running=records.rows["running"].fill_null(False).to_numpy() if is_running else None,
+        number=records.rows["number"].cast(pl.Float64).to_numpy() if "number" in records else None,
+        running=running,
+        inferred=_flags(records, "inferred"),
+        running_id=_ids_of(records, running),
         **{name: _array(records, name) for name in MEASURES},
         dependencies=_dependencies(records),
         waiting=waiting,
         slots=records.slots,
+        zoneless=records.zoneless,
+        stated_makespan=records.makespan,
         extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
         if records.sheets
         else {},
@@ -99,6 +104,7 @@ def _merge(files: list[Records]) -> Records:
         sheets=[(apart[n], read) for n, file in enumerate(files) for _, read in file.sheets],
         waiting=pl.concat([file.waiting for file in files], how="diagonal_relaxed"),
         slots=slots[0] if len(slots) == 1 else None,
+        zoneless=any(file.zoneless for file in files),
         column=columns.pop() if len(columns) == 1 else None,
         skipped=sum((file.skipped for file in files), Counter()),
         notes=list(dict.fromkeys(note for file in files for note in file.notes)),
@@ -177,7 +183,11 @@ def _complete_times(records: Records) -> None:
         records.skip(_ELAPSED < 0, "ends before it starts")
         records.set(start=_START.fill_null(_END - _ELAPSED), end=_END.fill_null(_START + _ELAPSED))
     if "outcome" in records:
-        records.skip((_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0), NEVER_STARTED)
+        is_new = (
+            pl.col("running").fill_null(False) & (_ELAPSED == 0) if "running" in records else False
+        )
+        never_ran = (_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0)
+        records.skip(never_ran & ~pl.any_horizontal(is_new).fill_null(False), NEVER_STARTED)
     records.skip(_ELAPSED.is_null(), "no run time")
 
 
@@ -212,13 +222,18 @@ def _array(records: Records, column: str) -> Any:
     return records.rows[column].to_numpy(writable=True) if _is_logged(records, column) else None
 
 
-def _names(records: Records) -> Any:
-    """Where names repeat, tasks share the one string, which spares time and memory."""
-    names = records.rows["name"] if "name" in records else None
-    if names is None or names.has_nulls() or names.head(1000).n_unique() > _FEW_KINDS:
-        return _array(records, "name")
-    indices, labels = _numbered(records, "name")
-    return np.array(labels, object)[indices]
+def _flags(records: Records, column: str) -> Any:
+    is_set = column in records and records.rows[column].any()
+    return records.rows[column].fill_null(False).to_numpy() if is_set else None
+
+
+def _ids_of(records: Records, chosen: Any) -> Any:
+    """Of a few rows only, as a million strings take long to make."""
+    if chosen is None or not _is_logged(records, "id"):
+        return None
+    ids = np.full(len(chosen), None)
+    ids[chosen] = records.rows["id"].filter(chosen).to_list()
+    return ids
 
 
 def _numbered(records: Records, column: str) -> tuple[Ints | None, tuple[str, ...]]:

@@ -32,6 +32,7 @@ class _Flight:
     start: Floats
     like: Ints
     slots: int | None
+    number: Ints | None = None
 
 
 def add_in_flight(records: Records) -> None:
@@ -51,6 +52,8 @@ def add_in_flight(records: Records) -> None:
         line=pl.lit(0, records.rows["line"].dtype),
         start=flight.start[young],
         end=now,
+        inferred=True,
+        number=pl.lit(None if flight.number is None else pl.Series(flight.number[young])),
         elapsed=now - flight.start[young],
     )
     records.rows = pl.concat([records.rows, added], how="diagonal_relaxed")
@@ -82,8 +85,10 @@ def _by_numbers(records: Records, start: Floats, end: Floats) -> _Flight | None:
         return None
     turn, gaps = np.arange(len(own)) + np.searchsorted(missing, own), np.searchsorted(own, missing)
     start, end = start[rows], end[rows]
-    flight = _in_turn(turn, gaps + np.arange(len(gaps)), start, end)
-    if flight or (flight := _out_of_turn(gaps, start, end)):
+    if flight := _in_turn(turn, gaps + np.arange(len(gaps)), start, end):
+        numbers = np.r_[missing, own[-1] + 1 + np.arange(len(flight.start) - len(missing))]
+        return _Flight(flight.start, rows[flight.like], flight.slots, numbers)
+    if flight := _out_of_turn(gaps, start, end):
         return _Flight(flight.start, rows[flight.like], flight.slots)
     records.notes.append(
         f"{len(missing):,} of the tasks' numbers are missing. Nothing shows that those tasks were "
@@ -142,7 +147,9 @@ def _in_turn(turn: Ints, gaps: Ints, start: Floats, end: Floats) -> _Flight | No
         evidence += _evidence_of_work(np.log(ends - launch[0] + noise), len(gaps), _LAST_ENDS)
         is_young = np.median(now - began) <= 1.5 * durations.max()
         is_possible = is_young and len(turn) > min(len(gaps), _LEAST_REFILLS)
-        if evidence < (1 - _CLEAR_EVIDENCE if is_possible else _CLEAR_EVIDENCE):
+        # In one wave all tasks are of an age, so there is little evidence to be had either way.
+        enough = 1 - _CLEAR_EVIDENCE if is_one_wave else 0
+        if evidence < (enough if is_possible else _CLEAR_EVIDENCE):
             return None
     queue = ends[turn[-1] + 1 - slots :] if not is_one_wave else ends[:0]
     later = _refills(queue, launch[-1], pace, now, durations, len(gaps))

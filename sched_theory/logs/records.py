@@ -22,10 +22,10 @@ class Records:
 
     - `elapsed`, `start` and `end`: text at first, and seconds after `values.read_times`;
     - `submit`: likewise;
-    - `outcome`: an `Outcome`; and `running`, a flag;
+    - `outcome`: an `Outcome`; and the flags `running` and `inferred`;
     - `name`, `stage`, `worker`, `host` and `pipeline`: text;
     - `cores` and `tasklog.MEASURES`: numbers, or their text;
-    - `task`: text that all attempts at one task share;
+    - `task`: a label that all attempts at one task share;
     - `key` and `parents`: a task's label, and a list of the labels of those that it waits for;
     - `id`: with `start`, the same in every file that lists this run of the task.
     """
@@ -44,6 +44,8 @@ class Records:
     lists_all: bool = False
     """Whether the file is known to list every task that started."""
     slots: int | None = None
+    zoneless: bool = False
+    makespan: float | None = None
 
     def __contains__(self, column: str) -> bool:
         return column in self.rows.columns

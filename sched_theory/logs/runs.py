@@ -7,6 +7,7 @@ from .._core.checks import Floats, Ints
 _RESOLUTIONS = (1.0, 0.1, 0.01, 0.001)
 _FLOAT_NOISE = 1e-6
 """Seconds since 1970 are held only about this closely."""
+_LARGEST_TRIM = 0.05
 _SHORTEST_PAUSE = 600.0
 _LONG_PAUSE = 6 * 3600.0
 
@@ -33,3 +34,8 @@ def resolution(spans: Floats) -> float:
         if np.abs(sample - step * np.round(sample / step)).max() <= _FLOAT_NOISE:
             return step
     return _FLOAT_NOISE
+
+
+def trimmed_ends(start: Floats, end: Floats) -> Floats:
+    """Slightly early ends, since rounding can make a task seem to overlap the next."""
+    return end - np.minimum(1.5 * resolution(end - start), _LARGEST_TRIM * (end - start))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from .._core.checks import Floats, Ints
 from .._core.display import Result, Rows, Summary, as_rows, counted
+from .._core.units import format_duration
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
@@ -20,7 +21,7 @@ RUN_AGAIN = "stopped, and its task was run again"
 MEASURES = ("held", "submit", "exit_code", "memory", "peak_memory", "time_limit", "gpus", "nodes")
 _PER_TASK = (
     *("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores"),
-    *("running", "task", "name", *MEASURES),
+    *("running", "inferred", "running_id", "task", "number", "name", *MEASURES),
 )
 Columns = Mapping[str, NDArray[Any]]
 
@@ -46,6 +47,22 @@ class Deferred(Columns):
 
     def __repr__(self) -> str:
         return repr(self._columns)
+
+
+class _OnFirstUse:
+    """A field that may be given as a call, which is made when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, log: object, owner: type) -> Any:
+        value = None if log is None else vars(log)[self._name]
+        if callable(value):
+            value = vars(log)[self._name] = value()
+        return value
+
+    def __set__(self, log: object, value: Any) -> None:
+        vars(log)[self._name] = value
 
 
 def _kept(columns: Columns, keep: NDArray[np.bool_]) -> Columns:
@@ -97,10 +114,16 @@ class TaskLog(Result):
     """How long each task held its worker, where that differs from its run time. See `holding`."""
     running: NDArray[np.bool_] | None = None
     """In flight when the log was written. Such a task is censored, and `elapsed` is its age."""
+    inferred: NDArray[np.bool_] | None = None
+    """Running, though the file has no row for it."""
+    running_id: NDArray[np.object_] | None = None
+    """The scheduler's id of each running task, and None for the others."""
     task: Ints | None = None
     """The same number, from 0, for all attempts at one task."""
-    name: NDArray[np.object_] | None = None
-    """Each task's own name or tag."""
+    number: Floats | None = None
+    """Its place in the queue, from 1, where the file counts its tasks. NaN if it is not known."""
+    name: _OnFirstUse = _OnFirstUse()
+    """Each task's own name or tag, as an array of strings, or None."""
     submit: Floats | None = None
     """From the origin of `start`. From here to `nodes`, NaN marks a row that does not say."""
     exit_code: Floats | None = None
@@ -121,6 +144,10 @@ class TaskLog(Result):
     """The tasks that the file shows as not yet started."""
     slots: int | None = None
     """The fixed number of workers, where tasks in flight were inferred from it."""
+    zoneless: bool = False
+    """Whether its dates named no zone, so that they were read as UTC."""
+    stated_makespan: float | None = None
+    """The length of the whole run, where the file states it."""
 
     @cached_property
     def holding(self) -> Floats:
@@ -226,6 +253,7 @@ class TaskLog(Result):
             "skipped": self.skipped,
             "kinds": list(self.kinds),
             "mixed": self.is_mixed,
+            "stated_makespan": self.stated_makespan,
             "notes": list(self.notes),
         }
 
@@ -238,6 +266,8 @@ class TaskLog(Result):
         if len(self.failed):
             counts.append(f"{len(self.failed):,} failed")
         skipped = [f"{rows:,} skipped: {why}" for why, rows in self.skipped.items()]
+        if self.stated_makespan:
+            counts.append(f"the file gives a makespan of {format_duration(self.stated_makespan)}")
         account = "\n".join(["; ".join(counts), *skipped, *self.notes])
         if not self.is_mixed:
             return [account]

@@ -68,3 +68,15 @@ BEYOND_CEILING, KNOWN_TASKS = 0.5, 1.0
 # How far chance alone moves the longest prediction between two sets of tasks, upwards and
 # downwards, in log time. Fitted on ten Galaxy workloads.
 CHANCE_RISE, CHANCE_FALL = 2.0, 0.6
+
+# For a job in progress whose run times differ between stretches: the twelfths of its log over which
+# the latest level fades, and the error of its pace over the sd of the levels. Then the error of a
+# steady trend, over the change that it foretells. All were chosen beforehand, and checked on ten
+# Galaxy workloads in their real order and on the sorted synthetic laws of benchmarks/eta.py.
+FADING_BLOCKS, STRETCH_ERROR, TREND_ERROR = 2.0, 0.7, 0.5
+
+# Where its oldest tasks are still running: the most chance of a power tail beyond them, and the
+# median and log sd of its index. The chance sets in over a range of the later half's share of the
+# cumulative hazard, which is 0.5 for an exponential law. Fitted on ten Galaxy workloads, shuffled,
+# and the synthetic laws of benchmarks/eta.py.
+HIDDEN_CHANCE, HIDDEN_INDEX, HIDDEN_INDEX_SD, FALLING_HAZARD = 0.45, 1.8, 0.2, (0.35, 0.55)

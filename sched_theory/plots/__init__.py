@@ -1,5 +1,6 @@
 """Pictures. Each function takes `ax=` and returns the axes; a `*_figure` makes a whole figure."""
 
+from .fans import eta_figure, time_left
 from .laws import residual_law, runtime_law, stage_correlation
 from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
@@ -10,6 +11,7 @@ from .timelines import occupancy_timeline, runtime_by_start
 __all__ = [
     "advice_figure",
     "estimates_figure",
+    "eta_figure",
     "forecast_figure",
     "occupancy",
     "occupancy_timeline",
@@ -22,5 +24,6 @@ __all__ = [
     "sizing",
     "stage_correlation",
     "strong_scaling",
+    "time_left",
     "trace_figure",
 ]

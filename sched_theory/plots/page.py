@@ -35,7 +35,7 @@ def report_page(report: PostMortem) -> str:
     """The post-mortem's text, tables and pictures. Names from the log stay text."""
     sections = [_section(title, as_html(parts)) for title, parts in report.sections().items()]
     figures = "\n".join(_figure(caption, draw) for caption, draw in panels(report).items())
-    sections.insert(2, _section("Pictures", f'<div class="figures">\n{figures}\n</div>'))
+    sections.insert(3, _section("Pictures", f'<div class="figures">\n{figures}\n</div>'))
     return _PAGE.format(
         title=escape(f"Post-mortem of {report.log.source}"),
         style=files(__package__).joinpath("page.css").read_text(encoding="utf-8"),

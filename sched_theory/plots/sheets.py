@@ -28,6 +28,8 @@ def panels(report: PostMortem) -> dict[str, Callable[..., Axes]]:
         ),
         "Run time against start time": partial(runtime_by_start, report.log),
     }
+    if report.measured and report.in_progress:  # the curves would seem to reach the end
+        return of_the_log
     return (of_the_log if report.measured else {}) | {
         "Remaining work against time": partial(remaining_work, report),
         "Occupancy against time": partial(occupancy, report),

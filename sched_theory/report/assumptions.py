@@ -12,6 +12,8 @@ from .._core.units import format_duration
 from ..laws.copula import mid_ranks
 from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
+from .outcomes import is_lost
+from .stages import Barrier, comes_in_stretches, large_kinds
 from .timeline import Timeline, sizes
 from .workers import IdleSplit
 
@@ -40,7 +42,11 @@ class Check:
 
 
 def check_assumptions(
-    log: TaskLog, measured: Timeline | None, idle: IdleSplit | None
+    log: TaskLog,
+    measured: Timeline | None,
+    idle: IdleSplit | None,
+    waited: float | None,
+    barriers: tuple[Barrier, ...],
 ) -> tuple[Check, ...]:
     """Every check, for a log whose tasks are those of `measured`."""
     fair = log.subset(_is_fair_sample(log, measured), "not completed")
@@ -49,24 +55,35 @@ def check_assumptions(
         order,
         _drift(fair, is_sorted=order.holds is False),
         _workers(fair),
-        _launches(measured, idle),
+        _launches(measured, idle, waited),
         _outcomes(log),
         _kinds(log),
         _sizes(log),
-        _dependencies(log),
+        _dependencies(log, barriers),
     )
 
 
-def _dependencies(log: TaskLog) -> Check:
-    """Logs list no dependencies, so this fails wherever stages may have followed each other."""
+def _dependencies(log: TaskLog, barriers: tuple[Barrier, ...]) -> Check:
+    """Few logs list dependencies, so this fails wherever stages may have followed each other."""
     name, assumption = "dependencies", "no task waits for another"
     if log.pipeline is not None and np.bincount(log.pipeline).max() > 1:
         return Check(name, assumption, False, "the tasks are stages of pipelines")
-    kinds = np.unique([0] if log.kind is None else log.kind)
-    if log.kind is None or not 1 < len(kinds) <= len(log.kind) / 2:
+    if log.dependencies is not None:
+        return Check(name, assumption, False, "the log lists dependencies")
+    if barriers:
+        worst = max(barriers, key=lambda each: each.idle)
+        evidence = (
+            f"{counted(len(barriers), 'barrier')}: {worst.after!r} began when all of "
+            f"{worst.before!r} had ended, after {format_duration(worst.time)}"
+        )
+        return Check(name, assumption, False, evidence)
+    kinds = large_kinds(log)
+    if log.kind is None or not len(kinds) or not np.ptp(log.kind):
         return Check(name, assumption, None, "the log shows no stages")
     if log.start is None:
         return Check(name, assumption, False, "its kinds of task may be stages")
+    if len(kinds) < 2:
+        return Check(name, assumption, None, "the log shows no stages")
     first = np.full(len(log.kinds), np.inf)
     np.minimum.at(first, log.kind, log.start)
     earliest, latest = kinds[np.argsort(first[kinds])[[0, -1]]]
@@ -91,6 +108,8 @@ def _order(log: TaskLog) -> Check:
     name, assumption = "order", "tasks come in random order"
     if len(log.elapsed) < _LEAST_TASKS or not np.ptp(log.elapsed):
         return Check(name, assumption, None, "too few different run times")
+    if comes_in_stretches(log):
+        return Check(name, assumption, False, "the kinds of task come one after another")
     place = np.arange(len(log.elapsed), dtype=float) if log.start is None else log.start
     if not np.ptp(place):
         return Check(name, assumption, None, "all tasks started at once")
@@ -118,8 +137,10 @@ def _drift(log: TaskLog, is_sorted: bool) -> Check:
         period = (share * periods).astype(np.int64)
         for group, factor in _outliers(logs, ranks, period, either_way=True):
             starts = log.start[period == group] - log.start.min()
-            span = " and ".join(format_duration(each) for each in (starts.min(), starts.max()))
-            evidence = f"tasks that started between {span} took {factor:.2f}x as long as the rest"
+            first, last = format_duration(starts.min()), format_duration(starts.max())
+            when = f"between {first} and {last}" if first != last else f"at {first}"
+            when = when if starts.any() else "first, all at once,"
+            evidence = f"tasks that started {when} took {factor:.2f}x as long as the rest"
             findings.append((abs(np.log(factor)), evidence))
     return Check(name, assumption, not findings, max(findings)[1] if findings else "")
 
@@ -149,14 +170,17 @@ def _workers(log: TaskLog) -> Check:
     return Check(name, assumption, True)
 
 
-def _launches(measured: Timeline | None, idle: IdleSplit | None) -> Check:
+def _launches(measured: Timeline | None, idle: IdleSplit | None, waited: float | None) -> Check:
     name, assumption = "launches", "a free worker gets a task at once"
     if measured is None or idle is None:
         return Check(name, assumption, None, "the log has no start times")
-    lost = (idle.startup + idle.gaps) / measured.available()
+    lost = (idle.startup + idle.gaps if waited is None else waited) / measured.available()
     if lost <= _LOST_SHARE:
         return Check(name, assumption, True)
-    each = format_duration((idle.startup + idle.gaps) / len(measured.start))
+    if waited is None:
+        evidence = f"{lost:.0%} of the workers' time was idle before the last start, but with no "
+        return Check(name, assumption, None, evidence + "submit times no task is known to wait")
+    each = format_duration(waited / len(measured.start))
     evidence = (
         f"{lost:.0%} of the workers' time, or {each} a task, passed while tasks waited: "
         "a slow launcher, dependencies, tasks of unequal size or a shared cluster"
@@ -165,9 +189,9 @@ def _launches(measured: Timeline | None, idle: IdleSplit | None) -> Check:
 
 
 def _outcomes(log: TaskLog) -> Check:
-    lost = np.concatenate([log.failed, log.censored])
+    lost = log.elapsed[is_lost(log)]
     evidence = (
-        f"{len(log.failed):,} failed and {len(log.censored):,} censored tasks took "
+        f"{len(log.failed):,} failed and {len(lost) - len(log.failed):,} killed tasks took "
         f"{lost.sum() / (log.elapsed.sum() or 1):.1%} of the work"
     )
     return Check("outcomes", "every task completes", not len(lost), evidence if len(lost) else "")

@@ -9,6 +9,8 @@ from ..forecasting.forecasts import Forecast, Value
 from ..logs import TaskLog
 from .alternatives import Alternative
 from .assumptions import Check
+from .outcomes import FailureGroup, ResourceUse, in_flight
+from .stages import Barrier
 from .timeline import Timeline
 from .workers import IdleSplit
 
@@ -23,6 +25,7 @@ class Findings:
     workers_inferred: bool
     workers_per_node: int | None
     fractions: Floats
+    """Of a job in progress, only those that it has reached."""
     measured: Timeline | None
     """None, like `idle`, for a log with no start times."""
     forecast: Forecast
@@ -33,6 +36,27 @@ class Findings:
     alternatives: tuple[Alternative, ...]
     """They take the tasks as independent: see the check 'dependencies'."""
     checks: tuple[Check, ...]
+    waited: float | None
+    """The idle worker-seconds in which a task waited to start, if the log can tell."""
+    launch_rate: float | None
+    """Tasks a second, where the launcher held them back."""
+    barriers: tuple[Barrier, ...]
+    failures: tuple[FailureGroup, ...]
+    resources: tuple[ResourceUse, ...]
+
+    @property
+    def in_progress(self) -> bool:
+        """Whether the log stops while tasks run or wait."""
+        return bool(self.log.waiting or in_flight(self.log).any())
+
+    @property
+    def has_dependencies(self) -> bool:
+        return any(check.name == "dependencies" and check.holds is False for check in self.checks)
+
+    @property
+    def of_started(self) -> Floats:
+        """`fractions`, as shares of the tasks that have started."""
+        return (self.fractions * (1 + self.log.waiting / self.forecast.tasks)).clip(max=1)
 
     @property
     def runs(self) -> dict[str, Timeline | Forecast]:
@@ -47,7 +71,7 @@ class Findings:
 
     def idle_in(self, run: Timeline | Forecast) -> Value:
         """At each fraction, in this run's workers: those of a forecast may be larger."""
-        return run.idle(self.fractions) * (self.workers / run.workers)
+        return run.idle(self.of_started) * (self.workers / run.workers)
 
     def rows(self) -> Rows:
         """Time, idle and occupancy at each fraction, for each of `runs`."""
@@ -62,18 +86,24 @@ class Findings:
             "workers_inferred": self.workers_inferred,
             "by_cores": self.by_cores,
             "workers_per_node": self.workers_per_node,
+            "in_progress": self.in_progress,
             "measured": None,
             **{name: self._rows(run) for name, run in self.runs.items()},
             "idle": self.idle and asdict(self.idle),
             "alternatives": [asdict(each) | {"cost": each.cost} for each in self.alternatives],
+            "waited": self.waited,
+            "launch_rate": self.launch_rate,
+            "barriers": [asdict(each) for each in self.barriers],
+            "failures": [asdict(each) for each in self.failures],
+            "resources": [asdict(each) for each in self.resources],
             "checks": [asdict(check) for check in self.checks],
         }
 
     def _rows(self, run: Timeline | Forecast) -> Rows:
-        p = self.fractions
+        p = self.of_started
         columns = {
             "makespan": run.makespan(p),
             "idle": self.idle_in(run),
             "occupancy": run.occupancy(p),
         }
-        return as_rows({"fraction": p} | columns)
+        return as_rows({"fraction": self.fractions} | columns)

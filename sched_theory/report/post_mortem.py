@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +17,11 @@ from . import wording
 from .alternatives import LaunchOrder, alternatives
 from .assumptions import check_assumptions
 from .findings import Findings
+from .outcomes import failure_groups, in_flight, resource_use
+from .stages import barriers
 from .timeline import Timeline, other_spans, sizes, timed
-from .workers import arrivals, lent_workers, split_idle
+from .verdicts import Verdict, verdict_of
+from .workers import arrivals, idle_while_waiting, launch_rate, lent_workers, split_idle
 
 FRACTIONS = (0.9, 0.99, 0.999, 0.9999, 1.0)
 _IN_CORES = "its tasks differ in size, so give the number of cores"
@@ -26,9 +30,17 @@ _IN_CORES = "its tasks differ in size, so give the number of cores"
 class PostMortem(Findings, Result):
     """A run beside what the model expects of it. `Findings` lists the attributes."""
 
+    @property
+    def verdict(self) -> Verdict:
+        """The biggest loss, its cause, and what to change."""
+        return verdict_of(self)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"verdict": self.verdict._asdict()} | super().as_dict()
+
     def sections(self) -> dict[str, Summary]:
         """The summary, under headings."""
-        return wording.sections(self)
+        return {"Verdict": [self.verdict.text()], **wording.sections(self)}
 
     def summary(self) -> Summary:
         return [part for section in self.sections().values() for part in section]
@@ -85,26 +97,42 @@ def postmortem(
         )
     expected = forecast(queue.durations, workers=max(round(count / queue.mean_size), 1))
     replay = Timeline(*queue.replay(count), expected.job, count, queue.size)
-    measured = idle = None
+    measured = idle = waited = None
     if came is not None:
         log, start, end = timed(log)
         lent = lent_workers(start, end, sizes(log), other_spans(log), min(count, len(came)))
         measured = Timeline(start, end, expected.job, count, sizes(log), lent)
         _check_capacity(measured, len(came))
         idle = split_idle(measured, came)
+        waited = idle_while_waiting(log, measured, idle)
+    stops = barriers(log, measured) if measured else ()
+    is_whole = not (log.waiting or in_flight(log).any())
     return PostMortem(
         log=log,
         workers=count,
         workers_inferred=given is None,
         workers_per_node=workers_per_node,
-        fractions=fractions,
+        fractions=fractions if is_whole else _reached(log, fractions),
         measured=measured,
         forecast=expected,
         replay=replay,
         idle=idle,
-        alternatives=alternatives(queue, count, workers_per_node or 1),
-        checks=check_assumptions(log, measured, idle),
+        alternatives=alternatives(queue, count, workers_per_node or 1) if is_whole else (),
+        checks=check_assumptions(log, measured, idle, waited, stops),
+        waited=waited,
+        launch_rate=launch_rate(log),
+        barriers=stops,
+        failures=failure_groups(log),
+        resources=resource_use(log),
     )
+
+
+def _reached(log: TaskLog, fractions: Floats) -> Floats:
+    """Those that are done, and the latest. With inferred tasks, the whole is not known."""
+    done = np.sum(~in_flight(log)) / (len(log.elapsed) + log.waiting)
+    if log.inferred is not None or not done:
+        return fractions[:0]
+    return np.r_[fractions[fractions < done], done]
 
 
 def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
@@ -125,7 +153,8 @@ def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
         f"The log holds {len(work):,} runs, with long pauses between them. This is run {chosen:,}"
         f"{', which has the most work' * (run is None)}; --run takes another number, or 'all'."
     )
-    return replace(log.subset(number == chosen - 1, "another run"), notes=(*log.notes, note))
+    log = replace(log, notes=(*log.notes, note), waiting=log.waiting * (chosen == len(work)))
+    return log.subset(number == chosen - 1, "another run")
 
 
 def _launched(log: TaskLog) -> tuple[LaunchOrder, Floats | None]:

@@ -5,16 +5,18 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from .._core.display import Summary, Table, counted, percent
+from .._core.display import Summary, Table, counted, percent, rough
 from .._core.units import format_duration
 from ..logs import Outcome, TaskLog
 from ..logs.tasklog import RUN_AGAIN
+from ..model.needs import format_memory
 from .assumptions import Check
 from .findings import Findings
+from .outcomes import in_flight, is_lost
 from .timeline import Timeline
 from .workers import IdleSplit
 
-_IDLE_PARTS = {"startup": "start-up", "gaps": "launch gaps", "drain": "drain", "unused": "unused"}
+_MOST_FAILURES = 10
 _HOURS_FROM = 10 * 3600
 _VERDICTS = {False: "FAILED", True: "holds", None: "not checked"}
 
@@ -42,15 +44,29 @@ def sections(report: Findings) -> dict[str, Summary]:
     cost = _Cost.suiting(report)
     parts = {"The log": report.log.summary(), "Time and occupancy": _comparison(report, cost)}
     if report.measured and report.idle:
-        parts["Where the time went"] = _spending(report.log, report.measured, report.idle, cost)
-    parts["Another order or size"] = _alternatives(report, cost)
+        parts["Where the time went"] = _spending(report, report.measured, report.idle, cost)
+    if report.failures:
+        parts["Failures"] = _failures(report)
+    if report.resources:
+        parts["Asked for and used"] = _resources(report)
+    if report.alternatives:
+        parts["Another order or size"] = _alternatives(report, cost)
     parts["The model's assumptions"] = _checks(report.checks)
     return parts
 
 
 def _comparison(report: Findings, cost: _Cost) -> Summary:
-    p, header = report.fractions, ["done"]
-    columns = [[percent(each) for each in p]]
+    p, header = report.of_started, ["done"]
+    columns = [
+        [
+            percent(
+                round(each, 3)
+                if report.in_progress and each == report.fractions[-1] < 0.999
+                else each
+            )
+            for each in report.fractions
+        ]
+    ]
     for name, run in report.runs.items():
         header += [f"{name}\ntime", f"idle\n{cost.unit}", "busy"]
         columns += [
@@ -67,37 +83,102 @@ def _comparison(report: Findings, cost: _Cost) -> Summary:
         f"by {report.forecast.describe_method()}.",
         f"replay: on a perfect queue, in the order {order}.",
     ]
+    size = f"{counted(report.forecast.tasks, 'task')} on {counted(report.workers, worker)}{how}"
+    table = Table(header, list(zip(*columns, strict=True)))
+    if report.in_progress:
+        size += f"\n{_so_far(report.log)}"
+        return [size, table, "\n".join(notes)] if len(p) else [size]
+    if report.log.stated_makespan and not report.measured:
+        notes.append(
+            f"The file's own makespan is {report.log.stated_makespan:,.1f} s. The replay has no "
+            f"dependencies or overheads, and takes {report.replay.makespan():,.1f} s."
+        )
     if report.measured:
         replayed, real = report.replay.makespan(), report.measured.makespan()
         notes.append(
             f"The replay takes {replayed:,.1f} s and the real run took {real:,.1f} s: "
             f"{_change(replayed, real, digits=2)}."
         )
-    return [
-        f"{counted(report.forecast.tasks, 'task')} on {counted(report.workers, worker)}{how}",
-        Table(header, list(zip(*columns, strict=True))),
-        "\n".join(notes),
-    ]
+    return [size, table, "\n".join(notes)]
 
 
-def _spending(log: TaskLog, run: Timeline, idle: IdleSplit, cost: _Cost) -> Summary:
+def _so_far(log: TaskLog) -> str:
+    running = int(in_flight(log).sum())
+    waiting = f"{log.waiting:,} wait" if log.waiting else "more may wait"
+    return (
+        f"The job had not finished: {len(log.elapsed) - running:,} tasks have ended, {running:,} "
+        f"are running and {waiting}. All figures are for the time so far; `sched-theory eta` "
+        "forecasts the rest."
+    )
+
+
+def _spending(report: Findings, run: Timeline, idle: IdleSplit, cost: _Cost) -> Summary:
+    log = report.log
     total, work = run.workers * run.makespan(), run.available() - run.idle()
     held = (run.end - run.start) * (1 if run.size is None else run.size)
     completed = np.average(log.has(Outcome.COMPLETED), weights=held)
     parts = {"completed tasks": work * completed}
-    if len(log.durations) < len(log.elapsed):
-        parts["failed or censored tasks"] = work * (1 - completed)
+    for name, chosen in ("failed or killed tasks", is_lost(log)), ("running tasks", in_flight(log)):
+        if chosen.any():
+            parts[name] = work * np.average(chosen, weights=held)
     if run.lent:
         stopped = RUN_AGAIN in log.skipped
         parts["stopped or other tasks" if stopped else "tasks of other names"] = (
             total - run.available()
         )
-    for name, spent in asdict(idle).items():
-        if spent or name != "unused":
-            parts[f"idle: {_IDLE_PARTS[name]}"] = spent
+    before = {"start-up": idle.startup, "launch gaps": idle.gaps}
+    if report.waited is None and idle.startup + idle.gaps:
+        before = {"before the last start": idle.startup + idle.gaps}
+    elif report.waited is not None and (unasked := idle.startup + idle.gaps - report.waited):
+        before = {"while tasks waited": report.waited, "no task submitted": unasked}
+    after = {"drain": idle.drain} | ({"unused": idle.unused} if idle.unused else {})
+    parts |= {f"idle: {name}": spent for name, spent in (before | after).items()}
     parts["in all"] = total
     rows = [[name, cost(spent), f"{spent / total:.1%}"] for name, spent in parts.items()]
-    return [Table(["spent on", cost.unit, "share"], rows)]
+    return [Table(["spent on", cost.unit, "share"], rows), _launch_rate(report, run)]
+
+
+def _launch_rate(report: Findings, run: Timeline) -> str:
+    if not (span := float(run.start.max())):
+        return ""
+    usual = f"A task started every {format_duration(span / (len(run.start) - 1))} on average."
+    if not report.launch_rate:
+        return f"{usual} The log shows no limit to the launch rate."
+    return f"{usual} The launcher filled the workers at {rough(report.launch_rate)} tasks a second."
+
+
+def _failures(report: Findings) -> Summary:
+    rows = [
+        [
+            each.kind or "all",
+            each.how,
+            f"{each.tasks:,}",
+            format_duration(each.seconds / each.tasks),
+        ]
+        for each in report.failures[:_MOST_FAILURES]
+    ]
+    if rest := report.failures[_MOST_FAILURES:]:
+        rows.append([f"({len(rest):,} more)", "", f"{sum(each.tasks for each in rest):,}", ""])
+    return [Table(["kind", "ended as", "tasks", "after, on average"], rows)]
+
+
+def _resources(report: Findings) -> Summary:
+    columns = {
+        "time_limit": ("time limit", format_duration),
+        "longest": ("longest", format_duration),
+        "memory": ("memory asked", format_memory),
+        "peak_memory": ("most used", format_memory),
+    }
+    uses = [asdict(each) for each in report.resources]
+    shown = {name: how for name, how in columns.items() if any(use[name] for use in uses)}
+    rows = [
+        [
+            use["kind"] or "all",
+            *(write(use[n]) if use[n] else "" for n, (_, write) in shown.items()),
+        ]
+        for use in uses
+    ]
+    return [Table(["completed", *(header for header, _ in shown.values())], rows)]
 
 
 def _alternatives(report: Findings, cost: _Cost) -> Summary:
@@ -128,7 +209,7 @@ def _alternatives(report: Findings, cost: _Cost) -> Summary:
             f"{cost(report.workers * (base - best))} {cost.unit}"
         )
     lines = [f"Longest-first, if run times were known, {verdict}."]
-    if any(check.name == "dependencies" and check.holds is False for check in report.checks):
+    if report.has_dependencies:
         lines = [
             f"Only if no task waited for another: longest-first, on known run times, {verdict}.",
             "In a workflow, as this may be, that can be out of reach: choose a stage with --name.",

@@ -6,10 +6,11 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats, Ints
-from ..logs.runs import resolution
+from ..logs import TaskLog
+from ..logs.runs import trimmed_ends
+from ..pilots.usage import usage_of
 from .timeline import Load, Timeline
 
-_LARGEST_TRIM = 0.05
 _MOST_AT_ONCE = 10**8
 
 
@@ -18,7 +19,7 @@ def arrivals(start: Floats, end: Floats, worker: Ints | None, size: Ints | None 
 
     That is the most held at once or, if it is more, the most named workers in service at once.
     """
-    trimmed = _trimmed(start, end)
+    trimmed = trimmed_ends(start, end)
     found = _first_times_at_each_level(start, trimmed, size)
     if worker is None:
         return found
@@ -41,8 +42,8 @@ def lent_workers(
         return None
     other_start, other_end = others.clip(0, end.max()).T
     times = np.unique(np.concatenate([start, end, other_start, other_end]))
-    together = Load(start, _trimmed(start, end), size).at(times)
-    together += Load(other_start, _trimmed(other_start, other_end)).at(times)
+    together = Load(start, trimmed_ends(start, end), size).at(times)
+    together += Load(other_start, trimmed_ends(other_start, other_end)).at(times)
     beyond = max(np.max(together) - workers, 0)
     free = workers - Load(start, end, size).at(times[:-1])
     lent = np.minimum(Load(other_start, other_end).at(times[:-1]) - beyond, free).clip(0)
@@ -84,11 +85,6 @@ def split_idle(run: Timeline, arrivals: Floats) -> IdleSplit:
     )
 
 
-def _trimmed(start: Floats, end: Floats) -> Floats:
-    """Slightly early ends, since rounding can make a task seem to overlap the next."""
-    return end - np.minimum(1.5 * resolution(end - start), _LARGEST_TRIM * (end - start))
-
-
 def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) -> Floats:
     starts = np.sort(start)
     at_once = np.maximum(Load(start, end, size).at(starts), 1)
@@ -97,3 +93,25 @@ def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) ->
     most_so_far = np.maximum.accumulate(at_once)
     most = checks.count(most_so_far[-1], "the number of cores held at once", most=_MOST_AT_ONCE)
     return starts[np.searchsorted(most_so_far, np.arange(1, most + 1))]
+
+
+def idle_while_waiting(log: TaskLog, run: Timeline, idle: IdleSplit) -> float | None:
+    """The worker-seconds that were free while a task waited. None where the log cannot tell.
+
+    With no submit times, it takes a pool that is fed from one queue: its tasks are numbered, its
+    workers are named, or it was seen to be refilled or to fill at a launcher's pace.
+    """
+    if log.submit is None or log.start is None or np.isnan(log.submit).any():
+        is_fed = log.number is not None or log.worker is not None or log.slots
+        return idle.startup + idle.gaps if is_fed or launch_rate(log) else None
+    submit = np.clip(log.submit - log.start.min(), 0, run.start)
+    times = np.unique(np.concatenate([submit, run.start, run.end]))
+    free = run.workers - run.load.at(times[:-1]) - (run.lent.at(times[:-1]) if run.lent else 0)
+    wanted = Load(submit, run.start, run.size).at(times[:-1])
+    return min(float(np.diff(times) @ np.minimum(free, wanted).clip(0)), idle.startup + idle.gaps)
+
+
+def launch_rate(log: TaskLog) -> float | None:
+    """Tasks a second, where the log shows that the launcher held them back."""
+    gap = usage_of(log, np.inf).launch_gap
+    return 1 / gap if gap else None

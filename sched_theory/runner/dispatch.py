@@ -4,7 +4,7 @@ import heapq
 import math
 import os
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,16 +13,15 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from .backends import Backend
+from .countdowns import Countdown
 from .journal import Journal, UnwritableLog
 from .plans import ShellTask
 from .pools import WorkerPool
-from .reports import Progress, RunReport, overwrite_needed, time_to_finish
+from .reports import Progress, RunReport, overwrite_needed
 from .scheduler import Scheduler, State
 from .standalone.attempts import Attempt
 
 _CHECK_PERIOD = 0.5
-_RECENT = 1000
-"""Run times kept for each stage, for the forecast of the finish."""
 # Parsl gets one task for each worker, so that each choice is made as late as it can be. Only
 # while tasks are so brief that the round trip would show does it get a few more, by priority.
 _BRIEF, _BRIEF_TASKS_PER_WORKER, _SMOOTHING = 0.05, 8, 0.1
@@ -76,9 +75,9 @@ class Dispatcher:
         self._total = len(self._tasks) - scheduler.states.count(State.OMITTED)
         self._typical: float | None = None
         self._first_start, self._last_end = math.inf, -math.inf
-        self._recent: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_RECENT))
+        self._countdown = Countdown()
         for index, elapsed in journal.history.done.items():
-            self._recent[self._tasks[index].stage].append(elapsed)
+            self._countdown.add(self._tasks[index].stage, 0.0, elapsed)
 
     def interrupt(self, signal: int, frame: object) -> None:
         """A signal handler, which has the run stop in good order."""
@@ -87,6 +86,7 @@ class Dispatcher:
 
     def run(self, progress: Callable[[Progress], None] | None) -> RunReport:
         with ExitStack() as self._closing:
+            self._closing.callback(self._countdown.close)
             with self._noting_faults():
                 self._loop(progress)
             with self._noting_faults():
@@ -218,7 +218,7 @@ class Dispatcher:
             for path in task.consumes:
                 with suppress(OSError):  # a part that stays harms nothing
                     os.remove(path)
-            self._recent[task.stage].append(attempt.elapsed)
+            self._countdown.add(task.stage, attempt.start, attempt.elapsed)
             typical = attempt.elapsed if self._typical is None else self._typical
             self._typical = typical + _SMOOTHING * (attempt.elapsed - typical)
         elif self._retried[index] < self._rules.retries:
@@ -258,15 +258,17 @@ class Dispatcher:
             self._log(index, attempt)
 
     def _progress(self) -> Progress:
-        running = Counter(
-            self._tasks[index].stage for sent in self._sent.values() for index in sent.running
-        )
+        running = [
+            (self._tasks[index].stage, start)
+            for sent in self._sent.values()
+            for index, start in sent.running.items()
+        ]
         workers = sum(pool.connected for pool in self._pools.values())
-        queued = self._scheduler.open_in_stage - running
+        queued = self._scheduler.open_in_stage - Counter(stage for stage, _ in running)
         return Progress(
             settled=self._total - self._scheduler.open_on.total(),
             total=self._total,
             failed=len(self._failures),
             workers=workers,
-            remaining=time_to_finish(self._recent, queued, running.total(), workers),
+            remaining=self._countdown.remaining(running, queued, workers),
         )

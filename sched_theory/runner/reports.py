@@ -1,12 +1,11 @@
 """What a run says while it goes on, and when it has ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .._core.display import Result, Rows, Summary, counted
 from .._core.units import format_duration
-from ..theory.residuals import residual
 
 _MOST_NAMED = 10
 
@@ -32,23 +31,6 @@ class Progress:
         if self.remaining is not None:
             parts.append(f"about {format_duration(self.remaining)} to go")
         return ", ".join(parts)
-
-
-def time_to_finish(
-    seen: Mapping[str, Sequence[float]], queued: Mapping[str, int], running: int, workers: int
-) -> float | None:
-    """The time until the queue is empty, and then until the last running task has ended.
-
-    `seen` has run times and `queued` a number of tasks, by stage. A stage that has not been seen
-    is taken to be like the others.
-    """
-    pooled = [time for times in seen.values() for time in times]
-    if not workers or not any(pooled):
-        return None
-    samples = {stage: seen.get(stage) or pooled for stage in queued}
-    work = sum(queued[stage] * sum(times) / len(times) for stage, times in samples.items())
-    last_wave = min(running + sum(queued.values()), workers)
-    return work / workers + float(residual(pooled).ppf(last_wave / (last_wave + 1)))
 
 
 def overwrite_needed(existing: Sequence[str]) -> str:

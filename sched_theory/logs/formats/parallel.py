@@ -10,12 +10,13 @@ from ..settings import Settings
 from ..sources import Source
 from ..tables import Layout, find_layout, read_rows
 from ..values import read_times
+from ..values.cells import CELL, mapped
 from ..values.outcomes import exit_code, from_exit, whole_number
 
 _HEADER = "Seq Host Starttime JobRuntime Send Receive Exitval Signal Command"
 _RUN_TIME = ("JobRuntime", "Runtime")
 _ROW = r"\d+\t\S+\t\d+\.\d{3}\t *\d+\.\d{3}(\t-?\d+){4}\t"
-_PROGRAM = r"^((?:(?:\S*/)?(?:python[\d.]*|bash|sh|perl|Rscript|julia|srun) +)?\S+)"
+_PROGRAM = r"^(?:(?:\S*/)?(?:python[\d.]*|bash|sh|perl|Rscript|julia|srun) +)?\S+"
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -43,8 +44,9 @@ def read(source: Source, settings: Settings) -> Records:
     records.set(task=pl.col("number"), number=whole_number(pl.col("number")))
     records.numbers = records.rows["number"].drop_nulls()
     if "name" in records:
-        command = pl.col("name")
-        records.set(stage=command.str.extract(_PROGRAM), task=pl.col("task") + " " + command)
+        # A pattern with no group is matched several times as fast.
+        program = mapped(records.rows["name"], CELL.str.extract(_PROGRAM, 0))
+        records.set(stage=program, task=pl.col("task").hash(1) ^ pl.col("name").hash(2))
     read_times(records, settings)
     return records
 

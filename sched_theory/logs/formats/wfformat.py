@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from ..._core.memory import gc_paused
+from ..._core.units import LONGEST_TIME
 from .. import wfcommons
 from ..errors import NotALog
 from ..files import take_for_json
@@ -51,6 +52,10 @@ def read(source: Source, settings: Settings) -> Records:
     except ValueError as error:
         raise ValueError(str(error).replace("line", "task", 1)) from None
     records.lists_all = True
+    execution = workflow.get("execution", workflow)
+    stated = execution.get("makespanInSeconds", execution.get("makespan"))
+    if isinstance(stated, int | float) and 0 < stated < LONGEST_TIME:
+        records.makespan = float(stated)
     return records
 
 

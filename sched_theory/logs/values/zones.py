@@ -39,6 +39,7 @@ def settle_zone(records: Records, zone: str | None) -> None:
     """
     zone = zone or _zone_that_matters(records)
     if zone is None:
+        records.zoneless = True
         return
     moved = _moved(records.rows, zone)
     if len(lost := records.rows["line"].filter(_is_lost(records.rows, moved))):

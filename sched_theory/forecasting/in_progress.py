@@ -1,0 +1,130 @@
+"""`eta`: from the log of a running job to the time that it has left."""
+
+import os
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from .._core import checks
+from .._core.checks import Floats
+from ..logs import TaskLog, as_log, read_log, read_table
+from ..logs.kinds import log_times
+from ..logs.snapshots import Snapshot, snapshot_of
+from ..montecarlo.remainders import RemainderRuns
+from ..pilots import Evidence, KnownLaw, Times, evidence_of
+from ..pilots.estimates import Estimates
+from ..pilots.so_far import LEAST_ENDED, remainder_of
+from ..pilots.usage import usage_of
+from .time_left import TimeLeft
+
+_MOST_RUNS = 100_000
+_NOISE = 1.2
+"""A launcher that seems able to feed only this many times the workers is at its limit."""
+
+
+def eta(
+    log: TaskLog | str | os.PathLike[str],
+    *,
+    tasks: int | None = None,
+    workers: int | None = None,
+    now: datetime | float | str | None = None,
+    walltime: float | str | None = None,
+    pilot: Times | None = None,
+    estimates: Any = None,
+    runs: int | None = None,
+) -> TimeLeft:
+    """Forecast the rest of a job from its log so far.
+
+    Parameters
+    ----------
+    log
+        The job's log, or its path.
+    tasks
+        M, with the tasks that are done. A log that lists the waiting ones does not need it.
+    workers
+        N. By default it is inferred from the starts and ends.
+    now
+        A date, ``"now"``, or seconds on the log's clock. By default it is the log's last time.
+    walltime
+        The job's limit, counted from its first start.
+    pilot
+        Earlier run times of such tasks: anything that `runtimes` takes.
+    estimates
+        One predicted time for each task, in the order of the queue: numbers, a file of them, or
+        the result of `estimate`. The log shows how far off they are, and whether the queue was
+        sorted longest first.
+    runs
+        How often the rest is simulated. By default it is 40 to 1,000 times, by its size.
+
+    Returns
+    -------
+    TimeLeft
+        A `Forecast` of the running and waiting tasks, whose clock starts now.
+
+    Examples
+    --------
+    >>> left = eta("examples/running.txt")
+    >>> left.state.done, len(left.state.ages), left.state.waiting, left.workers
+    (200, 24, 176, 24)
+    >>> round(left.makespan(confidence=0.5) / 3600, 1)
+    2.7
+    """
+    limit = None if walltime is None else checks.walltime(walltime, "walltime")
+    count = None if runs is None else checks.count(runs, "runs", least=20, most=_MOST_RUNS)
+    if pilot is not None and estimates is not None:
+        raise ValueError("estimates already say what an earlier pilot would: give only one of them")
+    if estimates is not None:
+        if isinstance(estimates, Estimates):
+            pilot, estimates = estimates.fit.ratios, estimates.fit.laws.scale
+        estimates = _predicted(estimates)
+        if tasks is not None and tasks != len(estimates):
+            raise ValueError(
+                f"there are {len(estimates):,} estimates for {tasks:,} tasks: give one for each "
+                "task of the whole job"
+            )
+        tasks = len(estimates)
+    state = snapshot_of(log := as_log(log), tasks, workers, now)
+    estimates = None if estimates is None else _as_queued(estimates, state)
+    gap = usage_of(log, np.inf).launch_gap
+    earlier = None if pilot is None else evidence_of(pilot)
+    return time_left(state, earlier, estimates, limit, count, gap)
+
+
+def time_left(
+    state: Snapshot,
+    earlier: Evidence | None = None,
+    estimates: Floats | None = None,
+    walltime: float | None = None,
+    runs: int | None = None,
+    launch_gap: float = 0.0,
+) -> TimeLeft:
+    """The runs allow for all that the evidence leaves open, so the forecast adds nothing more."""
+    left, pilot, trend = remainder_of(state, earlier, estimates)
+    fed = (left.law.mean() + left.delay) / launch_gap if launch_gap else np.inf
+    fed = int(np.clip(fed, 1, checks.MAX_COUNT))
+    fed = state.most_at_once if fed < _NOISE * state.most_at_once else fed
+    solution = RemainderRuns(left, min(state.workers, fed), pilot.law, 0, runs)
+    return TimeLeft(solution.job, KnownLaw(left.law), solution, state, pilot, trend, fed, walltime)
+
+
+def _as_queued(estimates: Floats, state: Snapshot) -> Floats:
+    """As given, or longest first if the tasks that have ended agree better with that."""
+    ended = ~state.running
+    if ended.sum() < LEAST_ENDED:
+        return estimates
+    logs, place = log_times(state.times[ended]), state.place[ended]
+    orders = estimates, np.sort(estimates)[::-1]
+    given, falling = (np.var(logs - np.log(each[place])) for each in orders)
+    return orders[int(falling < given / 2)]
+
+
+def _predicted(estimates: Any) -> Floats:
+    if isinstance(estimates, str | os.PathLike):
+        table = read_table(estimates)
+        estimates = table["median_s"] if "median_s" in table else read_log(estimates).elapsed
+    median = getattr(estimates, "median", None)  # that of a data frame's column is a method
+    times = checks.durations(estimates if median is None or callable(median) else median)
+    if not times.all():
+        raise ValueError(f"estimate {np.argmin(times) + 1:,} is 0: give times above zero")
+    return times

@@ -1,0 +1,303 @@
+"""The state of a job in progress, from its log so far."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import checks
+from .._core.checks import Floats, Ints
+from .._core.display import counted
+from .clocks import as_seconds, written
+from .runs import number_runs, trimmed_ends
+from .tasklog import TaskLog
+
+_OLDEST_IMPLIED = 3.0
+"""Times the longest task. A slot that has been silent for longer is taken not to exist."""
+_LEAST_REFILLS = 10
+
+
+class JobFinished(ValueError):
+    """There is nothing left to forecast."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The attempts so far, in the order of their launch. Times are seconds."""
+
+    times: Floats
+    """How long each held its worker, or has held it so far."""
+    running: NDArray[np.bool_]
+    place: Ints
+    """Of its task in the queue, from 0."""
+    waiting: int
+    workers: int
+    most_at_once: int = 1
+    """The workers that it has been seen to use."""
+    delay: float = 0.0
+    """How long a worker has lately stood idle between two tasks."""
+    limit: float = np.inf
+    """At which a task is stopped."""
+    names: tuple[str, ...] = ()
+    """Of the running tasks."""
+    now: float = 0.0
+    """On the log's clock."""
+    elapsed: float = 0.0
+    """Since the first start of the latest run."""
+    ends: Floats = field(default_factory=lambda: np.empty(0))
+    """When the tasks of that run ended, from its first start: rising."""
+    zoneless: bool = False
+    notes: tuple[str, ...] = ()
+    """What was assumed."""
+
+    @property
+    def started(self) -> int:
+        """Tasks, however many attempts each took."""
+        return int(self.place.max(initial=-1)) + 1
+
+    @property
+    def ages(self) -> Floats:
+        return self.times[self.running]
+
+    @property
+    def done(self) -> int:
+        """The tasks that have ended, well or badly."""
+        return self.started - len(self.ages)
+
+    @property
+    def tasks(self) -> int:
+        return self.started + self.waiting
+
+
+@dataclass(frozen=True)
+class _Attempts:
+    """A running attempt ends at the log's last time. Without start times, all of them do."""
+
+    start: Floats
+    end: Floats
+    times: Floats
+    running: NDArray[np.bool_]
+    inferred: NDArray[np.bool_]
+    task: Ints
+    name: NDArray[Any]
+    turn: Floats
+    """The lower of two was earlier in the queue. See `_turns`."""
+
+    def __getitem__(self, rows: Any) -> "_Attempts":
+        if rows.dtype == bool and rows.all():
+            return self
+        return _Attempts(*(column[rows] for column in vars(self).values()))
+
+    def with_inferred(self, start: Floats, last: float) -> "_Attempts":
+        count = len(start)
+        true, tasks = np.ones(count, bool), self.task.max() + 1 + np.arange(count)
+        more = start, np.full(count, last), last - start, true, true, tasks, np.full(count, None)
+        columns: Any = zip(vars(self).values(), (*more, np.full(count, np.nan)), strict=True)
+        return _Attempts(*(np.concatenate(pair) for pair in columns))
+
+
+def snapshot_of(
+    log: TaskLog, tasks: int | None, workers: int | None, now: datetime | float | str | None
+) -> Snapshot:
+    """Fill in what the log leaves out, from the numbers of tasks and workers where given."""
+    tasks = None if tasks is None else checks.count(tasks, "tasks")
+    given = log.workers if workers is None else checks.count(workers, "workers")
+    rows, began = _attempts(log)
+    last, listed = float(rows.end.max()), rows[~rows.inferred]
+    lists_running = bool(listed.running.any() or log.waiting)
+    seen = int(np.count_nonzero(np.bincount(listed.task)))
+    total = _total(log, listed, seen, tasks)
+    count = given or log.slots or _count_workers(log, rows[rows.start >= began])
+    if count < listed.running.sum():
+        raise ValueError(
+            f"workers is {count}, and {log.source} shows {listed.running.sum():,} tasks running: "
+            "give at least that many, or leave it out"
+        )
+    if lists_running:
+        rows = listed
+    elif log.start is not None:
+        rows = _with_unlisted(rows, began, count, total - seen)
+    rows = rows[_queue_order(rows, log.number is not None)]
+    _, first, task = np.unique(rows.task, return_index=True, return_inverse=True)
+    place = np.argsort(np.argsort(first))[task]
+    moment, latest = _moment(log, now, last), rows[rows.start >= began]
+    waiting = total - len(first)
+    notes = [_clock_note(log, moment, now is None)]
+    if tasks is None:
+        notes.append("The number of tasks is the log's; --tasks overrides it.")
+    if given is None and waiting:
+        notes.append("The number of workers is inferred from the log; --workers overrides it.")
+    if unlisted := int(rows.inferred.sum()):
+        notes.append(
+            f"The log does not list the {counted(unlisted, 'running task')}: each is "
+            "taken to have started when a worker fell free."
+        )
+    if log.is_mixed:
+        notes.append(
+            "The log mixes very different kinds of task, and those to come are taken to "
+            "be a like mix. In a workflow, choose one stage with --name."
+        )
+    is_timed, (changes, level) = log.start is not None, _levels(latest)
+    return Snapshot(
+        times=rows.times + (moment - last) * rows.running,
+        running=rows.running,
+        place=place,
+        waiting=waiting,
+        workers=count,
+        most_at_once=max(int(level.max()), int(rows.running.sum()), 1),
+        delay=_delay(latest, changes, level) if is_timed else 0.0,
+        limit=np.inf if log.time_limit is None else _limit(log.time_limit, rows.times),
+        names=tuple(
+            name or f"task {number + 1} of the queue"
+            for name, number in zip(rows.name[rows.running], place[rows.running], strict=True)
+        ),
+        now=moment,
+        elapsed=moment - began if is_timed else max(rows.times.sum() / count, -began),
+        ends=np.sort(latest.end[~latest.running]) - began if is_timed else np.empty(0),
+        zoneless=log.zoneless,
+        notes=tuple(notes),
+    )
+
+
+def _attempts(log: TaskLog) -> tuple[_Attempts, float]:
+    """And the start of the latest run. What an earlier run left running has to start again."""
+    times, none = checks.durations(log.holding), np.zeros(len(log.elapsed), bool)
+    start = -times if log.start is None else log.start
+    start = np.where(np.isnan(start), np.nanmin(start), start)
+    run = number_runs(start, start + times)
+    names = log.name if log.running_id is None else log.running_id
+    rows = _Attempts(
+        start,
+        start + times,
+        times,
+        none if log.running is None else log.running,
+        none if log.inferred is None else log.inferred,
+        np.arange(len(times)) if log.task is None else log.task,
+        np.full(len(times), None) if names is None else names,
+        _turns(log, start + times),
+    )
+    is_latest = run == run.max()
+    rows.end[rows.running & is_latest] = rows.end.max()
+    return rows[is_latest | ~rows.running], float(start[is_latest].min())
+
+
+def _turns(log: TaskLog, end: Floats) -> Floats:
+    """A file in the order of the ends says nothing of the queue's, and must not seem to."""
+    if log.number is not None:
+        return log.number
+    ends = end if log.running is None else end[~log.running]
+    is_by_end = log.start is not None and np.sum(np.diff(ends) < -1) < 0.02 * len(ends)
+    return np.full(len(end), np.nan) if is_by_end else np.arange(len(end), dtype=float)
+
+
+def _queue_order(rows: _Attempts, is_numbered: bool) -> Ints:
+    """By number, or else by start. Tasks that nothing tells apart come in random order."""
+    chance = np.random.default_rng(0).random(len(rows.turn))
+    if not is_numbered or np.isnan(rows.turn[rows.start < np.median(rows.start)]).any():
+        return np.lexsort((chance, rows.turn, rows.start))
+    return np.lexsort((rows.start, rows.turn))
+
+
+def _total(log: TaskLog, listed: _Attempts, seen: int, tasks: int | None) -> int:
+    """M. Some logs show the running tasks and not the waiting ones."""
+    ends = listed.end[~listed.running]
+    if tasks is not None and tasks < seen:
+        raise ValueError(
+            f"tasks is {tasks:,}, and {log.source} already has {seen:,}: give the number in the "
+            "whole job, with those that are done"
+        )
+    if tasks is None and not log.waiting:
+        last_start = listed.start.max()
+        is_refilled = log.start is not None and (ends <= last_start).any()
+        if log.inferred is not None or (
+            listed.running.any() and is_refilled and np.sum(ends > last_start) < 2
+        ):
+            raise ValueError(
+                f"{log.source} does not show how many tasks have yet to start: give the number in "
+                "the whole job, with tasks= or --tasks"
+            )
+    total = seen + log.waiting if tasks is None else tasks
+    if total == seen and not listed.running.any():
+        more = " If more are to come, give the number in all, with tasks= or --tasks."
+        raise JobFinished(
+            f"The job has finished: {log.source} has {counted(seen, 'task')}, and none is running "
+            f"or waiting.{more * (tasks is None)}"
+        )
+    return total
+
+
+def _count_workers(log: TaskLog, rows: _Attempts) -> int:
+    """The most tasks at once: lately, if the running ones are known, as a share may change."""
+    running = int(rows.running.sum())
+    if not running and (
+        log.start is None or rows.start.max() < trimmed_ends(rows.start, rows.end).min()
+    ):
+        raise ValueError(
+            f"{log.source} does not show how many tasks run at once: give workers= or --workers"
+        )
+    if log.start is None:
+        return running
+    times, level = _levels(rows)
+    since = np.median(rows.start) if running else -np.inf
+    return max(int(level[times >= since].max()), running, 1)
+
+
+def _levels(rows: _Attempts) -> tuple[Floats, Ints]:
+    """The time of each start and end, and the tasks that run just after it."""
+    times = np.r_[np.where(rows.running, np.inf, trimmed_ends(rows.start, rows.end)), rows.start]
+    order = np.argsort(times, kind="stable")
+    return times[order], np.cumsum(np.where(order < len(rows.end), -1, 1))
+
+
+def _with_unlisted(rows: _Attempts, began: float, workers: int, left: int) -> _Attempts:
+    """While tasks are `left`, a slot that was never seen again holds one. The oldest go first."""
+    latest, last = rows[rows.start >= began], float(rows.end.max())
+    times, level = _levels(latest)
+    in_use = np.maximum.accumulate(level[::-1])[::-1]
+    freed = times[1:][np.diff(in_use) < 0]
+    ends = np.sort(latest.end)
+    freed = ends[np.searchsorted(ends, freed[np.isfinite(freed)])]
+    unseen = 0 if rows.inferred.any() else np.clip(workers - in_use[0], 0, left)
+    starts = np.r_[np.full(unseen, began), freed]
+    rows = rows.with_inferred(starts[last - starts <= _OLDEST_IMPLIED * rows.times.max()], last)
+    (inferred,) = np.nonzero(rows.inferred)
+    beyond = inferred[np.argsort(rows.start[inferred], kind="stable")][min(workers, left) :]
+    return rows[np.delete(np.arange(len(rows.start)), beyond)]
+
+
+def _delay(rows: _Attempts, times: Floats, level: Ints) -> float:
+    """The idle time of the workers over the later half of the launches, for each launch."""
+    since, until = np.median(rows.start), rows.start.max()
+    launches = np.sum(rows.start > since)
+    if min(launches, np.sum(rows.end < until)) < _LEAST_REFILLS:
+        return 0.0
+    work = np.sum(rows.end.clip(since, until) - rows.start.clip(since, until))
+    return max(float(level[times >= since].max() * (until - since) - work) / launches, 0.0)
+
+
+def _limit(limits: Floats, times: Floats) -> float:
+    """A scheduler stops a task somewhat after its limit."""
+    return np.inf if np.isnan(limits).any() else float(max(limits.max(), times.max()))
+
+
+def _moment(log: TaskLog, now: datetime | float | str | None, last: float) -> float:
+    if now is None:
+        return last
+    if log.start is None:
+        raise ValueError(f"{log.source} has no start times to count from: leave now out")
+    moment = as_seconds(now, last, log.zoneless)
+    if moment < last - 1:  # dates are rounded
+        raise ValueError(
+            f"now is {written(moment, log.zoneless)}, before the log's last time, "
+            f"{written(last, log.zoneless)}: give a later one, or leave it out"
+        )
+    return max(moment, last)
+
+
+def _clock_note(log: TaskLog, moment: float, is_default: bool) -> str:
+    if log.start is None:
+        return "The log has no start times, so the time so far is estimated from its work."
+    how = "the log's last time; --now overrides it" if is_default else "as given"
+    return f"Now is {written(moment, log.zoneless)}, {how}."
