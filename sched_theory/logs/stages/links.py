@@ -128,6 +128,10 @@ class Timing:
         return [(tasks, self._done[tasks]) for tasks in ordered]
 
     @cached_property
+    def _sorted_times(self) -> tuple[Floats, Floats]:
+        return np.sort(self.ready), np.sort(self.end)
+
+    @cached_property
     def _last_done(self) -> Floats:
         return np.array([done[-1] for _, done in self._in_turn])
 
@@ -176,11 +180,12 @@ class Timing:
         if self.is_submitted:
             return True
         # Tasks in a queue start at an end anyway. A barrier leaves workers idle before it.
-        if len(theirs) == 1:
-            return bool((self.ready[own] < self._done[own].min()).sum() > 1)
-        last_start, ends = self.ready[theirs].max(), self.end[theirs]
         wait = self._slack + 2 * max(lag.min(), 0)
-        return bool(((ends > last_start + self._slack) & (ends < barrier - wait)).any())
+        before = max(barrier - wait, self.ready[theirs].max())
+        times = np.r_[before, self.ready[theirs].max(), self.ready[own].min() + wait]
+        starts, ends = self._sorted_times
+        running = starts.searchsorted(times, "right") - ends.searchsorted(times, "right")
+        return bool(running[0] < running[1:].max())
 
     def _by_time(self, later: int, candidates: list[int], is_held: bool) -> list[Link]:
         """The stage whose ends set this one's tasks off one by one, where no item says so."""
