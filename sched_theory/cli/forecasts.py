@@ -1,6 +1,6 @@
 """What `predict` and `simulate` share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -9,22 +9,26 @@ from .._core import checks
 from .._core.display import Summary, Table, as_text
 from ..forecasting.forecasts import FRACTIONS, Forecast, Simulation, compare
 from ..forecasting.questions import options_for
+from ..forecasting.workflows import refuse_for_workflow
 from ..model.policies import POLICIES
 from ..sizing import SavingCurve
 from .options import OutputOptions, TaskOptions
-from .output import save_plot
+from .output import save_plot, spare_inputs
 from .parsing import Count, Fraction, Options, option
 
 
 class ForecastRequest(Options):
-    workers: int = option(
-        "--workers", "-n", type=Count(), required=True, help="Tasks that run at once."
+    workers: int | None = option("--workers", "-n", type=Count(), help="Tasks that run at once.")
+    nodes: int | None = option(
+        "--nodes",
+        type=Count(),
+        help="For a workflow's log, in place of --workers. Default: its own.",
     )
-    fractions: tuple[float, ...] = option(
+    machine: str | None = option("--machine", help="The preset or TOML file that describes them.")
+    chosen_fractions: tuple[float, ...] = option(
         "--fraction",
         type=Fraction(),
         multiple=True,
-        default=FRACTIONS,
         help="Share of the tasks done; may be repeated. Default: 99, 99.9, 99.99 and 100%.",
     )
     confidence: float | None = option(
@@ -44,6 +48,10 @@ class ForecastRequest(Options):
     )
     tasks: TaskOptions
     output: OutputOptions
+
+    @property
+    def fractions(self) -> tuple[float, ...]:
+        return self.chosen_fractions or FRACTIONS
 
     @property
     def policies(self) -> tuple[str, ...]:
@@ -66,6 +74,31 @@ class ForecastRequest(Options):
                 raise ValueError("--workers-per-node goes with --walltime: add it, or leave it out")
         options = self.job | self.tasks.order()
         return [options_for(policy, self.policies, options) for policy in self.policies]
+
+
+def workflow_answer(
+    request: ForecastRequest, question: Callable[..., Any], **own: Any
+) -> Summary | dict[str, Any] | None:
+    """Draw any picture, and return what is to be printed. None if the tasks are independent."""
+    workflow = request.tasks.workflow(request.chosen_policies, request.nodes, request.machine)
+    if not workflow:
+        return None
+    for policy in request.chosen_policies:
+        refuse_for_workflow(workflow, policy=policy)
+    refuse_for_workflow(workflow, workers_per_node=request.workers_per_node)
+    where = request.given("nodes", "machine")
+    found = question(workflow, **request.job, **request.tasks.order(), **where, **own)
+    spare_inputs(request.tasks.times, request.output.plot)
+    save_plot(request.output.plot, lambda plots: plots.workflow_figure(found))
+    shown = (
+        request.chosen_fractions or 1.0,
+        0.95 if request.confidence is None else request.confidence,
+    )
+    cut = [] if request.walltime is None else [found.at_walltime(request.walltime)]
+    if request.output.as_json:
+        return found.as_dict(*shown) | {"at_walltime": cut[0].rows()[0] if cut else None}
+    answer, *rest = found.summary(*shown)
+    return [answer, *map(str, cut), *rest, *workflow.account()]
 
 
 def presented(

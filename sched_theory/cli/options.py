@@ -1,18 +1,21 @@
 """Groups of options that commands share."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
 from .._core.display import Summary
+from ..forecasting.workflows import refuse_for_workflow
 from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_log, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
 from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
 from .output import Output
 from .parsing import Count, CountOrTable, Fraction, Options, argument, flag, option
+from .workflows import StageOptions
 
 
 class LogOptions(Options):
@@ -137,6 +140,23 @@ class TaskOptions(Options):
     )
     overheads: OverheadFlags
     reading: LogOptions
+    stages: StageOptions
+
+    @cached_property
+    def source(self) -> Times:
+        return self.reading.log_or_law(self.times)
+
+    def workflow(self, policies: Sequence[str], *asking: object) -> Any:
+        """The workflow in the log; None for independent tasks, or a stage chosen by name."""
+        is_asked = self.stages.given() or any(each is not None for each in asking)
+        is_sample = (
+            self.then or self.reading.name or any(policy_named(p).needs_stages for p in policies)
+        )
+        if is_sample and not is_asked:
+            return None
+        if workflow := self.stages.workflow(self.source, *asking):
+            refuse_for_workflow(workflow, then=self.then or None, no_tail=not self.tail or None)
+        return workflow
 
     @property
     def count(self) -> int | None:
@@ -148,7 +168,7 @@ class TaskOptions(Options):
 
     def evidence(self, policies: Sequence[str]) -> tuple[Evidence, Summary]:
         """What the arguments say of the run times, and what there is to say of their logs."""
-        sources = [self.reading.log_or_law(words) for words in (self.times, *zip(self.then))]
+        sources = [self.source, *map(self.reading.log_or_law, zip(self.then))]
         logs = [source.summary() for source in sources if isinstance(source, TaskLog)]
         if isinstance(self.new, Path) or self.features:
             if self.then or not logs:

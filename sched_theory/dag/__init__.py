@@ -1,6 +1,7 @@
 """The workflow simulator: Algorithm 1 of Wester, Tummalapalli and Simpson."""
 
 from .comparisons import Comparison, compare
+from .logged import LoggedWorkflow, from_log
 from .mappers import MAPPERS
 from .orderers import ORDERERS
 from .simulation import simulate
@@ -14,6 +15,7 @@ __all__ = [
     "MAPPERS",
     "ORDERERS",
     "Comparison",
+    "LoggedWorkflow",
     "Node",
     "Slot",
     "Slots",
@@ -25,6 +27,7 @@ __all__ = [
     "chain",
     "compare",
     "from_edges",
+    "from_log",
     "from_networkx",
     "from_tasks",
     "read_wfformat",

@@ -1,5 +1,6 @@
 """`forecast` and `simulate`: from a user's arguments to a job, and on to its answer."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from ..model.job import Job
+from ..model.machines import Machine
 from ..model.overheads import OverheadOptions, Overheads
 from ..model.policies import policy_named
 from ..pilots import Evidence, Times, evidence_of, pipeline
@@ -16,6 +18,7 @@ from ..pilots.sources import opened
 from ..theory.finite import finite_theory
 from .forecasts import Answer, Forecast, Simulation, Sweep, as_forecast, paper_equations
 from .methods import ONE_ANSWER, RUNS, monte_carlo, simulate_within, solve
+from .workflows import forecast_workflow, refuse_for_workflow, workflow_of
 
 METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
 Seed = np.random.Generator | int | None
@@ -27,7 +30,10 @@ def forecast(
     times: Times,
     *,
     tasks: int | None = None,
-    workers: Workers,
+    workers: Workers | None = None,
+    scale: float | None = None,
+    nodes: Workers | None = None,
+    machine: Machine | str | os.PathLike[str] | None = None,
     policy: str = "unordered",
     method: str = "auto",
     runs: int | None = None,
@@ -47,6 +53,9 @@ def forecast(
         M. If left out, the job is exactly the tasks of the sample.
     workers
         N; or a list of them, for a `Sweep` with one forecast each.
+    scale, nodes, machine
+        For the log of a workflow: this many times its items, on these nodes of this machine. What
+        is left out is as in the log. `workers` in their place are plain slots.
     policy
         'unordered'; 'longest-first' or 'shortest-first', which assume known run times; or, for a
         `pipeline`, 'two-stage' and its bound 'two-stage-oracle'. M then counts pipelines.
@@ -78,6 +87,12 @@ def forecast(
     >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
     105
     """
+    if workflow := workflow_of(times := opened(times), scale, policy, nodes, machine):
+        refuse_for_workflow(workflow, tasks=tasks, policy=policy, time_limit=time_limit)
+        refuse_for_workflow(
+            workflow, method=method, correlation=correlation, predictions=predictions
+        )
+        return forecast_workflow(workflow, workers, nodes, machine, overheads, runs, _seed(rng))
     evidence, job = describe_job(
         times, tasks, policy, overheads, correlation, predictions, time_limit
     )
@@ -107,7 +122,10 @@ def simulate(
     times: Times,
     *,
     tasks: int | None = None,
-    workers: Workers,
+    workers: Workers | None = None,
+    scale: float | None = None,
+    nodes: Workers | None = None,
+    machine: Machine | str | os.PathLike[str] | None = None,
     policy: str = "unordered",
     runs: int | None = None,
     rng: Seed = None,
@@ -132,6 +150,10 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
+    if workflow := workflow_of(times := opened(times), scale, policy, nodes, machine):
+        refuse_for_workflow(workflow, tasks=tasks, policy=policy, time_limit=time_limit)
+        refuse_for_workflow(workflow, correlation=correlation, predictions=predictions)
+        return forecast_workflow(workflow, workers, nodes, machine, overheads, runs, _seed(rng))
     evidence, job = describe_job(
         times, tasks, policy, overheads, correlation, predictions, time_limit
     )
@@ -208,7 +230,7 @@ def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -
 
 
 def _on_each(
-    workers: Workers,
+    workers: Workers | None,
     answer: Callable[[Job], Answer],
     job: Job,
     overheads: OverheadOptions,
@@ -218,6 +240,10 @@ def _on_each(
         raise ValueError(
             f"the policy {job.policy.name} uses no predictions or correlation: leave them out, or "
             "give policy='longest-first'"
+        )
+    if workers is None:
+        raise ValueError(
+            "workers is missing: give the number of tasks that run at once (--workers)"
         )
     if overheads.get("retries") and "failure" not in overheads:
         raise ValueError("retries has no effect where no attempt fails: give failure (--failure)")

@@ -85,8 +85,8 @@ def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float)
     share = rng.standard_gamma(seen + fitted.UNSEEN_SURPRISES, DRAWS) / posterior.size
     tasks = job.tasks * (1.0 if posterior.has_hangs else share)
     zero, curves = np.zeros(DRAWS), posterior.draws
-    longest = _root(lambda t: tasks * curves(t)[0] - left, zero, scale)
-    emptied = _root(lambda t: job.tasks * curves(t)[1] / t - job.workers, zero, scale)
+    longest = falling_root(lambda t: tasks * curves(t)[0] - left, zero, scale)
+    emptied = falling_root(lambda t: job.tasks * curves(t)[1] / t - job.workers, zero, scale)
     return emptied + longest * (1.0 if posterior.has_hangs else last_stage)
 
 
@@ -122,11 +122,11 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
         return workers * survival + min(rank, job.bulk) * capped / t - workers
 
     start = np.zeros(len(left))
-    emptied = _root(queue_outlasts, start, scale) if job.bulk else start + 1e-9 * scale
+    emptied = falling_root(queue_outlasts, start, scale) if job.bulk else start + 1e-9 * scale
     emptied = np.maximum(emptied, (rank if rank <= job.bulk else tasks) * overheads.gap)
     if job.sortedness == 1:
-        level = _root(lambda t: rank * curves(t)[1] / t - workers, start, scale)
-        own = _root(lambda t: tasks * curves(t)[0] - left, start, scale)
+        level = falling_root(lambda t: rank * curves(t)[1] / t - workers, start, scale)
+        own = falling_root(lambda t: tasks * curves(t)[0] - left, start, scale)
         return np.maximum(np.maximum(level, own), emptied)
     if rank <= job.bulk:
         return emptied
@@ -137,10 +137,10 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
         steady = (capped - curves(t - emptied)[1]) / emptied if job.bulk or overheads.gap else 0
         return first * survival + (tasks - first) * steady - left
 
-    return _root(too_many_run, emptied, scale)
+    return falling_root(too_many_run, emptied, scale)
 
 
-def _root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
+def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
     """Where a falling function passes zero after `start`, by bisection of the logarithm."""
     log_wait, step = np.zeros(len(start)), 8.0
     for _ in range(17):

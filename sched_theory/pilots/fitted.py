@@ -19,6 +19,14 @@ GAP_CHANCE, GAP_WIDTH = 0.01, 30.0
 # longest time. Fitted on a Nextflow trace of the rangeland workflow.
 STRAGGLER_CHANCE, STRAGGLER_SCALE = 0.2, 0.125
 
+# The sd of the log of a task's run time from one run of a workflow to the next, and of a whole
+# run's pace. Set at about twice what the rangeland workflow shows on 3 and on 10 nodes.
+RERUN_TASK_SD, RERUN_SD = 0.1, 0.02
+
+# A run that keeps r times as many cores busy is slower by r ** b, where b is half-normal with this
+# scale. Fitted on the same two runs, and on that workflow's makespan on 20 nodes.
+CROWDING_SD = 0.055
+
 # The longest tasks that place the tail's onset. Fitted on ten Galaxy workloads.
 ONSET_TASKS = 10
 

@@ -11,6 +11,8 @@ from ..logs import Outcome, TaskLog
 # Less than this is within a forecast's own error, and mostly tasks that crashed at once.
 _LEAST_FAILURE = 0.01
 _SLOWEST_UNEVEN_LAUNCH = 3.0
+MEMORY_MARGIN = 1.2
+"""What to ask for, over the most memory that a task used."""
 
 
 class Usage(NamedTuple):
@@ -51,7 +53,7 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
     error = np.sqrt((wasted**2).sum() * useful / total) / total
     return Usage(
         round(cores, 1),
-        _of_completed(log, log.memory) or 1.2 * _of_completed(log, log.peak_memory),
+        _of_completed(log, log.memory) or MEMORY_MARGIN * _of_completed(log, log.peak_memory),
         _of_completed(log, log.gpus),
         _of_completed(log, log.nodes, 0.5),
         *((failure, float(error)) if failure >= _LEAST_FAILURE else (0.0, 0.0)),

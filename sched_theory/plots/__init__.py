@@ -5,8 +5,16 @@ from .laws import residual_law, runtime_law, stage_correlation
 from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing, strong_scaling
-from .sheets import advice_figure, estimates_figure, forecast_figure, report_figure, trace_figure
+from .sheets import (
+    advice_figure,
+    estimates_figure,
+    forecast_figure,
+    report_figure,
+    trace_figure,
+    workflow_figure,
+)
 from .timelines import occupancy_timeline, runtime_by_start
+from .workflows import stage_timeline, time_against_nodes
 
 __all__ = [
     "advice_figure",
@@ -23,7 +31,10 @@ __all__ = [
     "runtime_law",
     "sizing",
     "stage_correlation",
+    "stage_timeline",
     "strong_scaling",
+    "time_against_nodes",
     "time_left",
     "trace_figure",
+    "workflow_figure",
 ]

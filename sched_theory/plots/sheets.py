@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,12 +11,13 @@ from ..forecasting.forecasts import Forecast
 from ..logs import TaskLog
 from ..pilots import Estimates
 from ..report import PostMortem
-from ..sizing import Advice
+from ..sizing import Advice, WorkflowAdvice
 from .laws import residual_law, runtime_law
 from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing
 from .timelines import occupancy_timeline, runtime_by_start
+from .workflows import stage_timeline, time_against_nodes
 
 PANEL_INCHES = (6.4, 4.0)
 
@@ -54,9 +56,23 @@ def trace_figure(trace: TaskLog, workers: int | None = None) -> Figure:
 
 
 def advice_figure(advice: Advice) -> Figure:
-    """The three panels of `sizing`."""
-    figure = Figure((7, 8), layout="constrained")
-    sizing(advice, ax=figure.subplots(3, sharex=True))
+    """The three panels of `sizing` and, for a workflow, its stages beside them."""
+    is_staged = isinstance(advice, WorkflowAdvice)
+    figure = Figure((7 + 8 * is_staged, 8), layout="constrained")
+    left: Any = figure
+    if isinstance(advice, WorkflowAdvice):
+        left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(7, 8))[0]
+        stage_timeline(advice.forecast, ax=right.subplots())
+    sizing(advice, ax=left.subplots(3, sharex=True))
+    return figure
+
+
+def workflow_figure(forecast: Any) -> Figure:
+    """A workflow's stages on a timeline, beside its time against nodes."""
+    figure = Figure((13, 6), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+    stage_timeline(forecast, ax=left)
+    time_against_nodes(forecast, ax=right)
     return figure
 
 

@@ -1,7 +1,7 @@
 """What to ask a cluster for: nodes, queue and wall time."""
 
 from ..model.machines import Machine, load_machine
-from .advising import Advice, advise
+from .advising import Advice, WorkflowAdvice, advise
 from .arrays import ArrayAdvice, advise_array
 from .campaigns import Option
 from .choosing import InfeasibleError
@@ -14,6 +14,7 @@ __all__ = [
     "Machine",
     "Option",
     "SavingCurve",
+    "WorkflowAdvice",
     "advise",
     "advise_array",
     "load_machine",

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from .._core import checks
 from .._core.display import Result, Rows, Summary
 from ..forecasting.questions import describe_job
+from ..forecasting.workflows import refuse_for_workflow, workflow_of
 from ..model.job import Job
 from ..model.machines import Machine, load_machine
 from ..model.overheads import OverheadOptions
 from ..pilots import Times
 from ..pilots.allowance import TRUSTED_REACH
+from ..pilots.sources import opened
 from .advice import Recommendation
 from .campaigns import Campaign
 from .choosing import choose, conflict
@@ -24,6 +26,7 @@ from .scripts import Block, block_script
 from .submissions import Submittable
 from .two_jobs import in_two_jobs, safe_stop
 from .wording import summary_of
+from .workflows import WorkflowCampaign, WorkflowRecommendation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,10 +105,23 @@ class Advice(Result, Recommendation, Submittable):
         return [block_script(block, system) for block in blocks]
 
 
+class WorkflowAdvice(WorkflowRecommendation, Advice):
+    """`Advice` for a whole workflow, as one job. `needs` are those of a whole node.
+
+    Attributes
+    ----------
+    workflow
+        Its stages, and what was inferred of them.
+    limit
+        The `Bottleneck` on the advised nodes.
+    """
+
+
 def advise(
     times: Times,
     *,
     tasks: int | None = None,
+    scale: float | None = None,
     workers_per_node: int | None = None,
     cores: float | None = None,
     memory: float | str | None = None,
@@ -131,6 +147,8 @@ def advise(
     ----------
     times, tasks, policy, correlation, predictions, time_limit
         As for `forecast`. A sorted queue needs a `correlation` or `predictions`.
+    scale
+        For the log of a workflow: this many times its items.
     workers_per_node
         The tasks that a node runs at once. By default as many as fit the machine's node; or 1.
     cores, memory, gpus
@@ -170,6 +188,16 @@ def advise(
     """
     limits = make_limits(max_walltime, deadline, budget, max_idle, max_nodes)
     rules = load_machine(machine).restricted(queue, limits.max_nodes)
+    if workflow := workflow_of(times := opened(times), scale, policy):
+        refuse_for_workflow(workflow, tasks=tasks, cores=cores, memory=memory, gpus=gpus)
+        refuse_for_workflow(
+            workflow, policy=policy, correlation=correlation, predictions=predictions
+        )
+        refuse_for_workflow(
+            workflow, time_limit=time_limit, fraction=None if fraction == 1 else fraction
+        )
+        staged = WorkflowCampaign.on(workflow, rules, workers_per_node, confidence, overheads)
+        return WorkflowAdvice(**staged.recommended(limits))
     evidence, whole = describe_job(
         times, tasks, policy, overheads, correlation, predictions, time_limit, is_real=True
     )

@@ -13,11 +13,13 @@ from .._core import checks
 from .._core.display import Result, Rows, Summary, counted, percent, rough
 from .._core.units import format_duration, rounded_up
 from ..forecasting.questions import describe_job
+from ..forecasting.workflows import refuse_for_workflow, workflow_of
 from ..model.machines import Machine, QueueRule, load_machine
 from ..model.needs import Needs
 from ..model.overheads import OverheadOptions
 from ..model.workloads import Draws
 from ..pilots import Times
+from ..pilots.sources import opened
 from .campaigns import Campaign
 from .choosing import InfeasibleError
 from .resources import needs_of
@@ -182,6 +184,8 @@ def advise_array(
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
+    if workflow := workflow_of(times := opened(times)):
+        refuse_for_workflow(workflow, array=True)
     evidence, job = describe_job(
         times, tasks, "unordered", overheads, time_limit=time_limit, is_real=True
     )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Campaign:
     fraction: float
     confidence: float
     jobs: int = 1
+    is_divisible: ClassVar[bool] = True
+    """Whether it can be split into jobs, or stopped at a fraction."""
     _forecasts: dict[tuple[int, int], Forecast] = field(default_factory=dict)
     """Shared with copies that differ in `evidence`, `fraction` or `jobs` alone."""
     _variants: dict[tuple[float, int], "Campaign"] = field(default_factory=dict, repr=False)

@@ -87,7 +87,7 @@ def conflict(campaign: Campaign, limits: Limits, others: Totals = ALONE) -> Infe
         quickest = min(campaign.known.values(), key=lambda figures: figures.walltime)
         longest = max(queue.max_walltime for queue in campaign.machine.queues)
         cause = (
-            "nothing fits the queue rules, even as several jobs: on "
+            f"nothing fits the queue rules{', even as several jobs' * campaign.is_divisible}: on "
             f"{counted(quickest.nodes, 'node')} the tasks need "
             f"{format_duration(quickest.walltime)}, and no queue allows over "
             f"{format_duration(longest)}."
@@ -157,6 +157,8 @@ def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
     Those that a user may have in the queue all at once come first.
     """
     yield campaign
+    if not campaign.is_divisible:
+        return
     shortest, rules = campaign.least_walltime, campaign.machine.queues
     found = set()
     for number, rule in enumerate(rules):
@@ -190,6 +192,8 @@ def _long_tasks(campaign: Campaign, limits: Limits) -> list[str]:
     longest = min(longest, limits.max_walltime, limits.deadline)
     if campaign.least_walltime <= longest:
         return []
+    if not campaign.is_divisible:
+        return [f"Its critical path alone needs {format_duration(campaign.least_walltime)}."]
     cause = f"The longest tasks alone need {format_duration(campaign.least_walltime)}."
     for each in (campaign.up_to(p) for p in reversed(STOPS) if p < campaign.fraction):
         if each.least_walltime <= longest and choose(each, limits, CHEAPEST):

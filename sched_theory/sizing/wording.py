@@ -2,6 +2,7 @@
 
 from .._core.display import Summary, Table, counted, percent, rough
 from .._core.units import format_duration
+from ..model.machines import Machine
 from ..model.needs import Needs
 from ..pilots import as_law
 from .advice import Recommendation
@@ -18,7 +19,7 @@ def summary_of(advice: Recommendation) -> Summary:
     return [
         "\n".join(_answer(advice)),
         f"{goal_of(advice.limits).words} {advice.why[1]}".strip(),
-        _table(advice),
+        options_table(advice),
         _second_job(advice),
         advice.pilot.describe() if advice.pilot else "",
         "" if is_sorted else _ordering(advice),
@@ -41,18 +42,22 @@ def assumptions(campaign: Campaign) -> list[str]:
         )
     if abs(whole.overheads.launcher * usage.launch_gap - 1) < 0.01:
         lines.append("That is the launch rate that the log shows; --launcher gives another.")
+    return [*lines, queue_note(machine)]
+
+
+def queue_note(machine: Machine) -> str:
     rules = f" The rules of {machine.name} are as of {machine.date}." * bool(machine.date)
-    return [*lines, f"Queue wait is not modelled.{rules}"]
+    return f"Queue wait is not modelled.{rules}"
 
 
 def _answer(advice: Recommendation) -> list[str]:
     """Every job to submit, the totals and the promise."""
     plan, jobs = advice.cleanup, advice.jobs + (advice.cleanup.jobs if advice.cleanup else 0)
     stop = f", and stop at {percent(advice.fraction)} of the tasks" * (advice.fraction < 1)
-    lines = [f"Ask for {_request(advice)} ({counted(advice.workers, 'worker')}){stop}."]
+    lines = [f"Ask for {request_of(advice)} ({counted(advice.workers, 'worker')}){stop}."]
     if plan:
         lines.append(
-            f"Then ask for {_request(plan)}, to run the other {counted(plan.tasks, 'task')}."
+            f"Then ask for {request_of(plan)}, to run the other {counted(plan.tasks, 'task')}."
         )
     in_all = f" in all, of {format_duration(advice.total_walltime)} asked for" * (jobs > 1)
     lines.append(
@@ -80,13 +85,13 @@ def _answer(advice: Recommendation) -> list[str]:
     return lines
 
 
-def _request(job: Recommendation | TwoJobPlan) -> str:
+def request_of(job: Recommendation | TwoJobPlan) -> str:
     several = f"{job.jobs:,} jobs in a row, each of " * (job.jobs > 1)
     queue = f" in queue {job.queue}" * bool(job.queue)
     return f"{several}{counted(job.nodes, 'node')}{queue} for {format_duration(job.walltime)}"
 
 
-def _table(advice: Recommendation) -> Table | str:
+def options_table(advice: Recommendation) -> Table | str:
     """A count that is no quicker than a smaller one is left out, unless it is the choice."""
     rows, quickest = [], float("inf")
     for option in advice.options:
@@ -124,7 +129,7 @@ def _second_job(advice: Recommendation) -> str:
         )
     elif advice.fraction < 1:
         words = (
-            f"The other {counted(plan.tasks, 'task')} would take {_request(plan)} "
+            f"The other {counted(plan.tasks, 'task')} would take {request_of(plan)} "
             f"({rough(plan.node_hours)} node-hours)."
         )
     else:
@@ -132,7 +137,7 @@ def _second_job(advice: Recommendation) -> str:
             f"Two jobs would save {rough(plan.saving)} node-hours: stop at "
             f"{percent(plan.fraction)} (--fraction), within "
             f"{format_duration(plan.main_walltime)}, and run the other "
-            f"{counted(plan.tasks, 'task')} on {_request(plan)}."
+            f"{counted(plan.tasks, 'task')} on {request_of(plan)}."
         )
     if plan.needed > plan.walltime + 1:
         words += (

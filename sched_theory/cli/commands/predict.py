@@ -1,10 +1,13 @@
 """`predict`."""
 
+from typing import Any
+
 import click
 
+from ..._core.display import Summary
 from ...forecasting.questions import METHODS, forecast
 from ...sizing import saving_curve
-from ..forecasts import ForecastRequest, presented
+from ..forecasts import ForecastRequest, presented, workflow_answer
 from ..output import print_result, progress_bar
 from ..parsing import command, option
 
@@ -20,13 +23,21 @@ class PredictRequest(ForecastRequest):
 def predict(request: PredictRequest) -> None:
     """Forecast a job's run time and idle time.
 
-    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m.
+    TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m. A log of
+    stages that depend on one another is taken as a workflow.
     """
-    jobs, method, curve = request.jobs(), request.method, None
     with progress_bar("Forecasting"):
-        evidence, log = request.tasks.evidence(request.policies)
-        forecasts = [forecast(evidence, method=method, **job) for job in jobs]
-        if request.with_curve:
-            curve = saving_curve(evidence, p=max(request.fractions), method=method, **request.job)
-        output = presented(request, forecasts, log, curve)
+        output = workflow_answer(request, forecast, method=request.method)
+        if output and request.with_curve:
+            raise ValueError("--saving-curve is for independent tasks: choose a stage with --name")
+        output = output or _for_tasks(request)
     print_result(output)
+
+
+def _for_tasks(request: PredictRequest) -> Summary | dict[str, Any]:
+    jobs, method, curve = request.jobs(), request.method, None
+    evidence, log = request.tasks.evidence(request.policies)
+    forecasts = [forecast(evidence, method=method, **job) for job in jobs]
+    if request.with_curve:
+        curve = saving_curve(evidence, p=max(request.fractions), method=method, **request.job)
+    return presented(request, forecasts, log, curve)

@@ -8,7 +8,7 @@ from ... import forecasting
 from ..._core import checks
 from ..._core.display import Summary
 from ...model.overheads import Overheads
-from ..forecasts import ForecastRequest, presented
+from ..forecasts import ForecastRequest, presented, workflow_answer
 from ..output import print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Options, command, option
 
@@ -44,23 +44,26 @@ def simulate(request: SimulateRequest) -> None:
     """Answer as predict does, by running the job many times.
 
     TIMES is a log of run times, or a law such as gamma:mean=37m,sd=12m. Given a WfFormat
-    file, it runs that workflow under each orderer, unless an option such as --tasks or --policy
-    asks for its run times as a sample.
+    file, it runs that workflow under each orderer, with --workers as its cores, unless an option
+    such as --scale, --nodes or --name asks for a forecast.
     """
     with progress_bar("Simulating") as progress:
-        if _is_workflow(request):
+        how: dict[str, Any] = request.given("runs", "threads") | {"rng": request.seed}
+        if _compares_orderers(request):
             output = _run_workflow(request)
+        elif answer := workflow_answer(request, forecasting.simulate, **how):
+            output = answer
         else:
-            jobs, how = request.jobs(), request.given("runs", "threads")
+            jobs = request.jobs()
             evidence, log = request.tasks.evidence(request.policies)
-            how |= {"rng": request.seed, "progress": progress, "p": request.fractions}
+            how |= {"progress": progress, "p": request.fractions}
             runs = [forecasting.simulate(evidence, **how, **job) for job in jobs]
             output = presented(request, runs, log)
     print_result(output)
 
 
-def _is_workflow(request: SimulateRequest) -> bool:
-    """A JSON file is a workflow, unless the options ask for its run times as a sample."""
+def _compares_orderers(request: SimulateRequest) -> bool:
+    """A JSON file is run under each orderer, unless the options ask for a forecast."""
     context = click.get_current_context()
     typed = {
         str(each.name): each.opts[0]
@@ -71,8 +74,8 @@ def _is_workflow(request: SimulateRequest) -> bool:
     as_sample = typed.keys() - own - _FOR_BOTH
     if own and as_sample:
         raise ValueError(
-            f"{typed[min(own)]} is for a workflow, and {typed[min(as_sample)]} for independent "
-            "tasks: leave one out"
+            f"{typed[min(own)]} is for a workflow's orderers, and {typed[min(as_sample)]} for a "
+            "forecast: leave one out"
         )
     is_json = all(path.lower().endswith((".json", ".json.gz")) for path in request.tasks.times)
     return bool(own) or (is_json and not as_sample)
@@ -82,6 +85,8 @@ def _run_workflow(request: SimulateRequest) -> Summary | dict[str, Any]:
     """One run for each policy."""
     from ... import dag  # loads numba
 
+    if request.workers is None:
+        raise ValueError("--workers is missing: give the cores to run on, or --nodes and --machine")
     own, launching = request.workflow, request.tasks.overheads.given()
     spare_inputs(request.tasks.times, request.output.plot)
     copies = 1 if own.copies is None else own.copies

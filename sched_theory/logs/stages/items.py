@@ -21,6 +21,8 @@ class Items:
     """One row a task and one column a label, such as a wildcard; -1 where it has none."""
     is_telling: Any
     """For each task, whether its label is more than a count, which unrelated jobs can share."""
+    is_stated: bool = True
+    """Whether the log has a field for them, rather than only names."""
 
     def shared(self, one: Ints, other: Ints) -> tuple[Ints, Ints] | None:
         """The items of two sets of tasks, numbered from 0 by the labels that both have."""
@@ -51,7 +53,7 @@ def items_of(log: TaskLog, rows: Ints) -> Items:
         named = zip(log.name[rows].tolist(), log.kind[rows].tolist(), strict=True)
         tags = [(name or "").replace(log.kinds[kind], "", 1).strip(_MARKS) for name, kind in named]
     is_telling = np.array([bool(tag.strip("0123456789" + _MARKS)) for tag in tags])
-    return Items(_numbered([tag or None for tag in tags])[:, None], is_telling)
+    return Items(_numbered([tag or None for tag in tags])[:, None], is_telling, is_stated=False)
 
 
 def _numbered(labels: Sequence[Any]) -> Ints:

@@ -64,12 +64,10 @@ def links_in_order(stages: Sequence[Ints], items: Items) -> Iterator[Link]:
     for later, own in enumerate(stages):
         for earlier in reversed(range(later)):
             pairs = item_pairs(items, stages[earlier], own)
-            yield (
-                Link(earlier, later, "all")
-                if pairs is None
-                else Link(earlier, later, "item", pairs)
-            )
-            if pairs is not None:
+            if pairs is None:
+                yield Link(earlier, later, "all", is_firm=items.is_stated)
+            else:
+                yield Link(earlier, later, "item", pairs, items.is_stated)
                 break
 
 
@@ -182,7 +180,7 @@ class Timing:
         # Tasks in a queue start at an end anyway. A barrier leaves workers idle before it.
         wait = self._slack + 2 * max(lag.min(), 0)
         before = max(barrier - wait, self.ready[theirs].max())
-        times = np.r_[before, self.ready[theirs].max(), self.ready[own].min() + wait]
+        times: Floats = np.r_[before, self.ready[theirs].max(), self.ready[own].min() + wait]
         starts, ends = self._sorted_times
         running = starts.searchsorted(times, "right") - ends.searchsorted(times, "right")
         return bool(running[0] < running[1:].max())

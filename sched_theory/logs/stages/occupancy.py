@@ -6,8 +6,8 @@ from ..._core.checks import Floats
 from ..runs import resolution
 from .stage_graphs import StageGraph
 
-_FULL, _LEAST_WAVES = 0.8, 3
-_LONGEST_HANDOVER = 60.0
+_FULL, _LEAST_WAVES = 0.8, 2
+_LONGEST_HANDOVER, _LONGEST_PAUSE = 60.0, 600.0
 """A longer wait is taken for the queue's."""
 
 
@@ -26,7 +26,7 @@ def handover(graph: StageGraph) -> float:
     """The usual time from a task's end to the start of the task that takes its place.
 
     While a stage keeps K tasks running, its i-th end makes room for its (i + K)-th start. Where
-    no stage does so for long, it is the usual least time from a task's end to its child's start.
+    no stage does so, the links that waited least for a worker show it.
     """
     log = graph.log
     if log.start is None:
@@ -37,10 +37,12 @@ def handover(graph: StageGraph) -> float:
         own = timed & (graph.stage == stage)
         starts, ends = np.sort(start[own]), np.sort(end[own])
         width = int(most_at_once(start[own], end[own]))
-        if len(starts) > _LEAST_WAVES * width > 0 and (
-            log.holding[own].sum() > _FULL * width * (ends[-1] - starts[0])
-        ):
-            return float(np.clip(np.median(starts[width:] - ends[:-width]), 0, _LONGEST_HANDOVER))
+        if not len(starts) > _LEAST_WAVES * width > 0:
+            continue
+        gap = float(np.median(starts[width:] - ends[:-width]))
+        is_full = log.holding[own].sum() > _FULL * width * (ends[-1] - starts[0])
+        if is_full and gap <= _LONGEST_HANDOVER:
+            return max(gap, 0.0)
     lags = [
         np.fmin.reduce(start[link.pairs[:, 1]] - end[link.pairs[:, 0]])
         if len(link.pairs)
@@ -49,4 +51,17 @@ def handover(graph: StageGraph) -> float:
         for link in graph.direct_links
     ]
     prompt = [max(lag, 0.0) for lag in lags if lag <= _LONGEST_HANDOVER]
-    return float(np.median(prompt)) if prompt else 0.0
+    return float(np.quantile(prompt, 0.25)) if prompt else 0.0
+
+
+def pauses(graph: StageGraph, usual: float) -> Floats:
+    """For each task that ended a pause in which nothing ran, that pause beyond the `usual` gap."""
+    log, found = graph.log, np.zeros(len(graph.stage))
+    if log.start is not None:
+        rows = graph.order[np.isfinite(log.start[graph.order])]
+        start = log.start[rows]
+        pause = start[1:] - np.maximum.accumulate(start + log.holding[rows])[:-1]
+        for first in np.flatnonzero((pause > 2 * usual + 1) & (pause <= _LONGEST_PAUSE)) + 1:
+            last = start.searchsorted(start[first] + usual, "right")
+            found[rows[first:last]] = pause[first - 1] - usual
+    return found
