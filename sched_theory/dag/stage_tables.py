@@ -117,7 +117,7 @@ def _growth(graph: StageGraph, rows: Rows, scale: float) -> list[str]:
         return []
     labels, gathers = stage_labels(graph.names), gathering(graph)
     fixed = [label for label, grows in zip(labels, graph.grows, strict=True) if not grows]
-    others = f", but for {few(fixed)}" * bool(fixed)
+    others = f", but for {few(fixed)}" if fixed else ""
     notes = [f"Every stage grows with the items{others}. To keep a stage as it is, give --once."]
     if gathers:
         gathers.sort(key=lambda stage: -rows[stage]["longest"])

@@ -57,6 +57,8 @@ class Submission:
     """The path of the commands file, from the folder in which the script is submitted."""
     notes: tuple[str, ...] = ()
     """Comments for the script's reader."""
+    threads: int | None = None
+    """OpenMP's, for each task. By default, its cores."""
 
     def unknowns(self) -> list[str]:
         """What the user must supply or check. The script marks each with TODO."""
@@ -284,7 +286,7 @@ def _resources(job: Submission, is_slurm: bool, nodes: int, workers: int) -> lis
         (":ncpus={}", cpus),
         (":mem={}mb", mebibytes),
         (":ngpus={}", gpus),
-        (":ompthreads={}", whole(needs.cores)),  # or else OMP_NUM_THREADS is ncpus
+        (":ompthreads={}", job.threads or whole(needs.cores)),  # or else OMP_NUM_THREADS is ncpus
     )
     return _given(
         ("-l select={}", f"{nodes}{''.join(chunk)}"),
@@ -324,7 +326,7 @@ def _script(
             *(f"# {' '.join(comment.split())}" for comment in comments),
             "",
             *([] if is_slurm else ['cd "$PBS_O_WORKDIR" || exit']),
-            f"export OMP_NUM_THREADS={whole(job.needs.cores)}",
+            f"export OMP_NUM_THREADS={job.threads or whole(job.needs.cores)}",
             *body,
         ]
     )

@@ -164,6 +164,7 @@ class WorkflowRecommendation(Recommendation):
             queue=self.queue,
             needs=self.needs,
             machine=self.machine,
+            threads=1,
             notes=("That one task is your workflow engine's worker, which packs the node.",),
             **site,
         )

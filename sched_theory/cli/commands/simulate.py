@@ -77,8 +77,11 @@ def _compares_orderers(request: SimulateRequest) -> bool:
             f"{typed[min(own)]} is for a workflow's orderers, and {typed[min(as_sample)]} for a "
             "forecast: leave one out"
         )
-    is_json = all(path.lower().endswith((".json", ".json.gz")) for path in request.tasks.times)
-    return bool(own) or (is_json and not as_sample)
+    return bool(own) or (_is_json(request) and not as_sample)
+
+
+def _is_json(request: SimulateRequest) -> bool:
+    return all(path.lower().endswith((".json", ".json.gz")) for path in request.tasks.times)
 
 
 def _run_workflow(request: SimulateRequest) -> Summary | dict[str, Any]:
@@ -90,7 +93,8 @@ def _run_workflow(request: SimulateRequest) -> Summary | dict[str, Any]:
     own, launching = request.workflow, request.tasks.overheads.given()
     spare_inputs(request.tasks.times, request.output.plot)
     copies = 1 if own.copies is None else own.copies
-    workflows = [dag.read_wfformat(path).copies(copies) for path in request.tasks.times]
+    read = dag.read_wfformat if _is_json(request) else dag.from_log
+    workflows = [read(path).copies(copies) for path in request.tasks.times]
     overheads = Overheads().updated(launching)  # type: ignore[arg-type]
     system = dag.System(
         _nodes(request.workers, request.workers_per_node, own.bandwidth),
