@@ -150,3 +150,9 @@ def test_real_logs(shared_logs):
         ("mergeBOA", "all", "processHigherLevel"),
         ("processHigherLevel", "ended", "processPyramid"),
     }
+
+
+def test_a_run_in_progress_is_a_workflow(tmp_path):
+    write_trace(path := tmp_path / "trace.txt")
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:60]))
+    assert ("trim", "item", "align") in links(workflow_in(st.read_log(path)))

@@ -11,6 +11,7 @@ from .._core.display import Rows, Summary, Table, counted, listed
 from .._core.units import format_duration
 from ..logs.kinds import short_label
 from ..logs.stages import StageGraph
+from ..logs.stages.stage_graphs import IN_FLIGHT
 from ..model.needs import format_memory
 
 _HOW = {
@@ -106,7 +107,7 @@ def describe_stages(graph: StageGraph, rows: Rows, scale: float, handover: float
         * (handover >= 0.05),
         *[f"The log's {len(graph.retries):,} retries are run again."] * bool(len(graph.retries)),
     ]
-    if log.waiting or (log.running is not None and log.running.any()):
+    if log.waiting or IN_FLIGHT in log.skipped:
         notes.append("That run had not ended, so the work that it had left is missing here.")
     table = Table(header, [[row[name] for name in header] for row in shown], title + ".")
     return [table, "\n".join(notes)]

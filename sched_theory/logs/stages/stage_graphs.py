@@ -17,6 +17,7 @@ from .items import Items, items_of
 from .links import Link, Timing, item_pairs, links_in_order
 
 MOST_STAGES = 400
+IN_FLIGHT = "still running"
 _LINKED_WORK, _LINKED_STAGES = 0.8, 0.5
 """In a workflow, firm links touch these shares of the work and of the stages."""
 Names = str | Collection[str]
@@ -135,7 +136,9 @@ def stage_graph(
             "stages: give the tasks of a stage one name, in a column 'stage'"
         )
     log = _without_repeats(_one_run(log) or log)
-    tasks, times = _Attempts.of(log), [log.start]
+    if log.running is not None and not log.running.all():  # their stages may be guesses
+        log = log.subset(~log.running, IN_FLIGHT)
+    tasks, times = _WholeTasks.of(log), [log.start]
     if log.start is not None and log.submit is not None and np.isfinite(log.submit).any():
         times.insert(0, np.fmin(log.submit, log.start))
     # Slurm takes dependent jobs all at once, and then only their starts show the links.
@@ -148,7 +151,7 @@ def stage_graph(
 
 
 @dataclass(frozen=True)
-class _Attempts:
+class _WholeTasks:
     """Each task of a log is ready with its first attempt, and ends with its last."""
 
     first: Ints
@@ -157,7 +160,7 @@ class _Attempts:
     items: Items
 
     @classmethod
-    def of(cls, log: TaskLog) -> "_Attempts":
+    def of(cls, log: TaskLog) -> "_WholeTasks":
         rows = np.arange(len(log.elapsed))
         task = rows if log.task is None else log.task
         kind = np.asarray(log.kind)
@@ -176,7 +179,7 @@ class _Attempts:
         return replace(link, pairs=np.column_stack([self.last[parent], self.first[child]]))
 
 
-def _inferred(log: TaskLog, tasks: _Attempts, ready: Floats | None) -> StageGraph:
+def _inferred(log: TaskLog, tasks: _WholeTasks, ready: Floats | None) -> StageGraph:
     kinds, kind = np.unique(np.asarray(log.kind), return_inverse=True)
     turn = _turns(log) if ready is None else np.nan_to_num(ready, nan=np.inf)
     began = np.full(len(kinds), np.inf)
@@ -233,7 +236,7 @@ def _growing(stages: Sequence[Ints], items: Items, times: Floats) -> tuple[bool,
     return tuple(bool(len(tasks) > 1 or is_item[tasks[0]]) for tasks in stages)
 
 
-def _listed(log: TaskLog, tasks: _Attempts, stage: Ints) -> Iterator[Link]:
+def _listed(log: TaskLog, tasks: _WholeTasks, stage: Ints) -> Iterator[Link]:
     numbers, given = np.asarray(log.task)[tasks.first], np.asarray(log.dependencies)
     pairs = numbers.searchsorted(given[np.isin(given, numbers).all(axis=1)])
     counts, ends = np.bincount(stage), stage[pairs]
@@ -243,7 +246,7 @@ def _listed(log: TaskLog, tasks: _Attempts, stage: Ints) -> Iterator[Link]:
         yield Link(earlier, later, "all") if is_all else Link(earlier, later, "listed", own)
 
 
-def _corrected(graph: StageGraph, tasks: _Attempts, waits_for: Any, follows: Any) -> StageGraph:
+def _corrected(graph: StageGraph, tasks: _WholeTasks, waits_for: Any, follows: Any) -> StageGraph:
     """What is said of a stage replaces all that was inferred for it."""
     stages, links, named = tasks.by_stage(graph.stage), list[Link](), set[int]()
     for what, given in ("waits_for", waits_for), ("follows", follows):
