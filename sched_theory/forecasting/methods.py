@@ -17,29 +17,27 @@ if TYPE_CHECKING:
 RUNS = 200
 _TARGET_ERROR = 1e-3
 _MOST_RUNS = 200_000
+_FEW_GIVEN = 2000
 # A quantile needs this many runs beyond it, however small the error of the mean.
 _RUNS_BEYOND = 50
 _ENOUGH_FOR_QUANTILES = 2000
 
 
 class Budget(NamedTuple):
-    """The tasks that may be simulated, which is a time: about 25 ns each on two cores."""
+    """The time that may go on simulation, in seconds of one core as `_run_time` reckons them."""
 
-    tasks: float
+    usual: float
     for_quantile: float
-    """For a quantile that those leave vague."""
+    """For a quantile that those runs leave vague."""
 
 
-ONE_ANSWER = Budget(2e7, 1.6e8)
-ONE_OF_MANY = Budget(1e6, 4e6)
+ONE_ANSWER = Budget(0.2, 0.35)
+ONE_OF_MANY = Budget(0.015, 0.03)
 
 
 def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> Solution:
     """Simulate if the budget buys runs that beat the approximation, at this confidence too."""
-    affordable, needed = (
-        min(budget.tasks / (job.tasks * job.launches), _MOST_RUNS),
-        _runs_to_match(job),
-    )
+    affordable, needed = min(budget.usual / _run_time(job), _MOST_RUNS), _runs_to_match(job)
     if job.never_varies and needed < math.inf:  # one run is exact
         needed = 0 if job.workload.is_fixed else 1
     elif needed:
@@ -57,9 +55,8 @@ def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
     """Until the standard error is 0.1%, or the budget is spent."""
     if job.never_varies:
         return monte_carlo(job, 1, seed)
-    size = job.tasks * job.launches
-    runs = int(np.clip(budget.tasks / size, RUNS, _MOST_RUNS))
-    most = int(min(budget.for_quantile / size, 4 * _MOST_RUNS))
+    runs = int(np.clip(budget.usual / _run_time(job), RUNS, _MOST_RUNS))
+    most = int(min(budget.for_quantile / _run_time(job), 4 * _MOST_RUNS))
     if runs > _ENOUGH_FOR_QUANTILES:
         trial = monte_carlo(job, max(runs // 32, RUNS // 2), seed)
         wanted = trial.replications.runs * (trial.relative_error / _TARGET_ERROR) ** 2
@@ -82,6 +79,18 @@ def monte_carlo(
     return MonteCarlo(Replications(job, runs, seed, threads, progress), p, most_runs)
 
 
+def _run_time(job: Job) -> float:
+    """Roughly. The figures are fixed, so that an answer never depends on the machine's speed."""
+    workload, is_rough = job.workload, 0 < abs(job.sortedness) < 1
+    if job.policy.needs_stages or (job.sortedness and not workload.has_normal_errors):
+        nanoseconds = 70 * job.launches
+    elif workload.dimensions and job.has_theory and not (job.sortedness or job.overheads.gap):
+        nanoseconds = 8
+    else:
+        nanoseconds = 20 + 40 * is_rough
+    return (job.tasks + 50) * (nanoseconds + 15 * bool(job.overheads.failure)) * 1e-9
+
+
 def _runs_to_match(job: Job) -> float:
     """The runs that are as accurate as the job's approximation; 0 where it has none to trust.
 
@@ -89,7 +98,7 @@ def _runs_to_match(job: Job) -> float:
     """
     workload, launched = job.workload, job.overheads.gap > 0
     if not job.has_theory:
-        return 100 if workload.dimensions else 0
+        return 100 if workload.dimensions or (workload.is_fixed and job.tasks > _FEW_GIVEN) else 0
     if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return math.inf  # a closed form
     # A giant's place in the queue decides the run, and no sum over a few workers smooths that.

@@ -16,12 +16,14 @@ from ..kernels import staged
 from ..laws import copula, from_knots
 from ..laws.order_statistics import order_statistic
 from ..model.job import Job
+from ..model.workloads import Drawn
 from ..theory.ranked import Completion, RankedTheory
 
 _SMALL_JOB = 2**16
 _FEWEST_WORKERS = 64
 _PROBES = 2**16
 _LEVELS = 4096
+_LONGEST, _PASSES = 64, 127
 
 
 class ScaledDown(RankedTheory):
@@ -34,18 +36,17 @@ class ScaledDown(RankedTheory):
         # One small run places the edge of a wave only this well. Fitted on the synthetic stages
         # of benchmarks/two_stage.py.
         self.error = 0.006 if job.bulk else 0.0
-        dimensions, rng = job.workload.dimensions, np.random.default_rng(0)
+        dimensions, rng = max(job.workload.dimensions, 1), np.random.default_rng(0)
         workers = max(round(job.active * _SMALL_JOB / job.tasks), min(_FEWEST_WORKERS, job.active))
         size = min(round(workers * job.tasks / job.active), 2 * _SMALL_JOB)
-        small = _lined_up(
-            job, rng.permutation(copula.quasi_random_scores(dimensions, size), axis=1), rng
-        )
+        scores = rng.permutation(copula.quasi_random_scores(dimensions, size), axis=1)
+        small = _lined_up(job, job.workload.at_scores(scores), rng)
         noise, weight = copula.widened_scores(dimensions, _PROBES)
-        probes = _lined_up(job, noise, rng)
+        probes = _lined_up(job, job.workload.at_scores(noise), rng)
 
         totals = small.times.sum(axis=0)
         # Once any task has to queue, the first wave's run times move the sweep too.
-        varying = job.tasks if job.bulk else 0
+        varying = job.tasks if job.bulk and not job.workload.is_fixed else 0
         self._work_spread = float(totals.std()) * math.sqrt(varying) / job.active
         # With few workers the small job has fewer waves, so its clock is stretched.
         stretch = job.tasks / job.active / (size / workers)
@@ -55,13 +56,22 @@ class ScaledDown(RankedTheory):
         self._sweep = _sweep(small, workers, job.overheads.gap * self._scale, stretch)
         ends = _pass_through(probes, self._sweep, rng)
         self._pipeline_end = copula.weighted_law(ends, weight, job.law.tail_shape)
+        self._longest_ends = np.zeros((1, 0))
+        if job.workload.is_fixed:  # its longest tasks are in every run, which draws could miss
+            drawn = job.workload.at_ranks(np.tile(np.arange(_LONGEST), _PASSES), rng)
+            ends = _pass_through(_lined_up(job, drawn, rng), self._sweep, rng)
+            self._longest_ends = -np.sort(-ends.reshape(_PASSES, _LONGEST))
 
     def completion(self, rank: int) -> Completion:
         job, (own, shared) = self.job, copula.quasi_random_scores(2, _LEVELS)
         kth = order_statistic(self._pipeline_end, rank, job.tasks)
         times = np.maximum(kth.isf(copula.survival(own)) + self._work_spread * shared, 0)
+        mean, later = kth.mean(), job.tasks - rank
+        if later < self._longest_ends.shape[1]:
+            times = np.maximum(times, np.resize(self._longest_ends[:, later], _LEVELS))
+            mean = float(times.mean())
         law = from_knots(np.sort(times), 1 - (np.arange(_LEVELS) + 0.5) / _LEVELS)
-        return Completion(law, kth.mean(), self._idle_until(kth.mean()))
+        return Completion(law, mean, self._idle_until(mean))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """Every unfinished pipeline holds a worker if there is one, but may wait for its launch."""
@@ -79,18 +89,18 @@ class ScaledDown(RankedTheory):
         return float(job.workers * time - busy + self._scale * held_up)
 
 
-class _Tasks(NamedTuple):
+class _Lined(NamedTuple):
     """By stage and task."""
 
     times: Floats
     priority: Floats
 
 
-def _lined_up(job: Job, scores: Floats, rng: np.random.Generator) -> _Tasks:
-    times, priority = job.policy.prioritise(job.workload.at_scores(scores))
+def _lined_up(job: Job, drawn: Drawn, rng: np.random.Generator) -> _Lined:
+    times, priority = job.policy.prioritise(drawn)
     times = times.copy()  # the priorities may be the same array
     job.overheads.add_to(times, rng)
-    return _Tasks(times, priority)
+    return _Lined(times, priority)
 
 
 class _Sweep(NamedTuple):
@@ -103,14 +113,14 @@ class _Sweep(NamedTuple):
     launched: Floats
 
 
-def _sweep(small: _Tasks, workers: int, gap: float, stretch: float) -> _Sweep:
+def _sweep(small: _Lined, workers: int, gap: float, stretch: float) -> _Sweep:
     run = staged.run(small.times[:, None], small.priority[:, None], workers, gap)
     start = stretch * run.start.reshape(small.times.shape)
     reached = np.minimum.accumulate(start[:, ::-1], axis=1)[:, ::-1]
     return _Sweep(np.sort(-small.priority), reached, stretch * run.free[0], np.sort(start, None))
 
 
-def _pass_through(probes: _Tasks, sweep: _Sweep, rng: np.random.Generator) -> Floats:
+def _pass_through(probes: _Lined, sweep: _Sweep, rng: np.random.Generator) -> Floats:
     """When each probe's last stage ends. Among equal priorities it takes a random place."""
     ready = end = np.zeros(probes.times.shape[1])
     for stage, (times, priority) in enumerate(zip(*probes, strict=True)):

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ..._core.checks import Floats
+from ..._core.checks import Floats, Ints
 from ...laws import Law, copula
 from ...laws.order_statistics import order_statistic, shortest_work
 from ..overheads import Overheads
@@ -83,6 +83,10 @@ class Workload(ABC):
 
     def at_scores(self, scores: Floats) -> Drawn:
         """The tasks that independent normal scores stand for: one row for each of `dimensions`."""
+        raise NotImplementedError
+
+    def at_ranks(self, ranks: Ints, rng: np.random.Generator) -> Drawn:
+        """Of tasks that are `is_fixed`, those at these places from the longest down."""
         raise NotImplementedError
 
     @property

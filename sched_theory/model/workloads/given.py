@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from ..._core.checks import Floats
-from ...laws import Law, from_knots
+from ..._core.checks import Floats, Ints
+from ...laws import Law, copula, from_knots
 from ..overheads import Overheads
 from .base import Drawn, Workload
 from .draws import Draws
@@ -20,11 +20,18 @@ class GivenTasks(ObservedTasks):
 
     def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
         rows = rng.permuted(np.tile(np.arange(self.tasks), (runs, 1)), axis=1)
-        drawn = self._rows(rows)
+        return self.at_ranks(rows, rng)
+
+    def at_ranks(self, ranks: Ints, rng: np.random.Generator) -> Drawn:
+        drawn = self._rows(ranks)
         if self.predictions is not None or self.predictability == 1:
             return drawn
-        noise = rng.standard_normal(rows.shape)
-        return drawn._replace(predictions=self._predicted(self._scores.take(rows), noise))
+        noise = rng.standard_normal(ranks.shape)
+        return drawn._replace(predictions=self._predicted(self._scores.take(ranks), noise))
+
+    def at_scores(self, scores: Floats) -> Drawn:
+        ranks = (copula.survival(scores[0]) * self.tasks).astype(np.int64)
+        return self.at_ranks(np.minimum(ranks, self.tasks - 1), np.random.default_rng(0))
 
     def shuffled(self, rng: np.random.Generator, runs: int) -> Floats:
         times = np.tile(self._totals, (runs, 1))
