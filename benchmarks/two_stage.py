@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 import sched_theory as st
+from sched_theory.forecasting.methods import ONE_ANSWER
 from sched_theory.montecarlo.scaled import ScaledDown
 
 STAGES = {
@@ -24,7 +25,7 @@ def scaled_down():
         for workers, launcher in *((n, None) for n in (10, 400, 2000, 2700, 6000)), (2000, 1):
             job = {"tasks": tasks, "workers": workers, "launcher": launcher}
             full = st.simulate(law, policy="two-stage", runs=1000, rng=0, **job)
-            quick = st.Forecast(full.job, full.evidence, ScaledDown(full.job))
+            quick = st.Forecast(full.job, full.evidence, ScaledDown(full.job, ONE_ANSWER.small_job))
             errors = " ".join(f"{x:+.1%}" for x in quick.makespan(p) / full.makespan(p) - 1)
             held = [np.mean(full.makespans(x) <= quick.makespan(x, confidence=0.95)) for x in p]
             held = " ".join(f"{x:.0%}" for x in held)

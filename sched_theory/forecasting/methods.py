@@ -29,10 +29,12 @@ class Budget(NamedTuple):
     usual: float
     for_quantile: float
     """For a quantile that those runs leave vague."""
+    small_job: int
+    """The launches in a scaled-down run."""
 
 
-ONE_ANSWER = Budget(0.2, 0.35)
-ONE_OF_MANY = Budget(0.015, 0.03)
+ONE_ANSWER = Budget(0.2, 0.3, 2**17)
+ONE_OF_MANY = Budget(0.012, 0.024, 2**15)
 
 
 def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> Solution:
@@ -48,7 +50,7 @@ def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> S
         return finite_theory(job)
     from ..montecarlo.scaled import ScaledDown  # loads numba
 
-    return ScaledDown(job)
+    return ScaledDown(job, budget.small_job)
 
 
 def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
@@ -83,7 +85,7 @@ def _run_time(job: Job) -> float:
     """Roughly. The figures are fixed, so that an answer never depends on the machine's speed."""
     workload, is_rough = job.workload, 0 < abs(job.sortedness) < 1
     if job.policy.needs_stages or (job.sortedness and not workload.has_normal_errors):
-        nanoseconds = 70 * job.launches
+        nanoseconds = 100 * job.launches
     elif workload.dimensions and job.has_theory and not (job.sortedness or job.overheads.gap):
         nanoseconds = 8
     else:
@@ -98,7 +100,7 @@ def _runs_to_match(job: Job) -> float:
     """
     workload, launched = job.workload, job.overheads.gap > 0
     if not job.has_theory:
-        return 100 if workload.dimensions or (workload.is_fixed and job.tasks > _FEW_GIVEN) else 0
+        return RUNS if workload.dimensions or (workload.is_fixed and job.tasks > _FEW_GIVEN) else 0
     if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return math.inf  # a closed form
     # A giant's place in the queue decides the run, and no sum over a few workers smooths that.

@@ -35,9 +35,7 @@ class Law(Result):
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(run time > t)."""
-        cell, offset = self._locate(t)
-        inside = self.survival[cell] - self._density[cell] * offset
-        return np.where(np.less(t, self.times[0]), 1.0, inside)[()]
+        return np.interp(checks.numbers(t, "t"), self.times, self.survival, left=1.0)
 
     def cdf(self, t: ArrayLike) -> Floats:
         """Q(t) = P(run time <= t)."""
@@ -157,8 +155,8 @@ class Law(Result):
 
     def _locate(self, t: ArrayLike) -> tuple[checks.Ints, Floats]:
         """The last knot at or before t, and how far past it t lies."""
-        t = np.clip(checks.numbers(t, "t"), self.times[0], self.times[-1])
-        cell = np.searchsorted(self.times, t, side="right") - 1
+        t = np.minimum(np.maximum(checks.numbers(t, "t"), self.times[0]), self.times[-1])
+        cell = self.times.searchsorted(t, "right") - 1
         return cell, t - self.times[cell]
 
     # Each array below has one entry a knot, for the cell that starts there.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
@@ -54,7 +55,7 @@ class Overheads:
         """The least time between two launches."""
         return 1 / self.launcher
 
-    @property
+    @cached_property
     def attempts(self) -> tuple[Floats, Floats]:
         """The numbers of attempts that a task can take, and their chances."""
         reached = self.failure ** np.arange(self.retries + 1.0)

@@ -7,22 +7,23 @@ end. T_k is the k-th of M such ends, plus the spread of the total work.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from .._core.checks import Floats
 from ..kernels import staged
+from ..kernels.sorting import stable_order
 from ..laws import copula, from_knots
 from ..laws.order_statistics import order_statistic
 from ..model.job import Job
 from ..model.workloads import Drawn
 from ..theory.ranked import Completion, RankedTheory
 
-_SMALL_JOB = 2**16
+_LEAST_TASKS = 2**13
 _FEWEST_WORKERS = 64
-_PROBES = 2**16
 _LEVELS = 4096
+_SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 _LONGEST, _PASSES = 64, 127
 
 
@@ -31,17 +32,19 @@ class ScaledDown(RankedTheory):
 
     method, words = "scaled-down", "a scaled-down simulation"
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, launches: int) -> None:
+        """The small run has about this many `launches`, and as many probes follow it."""
         super().__init__(job)
+        points = max(launches // max(job.launches, 2), _LEAST_TASKS)
         # One small run places the edge of a wave only this well. Fitted on the synthetic stages
         # of benchmarks/two_stage.py.
-        self.error = 0.006 if job.bulk else 0.0
+        self.error = 0.006 * math.sqrt(2**16 / points) if job.bulk else 0.0
         dimensions, rng = max(job.workload.dimensions, 1), np.random.default_rng(0)
-        workers = max(round(job.active * _SMALL_JOB / job.tasks), min(_FEWEST_WORKERS, job.active))
-        size = min(round(workers * job.tasks / job.active), 2 * _SMALL_JOB)
+        workers = max(round(job.active * points / job.tasks), min(_FEWEST_WORKERS, job.active))
+        size = min(round(workers * job.tasks / job.active), 2 * points)
         scores = rng.permutation(copula.quasi_random_scores(dimensions, size), axis=1)
         small = _lined_up(job, job.workload.at_scores(scores), rng)
-        noise, weight = copula.widened_scores(dimensions, _PROBES)
+        noise, weight = copula.widened_scores(dimensions, points)
         probes = _lined_up(job, job.workload.at_scores(noise), rng)
 
         totals = small.times.sum(axis=0)
@@ -124,9 +127,12 @@ def _pass_through(probes: _Lined, sweep: _Sweep, rng: np.random.Generator) -> Fl
     """When each probe's last stage ends. Among equal priorities it takes a random place."""
     ready = end = np.zeros(probes.times.shape[1])
     for stage, (times, priority) in enumerate(zip(*probes, strict=True)):
-        first, last = (sweep.line[stage].searchsorted(-priority, at) for at in ("left", "right"))
+        order = stable_order(-priority)  # a search is far quicker for rising keys
+        keys, (first, last) = -priority[order], np.empty((2, len(times)), np.int64)
+        first[order], last[order] = (sweep.line[stage].searchsorted(keys, at) for at in _SIDES)
         place = first + (rng.random(len(times)) * (last - first)).astype(np.int64)
         end = np.maximum(ready, sweep.reached[stage].take(place, mode="clip")) + times
-        # The next stage waits behind those that are already at the launcher.
-        ready = np.maximum(end, sweep.launched.take(sweep.free.searchsorted(end) - 1, mode="clip"))
+        if stage + 1 < len(probes.times):  # the next waits behind those already at the launcher
+            ahead = sweep.free.searchsorted(end) - 1
+            ready = np.maximum(end, sweep.launched.take(ahead, mode="clip"))
     return end

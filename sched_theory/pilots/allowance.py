@@ -142,8 +142,8 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
 
 def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
     """Where a falling function passes zero after `start`, by bisection of the logarithm."""
-    log_wait, step = np.zeros(len(start)), 8.0
-    for _ in range(17):
-        log_wait += np.where(falling(start + scale * np.exp(log_wait)) > 0, step, -step)
-        step /= 2
-    return start + scale * np.exp(log_wait)
+    wait, factor = np.full(len(start), scale), np.exp(8.0)
+    for _ in range(16):
+        wait *= np.where(falling(start + wait) > 0, factor, 1 / factor)
+        factor **= 0.5
+    return start + wait
