@@ -1,5 +1,6 @@
 """The notebooks and the manual's commands must run. Its Python examples run as doctests."""
 
+import os
 import re
 import shlex
 import shutil
@@ -35,6 +36,33 @@ def test_a_command_in_the_manual_runs(command, cli, tmp_path, monkeypatch):
     assert (status, bool(out)) == (0, True), err
     for option in {"--plot", "--html"} & set(arguments):
         assert Path(arguments[arguments.index(option) + 1]).stat().st_size > 10_000
+
+
+SHOWN = re.compile(r"^```console\n\$ sched-theory (.*)\n((?:.*\n)*?)```", re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if SHOWN.search(page.read_text())], ids=lambda page: page.stem
+)
+def test_the_output_shown_is_the_real_one(page, cli, tmp_path, monkeypatch):
+    """A last line of '...' cuts an output short. UPDATE_MANUAL=1 rewrites the outputs."""
+    for folder in tmp_path, tmp_path / "examples":
+        shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    for name, count in ("commands.txt", 5000), ("samples.txt", 2000):
+        (tmp_path / name).write_text("".join(f"./simulate {n}\n" for n in range(count)))
+    monkeypatch.chdir(tmp_path)
+
+    def as_it_is(block):
+        _, out, err = cli(*shlex.split(block[1], comments=True))
+        shown, real = block[2].splitlines(), [line.rstrip() for line in (err + out).splitlines()]
+        if shown[-1:] == ["..."]:
+            real = [*real[: len(shown) - 1], "..."]
+        return "\n".join([f"```console\n$ sched-theory {block[1]}", *real, "```"])
+
+    text = SHOWN.sub(as_it_is, page.read_text())
+    if os.environ.get("UPDATE_MANUAL"):
+        page.write_text(text)
+    assert text == page.read_text()
 
 
 def test_the_runners_examples_run_in_turn(tmp_path):
