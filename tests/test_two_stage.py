@@ -167,7 +167,7 @@ def test_the_saving_grows_with_the_correlation_up_to_known_run_times():
 )
 @pytest.mark.parametrize("given", ["laws", "pairs", "predictions"])
 def test_a_scaled_down_run_agrees_with_full_runs(monkeypatch, given, workers, overheads):
-    monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", Budget(1, 1))
+    monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", Budget(0, 0, 2**17))
     first, second = synthetic(np.random.default_rng(0), 400)
     law, order = {
         "laws": (st.pipeline(FIRST, SECOND, correlation=0.8), {"policy": "two-stage"}),
@@ -279,3 +279,15 @@ def test_a_pilot_allows_for_worse_predictions_than_it_saw():
         pilot = st.pipeline(60 + 120 * levels[0], 600 + 600 * levels[1])
         held.append(truth <= st.simulate(pilot, **job).makespan(confidence=0.95))
     assert np.mean(held) >= 0.9
+
+
+@pytest.mark.parametrize("workers", [40, 1000])
+def test_a_scaled_down_run_of_given_pipelines_keeps_their_longest(workers):
+    rng = np.random.default_rng(8)
+    first = rng.gamma(12, 35, 6000)
+    stages = st.pipeline(first, 4 * first * rng.lognormal(0, 0.5, 6000))
+    job = {"workers": workers, "policy": "two-stage"}
+    quick, full = st.forecast(stages, **job), st.simulate(stages, runs=200, rng=0, **job)
+    assert quick.method == "scaled-down"
+    assert quick.makespan([0.5, 0.99, 1]) == pytest.approx(full.makespan([0.5, 0.99, 1]), rel=0.02)
+    assert 0.99 < quick.makespan(confidence=0.95) / full.makespan(confidence=0.95) < 1.06

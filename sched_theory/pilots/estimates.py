@@ -74,7 +74,8 @@ class Estimates(Result):
         usage = self._evidence.usage
         if self._memory and self._memory_fit.explained:
             laws = self._memory_fit.laws
-            usage = usage._replace(memory=max(usage.memory, laws.at(laws.ratio.isf(0.05)).max()))
+            most = float(laws.at(laws.ratio.isf(0.05)).max())
+            usage = usage._replace(memory=max(usage.memory, most))
         return replace(self._evidence, usage=usage)
 
     @property

@@ -71,7 +71,7 @@ BEYOND_SPREAD, NOVEL_SPREAD = 0.5, 0.5
 # For a job of estimated tasks: how many of them the history's own tail puts past their ceiling; and
 # the growth of the history that knowing the tasks is worth, if features explained everything.
 # Fitted on ten Galaxy workloads.
-BEYOND_CEILING, KNOWN_TASKS = 0.5, 1.0
+BEYOND_CEILING, KNOWN_TASKS = 0.5, 2.0
 
 # How far chance alone moves the longest prediction between two sets of tasks, upwards and
 # downwards, in log time. Fitted on ten Galaxy workloads.

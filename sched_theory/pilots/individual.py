@@ -12,7 +12,7 @@ from ..laws import Law
 from ..model.workloads import Draws, IndividualTasks, TaskLaws, Workload
 from .evidence import Evidence, Mixture
 from .pilot import Pilot
-from .posterior import DRAWS, Posterior, concentrated, either, of_law
+from .posterior import DRAWS, Curves, Posterior, concentrated, either, of_law
 
 # For the allowance, tasks are grouped at these shares from the longest.
 _GROUPS = np.array([0.005, 0.03, 0.12, 0.4])
@@ -30,6 +30,7 @@ class EachTask(Evidence):
     """The history, rescaled rank by rank to what is predicted for the tasks to come."""
     share: float = 1.0
     """Of those tasks, if this is one class of them."""
+    has_longest: bool = True
 
     @property
     def law(self) -> Law:
@@ -37,13 +38,16 @@ class EachTask(Evidence):
 
     @cached_property
     def posterior(self) -> Posterior:
-        """Either the ratios or the matched history can be far too cautious, so take the lighter."""
-        assert self._grouped.posterior
+        """The longest tasks follow the matched history: a rare long kind shows in no ratio.
+
+        That is far too cautious for a class of short tasks, which takes the ratios if lighter.
+        """
         matched = partial(concentrated, self.matched.posterior.draws, self.share)
-        accounts = self._grouped.posterior.draws, matched
-        far = np.full(DRAWS, 3 * float(self.laws.ceilings.max()))
-        by_ratio, by_history = (curves(far)[0] for curves in accounts)
-        draws = partial(either, *accounts, by_ratio <= by_history)
+        draws: Curves = matched
+        if not self.has_longest:
+            assert self._grouped.posterior
+            own, far = self._grouped.posterior.draws, np.full(DRAWS, 3 * self.laws.ceilings.max())
+            draws = partial(either, own, matched, own(far)[0] <= matched(far)[0])
         return Posterior(partial(of_law, self.law), draws, self.ratios.posterior.size)
 
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
@@ -93,10 +97,11 @@ class EachTask(Evidence):
 
         cuts = (itertools.combinations(tops[:-1].tolist(), n) for n in range(_MOST_CLASSES))
         best = min(((*each, len(order)) for each in itertools.chain(*cuts)), key=reserved)
-        return [
-            (np.sort(rows), replace(self, laws=self.laws[rows], share=len(rows) / len(order)))
-            for rows in np.split(order, best[:-1])
-        ]
+        found: list[tuple[Ints, Evidence]] = []
+        for rows, end in zip(np.split(order, best[:-1]), best, strict=True):
+            own = replace(self, laws=self.laws[rows], share=len(rows) / len(order))
+            found.append((np.sort(rows), replace(own, has_longest=end == len(order))))
+        return found
 
     def describe(self) -> str:
         return (

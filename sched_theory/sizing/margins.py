@@ -29,7 +29,9 @@ class PilotMargin:
     """With the advice's confidence, at most this many tasks outlast `longest`, for any law."""
 
     def describe(self) -> str:
-        halved = f"; a pilot of about {self.size_to_halve:,} would halve that" * (self.margin >= 1)
+        roughly = "about" if self.size_to_halve < 0.95 * _GROWTHS[-1] * self.size else "at least"
+        halved = f"; to halve that takes a pilot of {roughly} {self.size_to_halve:,}"
+        halved *= self.margin >= 1
         return (
             f"The wall time is {format_duration(self.total_margin)} above the expected time. Of "
             f"that, {format_duration(self.margin)} is because the pilot has only {self.size:,} "
