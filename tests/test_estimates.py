@@ -96,7 +96,7 @@ def test_the_ladder_reserves_what_it_says_and_less_than_doubling(found, new):
 
 
 @pytest.mark.parametrize("policy", ["unordered", "longest-first"])
-def test_a_forecast_of_these_tasks_matches_brute_force(found, new, policy):
+def test_a_forecast_of_these_tasks_matches_brute_force(found, history, new, policy):
     rng = np.random.default_rng(3)
     ends = []
     for _ in range(60):
@@ -105,7 +105,8 @@ def test_a_forecast_of_these_tasks_matches_brute_force(found, new, policy):
         ends.append(st.schedule(times, workers=16).end.max())
     forecast = st.forecast(found, workers=16, policy=policy)
     assert forecast.makespan() == pytest.approx(np.mean(ends), rel=0.1)
-    assert np.quantile(ends, 0.9) < forecast.makespan(confidence=0.95) < 1.6 * np.mean(ends)
+    plain = st.forecast(history["runtime_s"], tasks=2000, workers=16).makespan(confidence=0.95)
+    assert np.quantile(ends, 0.9) < forecast.makespan(confidence=0.95) < plain
 
 
 def test_array_classes_hold_reserve_less_and_run_each_command_once(found, history, new, tmp_path):

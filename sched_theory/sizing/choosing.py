@@ -121,12 +121,15 @@ def _relaxed(
             np.where(within, limits.worst(choice, others) * choice.node_hours**0.01, np.inf)
         )
 
-    for split in _splits(campaign, kept):
-        if nodes := least(split, lambda choice: excess(choice).min(axis=0)):
-            break
-    else:
+    found = [
+        Choice(split, nodes)
+        for split in _splits(campaign, kept)
+        if (nodes := least(split, lambda choice: excess(choice).min(axis=0)))
+    ]
+    if not found:
         return None
-    figures = split.figures(nodes)
+    best = min(found, key=lambda choice: excess(choice.figures).min())
+    split, nodes, figures = best.campaign, best.nodes, best.figures
     beside = Totals(*(np.ravel(each)[excess(figures).argmin()] for each in others))
     option = split.option(nodes, limits, beside)
     assert option
