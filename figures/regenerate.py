@@ -1,4 +1,4 @@
-"""Draw the counterparts of the papers' figures, from synthetic data and fixed seeds."""
+"""Draw the counterparts of the papers' figures as PNG and PDF, with their numbers as CSV."""
 
 import argparse
 from pathlib import Path
@@ -10,7 +10,9 @@ matplotlib.use("Agg")
 import experiment
 import extras
 import sweeps
+from PIL import Image
 
+# Each returns a figure, and its tables by the ending of their file names.
 FIGURES = {
     "fig3-run-times": experiment.fig3,
     "fig4-timelines": experiment.fig4,
@@ -23,17 +25,31 @@ FIGURES = {
 }
 
 
+def write(name, folder, formats):
+    figure, tables = FIGURES[name]()
+    note = figure.get_supxlabel() or "Synthetic data"
+    figure.supxlabel(note, x=0.995, ha="right", fontsize="small", color="0.4")
+    if "png" in formats:
+        figure.savefig(path := folder / f"{name}.png", dpi=100)
+        Image.open(path).convert("RGB").quantize(dither=Image.Dither.NONE).save(path)  # smaller
+    if "pdf" in formats:
+        figure.savefig(folder / f"{name}.pdf", dpi=200, metadata={"CreationDate": None})
+    if "csv" in formats:
+        for ending, table in tables.items():
+            table.write_csv(folder / f"{name}{ending}.csv")
+
+
 def main():
+    formats = ["png", "pdf", "csv"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, help="the folder for the PNG files")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
     parser.add_argument("--only", nargs="+", choices=FIGURES, default=list(FIGURES))
+    parser.add_argument("--formats", nargs="+", choices=formats, default=formats)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.only:
-        figure = FIGURES[name]()
-        figure.supxlabel("Synthetic data", x=0.995, ha="right", fontsize="small", color="0.4")
-        figure.savefig(path := options.out / f"{name}.png", dpi=110)
-        print(path, flush=True)
+        write(name, options.out, options.formats)
+        print(options.out / name, flush=True)
 
 
 if __name__ == "__main__":

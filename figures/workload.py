@@ -7,8 +7,6 @@ number of events and the slow share are round values that let that column fit. T
 share and noise are assumptions.
 """
 
-import functools
-
 import numpy as np
 from scipy.optimize import least_squares
 
@@ -29,6 +27,8 @@ PUBLISHED = {
 }
 
 MEAN_EVENTS, FIRST_SHARE, FIRST_NOISE, SLOW_SHARE = 10, 0.2, 0.02, 0.005
+# Fitted to PUBLISHED["unordered", "theory"] alone. Run this file to fit them again.
+FITTED = (220.91031, 0.08008, 0.0, 0.67668)
 
 
 def table_column(answer):
@@ -41,24 +41,26 @@ def paper_theory(totals, policy="unordered"):
     return st.forecast(law, workers=WORKERS, policy=policy, method="asymptotic")
 
 
-@functools.cache
-def stages():
+def stages(parameters=FITTED):
     """The run times of the first and second stages, in seconds."""
+    per_event, second_noise, slowdown, slowdown_spread = parameters
     rng = np.random.default_rng(2026)
     events = 1 + rng.poisson(MEAN_EVENTS - 1, TASKS)
     noise = rng.standard_normal((3, TASKS))
     slow = rng.random(TASKS) < SLOW_SHARE
+    first = FIRST_SHARE * np.exp(FIRST_NOISE * noise[0])
+    second = np.exp(second_noise * noise[1] + slow * (slowdown + slowdown_spread * noise[2]))
+    return per_event * events * np.array([first, (1 - FIRST_SHARE) * second])
 
-    def drawn(per_event, second_noise, slowdown, slowdown_spread):
-        first = FIRST_SHARE * np.exp(FIRST_NOISE * noise[0])
-        second = np.exp(second_noise * noise[1] + slow * (slowdown + slowdown_spread * noise[2]))
-        return per_event * events * np.array([first, (1 - FIRST_SHARE) * second])
 
+def fit():
     def misfit(parameters):
-        column = table_column(paper_theory(drawn(*parameters).sum(axis=0)))
+        column = table_column(paper_theory(stages(parameters).sum(axis=0)))
         return (column - PUBLISHED["unordered", "theory"]).ravel()
 
-    fit = least_squares(
-        misfit, [155, 0.1, 0.3, 0.2], bounds=(0, np.inf), x_scale=[100, 0.1, 0.3, 0.2]
-    )
-    return drawn(*fit.x)
+    scale = [100, 0.1, 0.3, 0.2]
+    return least_squares(misfit, [155, 0.1, 0.3, 0.2], bounds=(0, np.inf), x_scale=scale).x
+
+
+if __name__ == "__main__":
+    print(fit().round(5).tolist())
