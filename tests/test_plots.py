@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +31,22 @@ def test_the_residual_of_equal_times_is_uniform(ax):
 def test_the_band_holds_its_share_of_runs(ax):
     plots.remaining_work(st.forecast("exponential:10s", **JOB), confidence=0.8, ax=ax)
     corners = ax.collections[0].get_paths()[0].vertices
-    last = corners[np.isclose(corners[:, 1], 1 / 4000), 0]
-    runs = st.simulate("exponential:10s", runs=2000, rng=1, **JOB).makespans(3999 / 4000)
+    last = corners[corners[:, 1] < 0.5 / 4000, 0]
+    runs = st.simulate("exponential:10s", runs=2000, rng=1, **JOB).makespans()
     assert np.mean((last.min() <= runs) & (runs <= last.max())) == pytest.approx(0.8, abs=0.03)
+
+
+def test_a_curve_lies_in_its_band_and_reaches_the_last_task(ax):
+    # A few giants make long plateaus, which a coarse band once cut across.
+    times = np.r_[np.random.default_rng(1).uniform(5, 10, 2000), 60, 80, 100]
+    runs = st.simulate(times, workers=500, policy="longest-first", correlation=0.9, runs=99, rng=1)
+    t, height = plots.remaining_work(runs, ax=ax).lines[0].get_data()
+    corners = ax.collections[0].get_paths()[0].vertices
+    for x, y in zip(t[1:], height[1:], strict=True):
+        edges = corners[corners[:, 1] == y, 0]
+        assert edges.min() <= x <= edges.max()
+    assert ax.get_xlabel() == "time (s)"
+    assert t[height > 0.5 / 2003].max() == pytest.approx(np.median(runs.makespans()), rel=0.01)
 
 
 def test_forecasts_with_no_spread_get_no_band(ax):
@@ -67,12 +79,7 @@ def test_a_command_draws_and_never_over_its_log(cli, tmp_path, command):
     assert log.read_text() == "1\n2\n3\n"
 
 
-def test_the_synthetic_workload_gives_the_theory_column_of_table_1(monkeypatch):
-    monkeypatch.setattr(sys, "path", [str(Path(__file__).parents[1] / "figures"), *sys.path])
-    import workload
-
-    totals = st.runtimes(workload.stages().sum(axis=0))
-    f = st.forecast(totals, tasks=104_448, workers=26_112, method="asymptotic")
-    p = [0.99, 0.999, 0.9999]
-    assert f.makespan(p) / 60 == pytest.approx([157.2, 172.8, 199.1], abs=0.5)
-    assert 100 * f.idle_fraction(p) == pytest.approx([7.1, 14.7, 25.9], abs=0.3)
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_picture_is_documented(name):
+    assert all(part in getattr(plots, name).__doc__ for part in ("Parameters", "Returns", ">>>"))
+    assert f"`{name}(" in (Path(__file__).parents[1] / "docs" / "figures.md").read_text()

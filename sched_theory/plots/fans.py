@@ -67,7 +67,23 @@ def time_left(left: TimeLeft, *, log: bool = False, ax: Axes | None = None) -> A
 
 
 def eta_figure(left: TimeLeft) -> Figure:
-    """`time_left` on both scales."""
+    """`time_left` on both scales.
+
+    Parameters
+    ----------
+    left
+        The result of `eta`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import eta
+    >>> [ax.get_yscale() for ax in eta_figure(eta("examples/running.txt")).axes]
+    ['linear', 'log']
+    """
     figure = Figure((PANEL_INCHES[0], 2 * PANEL_INCHES[1]), layout="constrained")
     for ax, log in zip(figure.subplots(2), (False, True), strict=True):
         time_left(left, log=log, ax=ax)

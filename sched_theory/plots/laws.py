@@ -14,7 +14,24 @@ _SHOWN = 0.999
 
 
 def runtime_law(times: Times, *, ax: Axes | None = None) -> Axes:
-    """The density of the run times, q, and of those in progress at the drain, q_drain."""
+    """The density of the run times, q, and of those in progress at the drain, q_drain.
+
+    Parameters
+    ----------
+    times
+        Anything that `runtimes` takes.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> runtime_law("gamma:mean=20m,sd=5m").get_xlabel()
+    'run time (min)'
+    """
     evidence, ax = evidence_of(times).exact(), axes(ax)
     law = evidence.law
     edges, unit = _bins(law, getattr(evidence, "size", _BINS**2), ax)
@@ -33,7 +50,24 @@ def runtime_law(times: Times, *, ax: Axes | None = None) -> Axes:
 
 
 def residual_law(times: Times, *, ax: Axes | None = None) -> Axes:
-    """R, the share of the tasks in progress that end within a time, beside Q for fresh tasks."""
+    """R, the share of the tasks in progress that end within a time, beside Q for fresh tasks.
+
+    Parameters
+    ----------
+    times
+        Anything that `runtimes` takes.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> residual_law("gamma:mean=20m,sd=5m").get_xlabel()
+    'time still to run (min)'
+    """
     r, ax = residual(times), axes(ax)
     longest = 1.05 * max(float(r.ppf(0.99)), float(r.law.ppf(0.99)))
     t, unit = np.linspace(0, longest, 1000), time_axis(ax, longest, "time still to run")
@@ -44,7 +78,27 @@ def residual_law(times: Times, *, ax: Axes | None = None) -> Axes:
 
 
 def stage_correlation(stages: Pipeline, *, first: int = 0, ax: Axes | None = None) -> Axes:
-    """How often each pair of run times occurs, for stage `first` (from 0) and the next."""
+    """How often each pair of run times occurs, for one stage and the next.
+
+    Parameters
+    ----------
+    stages
+        A `pipeline` of arrays or of a log.
+    first
+        The stage on the x axis, counted from 0.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sched_theory import pipeline
+    >>> stage_correlation(pipeline([1, 2, 3], [10, 30, 20])).get_title("left")
+    'rank correlation 0.50'
+    """
     if not isinstance(stages, Pipeline) or stages.pairs is None:
         raise ValueError("there are no observed pairs: give st.pipeline(...) of arrays or of a log")
     if not 0 <= first < len(stages.stages) - 1:

@@ -15,7 +15,28 @@ _MOST_POINTS = 5000
 def predicted_against_true(
     estimates: Estimates, confidence: float = 0.95, *, ax: Axes | None = None
 ) -> Axes:
-    """Each task of the history, as predicted by a model that had not seen it, with its limit."""
+    """Each task of the history, as predicted by a model that had not seen it, with its limit.
+
+    Parameters
+    ----------
+    estimates
+        The result of `estimate`.
+    confidence
+        The share of tasks that should end within their limits.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sched_theory import estimate
+    >>> e = estimate("examples/history.csv", tasks="examples/new.csv")
+    >>> predicted_against_true(e).get_ylabel()
+    'true run time (min)'
+    """
     fit, ax = estimates.fit, axes(ax)
     limits = fit.held_out.at(fit.ratio_at(confidence))
     medians = fit.held_out.at(fit.held_out.ratio.isf(0.5))

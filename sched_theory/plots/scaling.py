@@ -16,7 +16,28 @@ from .style import LOOKS
 
 
 def sizing(advice: Advice, *, ax: Sequence[Axes] | Any = None) -> Sequence[Axes]:
-    """Draw the trade-off on three axes, with the queue rules and the choice marked."""
+    """Draw the trade-off on three axes, with the queue rules and the choice marked.
+
+    Parameters
+    ----------
+    advice
+        The result of `advise`.
+    ax
+        Three axes. By default they are those of a new figure.
+
+    Returns
+    -------
+    sequence of Axes
+        Time, cost and idle share.
+
+    Examples
+    --------
+    >>> from sched_theory import advise
+    >>> advice = advise("uniform:min=10m,max=20m", tasks=2000, machine="polaris")
+    >>> time, cost, idle = sizing(advice)
+    >>> cost.get_ylabel()
+    'cost (node-hours)'
+    """
     time, cost, idle = ax = _stacked(3, ax)
     curve = advice.curve()
     nodes = np.array([point.nodes for point in curve])
@@ -69,7 +90,34 @@ def strong_scaling(
     ax: Sequence[Axes] | Any = None,
     **options: Any,
 ) -> Sequence[Axes]:
-    """Draw T_p and occupancy against nodes on two axes, for one job. `options` go to `forecast`."""
+    """Draw T_p and occupancy against nodes on two axes, for one job.
+
+    Parameters
+    ----------
+    times, tasks
+        As for `forecast`.
+    nodes, workers_per_node
+        The node counts to try, and the workers on each node.
+    policies
+        The orders to compare, with a line for each.
+    p
+        The fraction of the tasks that must end.
+    ax
+        Two axes. By default they are those of a new figure.
+    options
+        Other keywords of `forecast`.
+
+    Returns
+    -------
+    sequence of Axes
+        Time and occupancy.
+
+    Examples
+    --------
+    >>> time, _ = strong_scaling("constant:1h", tasks=8, nodes=[1, 2, 4])
+    >>> time.lines[0].get_ydata().round().tolist()
+    [8.0, 4.0, 2.0]
+    """
     time, occupied = ax = _stacked(2, ax)
     law = runtimes(times)
     for policy, look in zip(policies, cycle(LOOKS), strict=False):

@@ -39,24 +39,92 @@ def panels(report: PostMortem) -> dict[str, Callable[..., Axes]]:
 
 
 def report_figure(report: PostMortem) -> Figure:
-    """One figure, with the run itself on the left and the comparison on the right."""
+    """One figure, with the run itself on the left and the comparison on the right.
+
+    Parameters
+    ----------
+    report
+        The result of `postmortem`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import postmortem
+    >>> len(report_figure(postmortem("examples/joblog.tsv")).axes)
+    4
+    """
     return _sheet(list(panels(report).values()))
 
 
 def forecast_figure(forecasts: Sequence[Forecast]) -> Figure:
-    """The run times on the left, and the forecasts of one job on the right."""
+    """The run times on the left, and the forecasts of one job on the right.
+
+    Parameters
+    ----------
+    forecasts
+        Forecasts of the same run times, such as one for each policy.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import forecast
+    >>> f = forecast("exponential:10m", tasks=4000, workers=1000)
+    >>> len(forecast_figure([f]).axes)
+    4
+    """
     of_the_law = [partial(draw, forecasts[0].evidence) for draw in (runtime_law, residual_law)]
     return _sheet(of_the_law + [partial(draw, forecasts) for draw in (remaining_work, occupancy)])
 
 
 def trace_figure(trace: TaskLog, workers: int | None = None) -> Figure:
-    """One run's occupancy, above its run times."""
+    """One run's occupancy, above its run times.
+
+    Parameters
+    ----------
+    trace
+        The log of a real or simulated run, with start times.
+    workers
+        N. By default it is what the log states or shows.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import read_log
+    >>> len(trace_figure(read_log("examples/joblog.tsv")).axes)
+    2
+    """
     timeline = partial(occupancy_timeline, trace, workers=workers)
     return _sheet([timeline, partial(runtime_by_start, trace)])
 
 
 def advice_figure(advice: Advice) -> Figure:
-    """The three panels of `sizing` and, for a workflow, its stages beside them."""
+    """The three panels of `sizing` and, for a workflow, its stages beside them.
+
+    Parameters
+    ----------
+    advice
+        The result of `advise`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import advise
+    >>> advice = advise("uniform:min=10m,max=20m", tasks=2000, machine="polaris")
+    >>> len(advice_figure(advice).axes)
+    3
+    """
     is_staged = isinstance(advice, WorkflowAdvice)
     figure = Figure((7 + 8 * is_staged, 8), layout="constrained")
     left: Any = figure
@@ -68,7 +136,23 @@ def advice_figure(advice: Advice) -> Figure:
 
 
 def workflow_figure(forecast: Any) -> Figure:
-    """A workflow's stages on a timeline, beside its time against nodes."""
+    """A workflow's stages on a timeline, beside its time against nodes.
+
+    Parameters
+    ----------
+    forecast
+        Of a workflow.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import forecast
+    >>> len(workflow_figure(forecast("examples/trace.txt")).axes)
+    2
+    """
     figure = Figure((13, 6), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
     stage_timeline(forecast, ax=left)
@@ -77,7 +161,26 @@ def workflow_figure(forecast: Any) -> Figure:
 
 
 def estimates_figure(estimates: Estimates, confidence: float = 0.95) -> Figure:
-    """`predicted_against_true` alone."""
+    """`predicted_against_true` alone.
+
+    Parameters
+    ----------
+    estimates
+        The result of `estimate`.
+    confidence
+        The share of tasks that should end within their limits.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import estimate
+    >>> e = estimate("examples/history.csv", tasks="examples/new.csv")
+    >>> len(estimates_figure(e).axes)
+    1
+    """
     figure = Figure(PANEL_INCHES, layout="constrained")
     predicted_against_true(estimates, confidence, ax=figure.subplots())
     return figure

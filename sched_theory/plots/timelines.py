@@ -32,6 +32,24 @@ def occupancy_timeline(
 
     A task's wave is the number of its kind that its worker has run before. Where the log names no
     workers, each N tasks of a kind are a wave. The shades repeat after five waves.
+
+    Parameters
+    ----------
+    log
+        A log with start times, or its path.
+    workers
+        N. By default it is what the log states or shows.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> occupancy_timeline("examples/joblog.tsv", workers=16).get_ylabel()
+    'busy workers (% of 16)'
     """
     log, start, end = timed(as_log(log))
     if workers is None:
@@ -66,6 +84,22 @@ def runtime_by_start(log: TaskLog | Place, *, ax: Axes | None = None) -> Axes:
     """Each task's run time against its start, with a running median for each kind.
 
     Of a large log it draws a sample of the tasks, and the longest.
+
+    Parameters
+    ----------
+    log
+        A log with start times, or its path.
+    ax
+        Where to draw. By default it is a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> runtime_by_start("examples/joblog.tsv").get_ylabel()
+    'run time (s)'
     """
     log, start, end = timed(as_log(log))
     kind, labels = shown_kinds(log)
