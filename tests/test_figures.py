@@ -1,6 +1,8 @@
 """The papers' figures. CI draws them all; these tests check what they rest on."""
 
 import importlib
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -46,3 +48,15 @@ def test_the_script_writes_a_figure_and_its_numbers(tmp_path):
     table = pl.read_csv(tmp_path / "speed-up.csv")
     assert table.row(0) == pytest.approx((1, 1, 1))  # one processor gains nothing
     assert (table["by_file"] <= table["processors"] + 1e-9).all()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIGURES.parent.glob("notebooks/*.ipynb")), ids=lambda p: p.stem
+)
+def test_a_notebook_is_saved_with_its_results_and_no_paths(path):
+    cells = [cell for cell in json.loads(path.read_text())["cells"] if cell["cell_type"] == "code"]
+    assert all(cell["execution_count"] for cell in cells), "run notebooks/refresh.py"
+    shown = [out.get("data", out) for cell in cells for out in cell["outputs"]]
+    assert any({"image/png", "text/latex"} & set(each) for each in shown)
+    text = json.dumps([each | {"image/png": ""} for each in shown])
+    assert not re.findall(r"(?<![\w.<!])/\w+/\w+", text)
