@@ -18,6 +18,7 @@ from ..laws.copula import rank_correlation
 from ..logs import Outcome, TaskLog, read_log, read_table, write_table
 from ..model.workloads import TaskLaws
 from . import fitted
+from .drift import drift_of
 from .estimates import Estimates, Fit
 from .features import Columns, Features, shared_features
 from .from_logs import pilot_in
@@ -124,7 +125,8 @@ def _fitted(
             )
             usual = max(float(np.log(np.quantile(ratios, 0.95))), 0.02)
             wider = fitted.BEYOND_SPREAD * beyond[seen:] + fitted.NOVEL_SPREAD * features.is_novel
-            spread[seen:] += np.minimum(wider, 1.5) / usual
+            drift = fitted.DRIFT_SPREAD * min(drift_of(values), fitted.MOST_DRIFT, usual)
+            spread[seen:] += (np.minimum(wider, 1.5) + drift) / usual
             laws = TaskLaws(np.exp(centre), spread, pilot.law, float(ratios.max()))
             return Fit(laws[seen:], pilot, laws[:seen], values, float(explained)), beyond[seen:]
     laws = TaskLaws(np.ones(seen + count), np.ones(seen + count), plain.law, np.inf)

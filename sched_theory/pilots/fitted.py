@@ -68,6 +68,10 @@ SPREAD_FLOOR, MOST_SPREAD = 0.3, 2.0
 # the history lacks, in log time. Fitted on the first 300 tasks of ten Galaxy workloads.
 BEYOND_SPREAD, NOVEL_SPREAD = 0.5, 0.5
 
+# What every task gains for each unit of drift within the history. Fitted on stretches of 300 tasks
+# of ten Galaxy workloads.
+DRIFT_SPREAD = 0.5
+
 # For a job of estimated tasks: how many of them the history's own tail puts past their ceiling; and
 # the growth of the history that knowing the tasks is worth, if features explained everything.
 # Fitted on ten Galaxy workloads.
