@@ -24,12 +24,21 @@ class PolicyRun:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Result):
-    """How the same workflows fare under several policies."""
+    """How the same workflows fare under several policies.
+
+    Attributes
+    ----------
+    runs
+        For each pair of policies: its `orderer`, `mapper`, `makespan`, `idle` and `idle_fraction`.
+    lower_bound
+        No policy is faster: the work over all the power, or the critical path on the best slot.
+    tasks, system
+        The number of tasks, and what they ran on.
+    """
 
     tasks: int
     system: System
     lower_bound: float
-    """No policy is faster: the work over all the power, or the critical path on the best slot."""
     runs: tuple[PolicyRun, ...]
 
     def rows(self) -> Rows:
@@ -62,7 +71,27 @@ def compare(
     orderers: Sequence[str] = tuple(ORDERERS),
     mappers: Sequence[str] = ("first-free",),
 ) -> Comparison:
-    """Run `simulate` with each orderer and each mapper. Savings are against the first pair."""
+    """Run `simulate` with each orderer and each mapper. Savings are against the first pair.
+
+    Parameters
+    ----------
+    workflows, system
+        As for `simulate`.
+    orderers, mappers
+        The names of the policies to try. By default, every orderer with the mapper 'first-free'.
+
+    Returns
+    -------
+    Comparison
+        The makespan and the idle time of each pair.
+
+    Examples
+    --------
+    >>> from sched_theory.dag import chain
+    >>> both = compare(chain([1, 1, 2], [2, 2, 6]), 2, orderers=["fifo", "critical-path"])
+    >>> [run.makespan for run in both.runs]
+    [9.0, 8.0]
+    """
     if not (orderers and mappers):
         raise ValueError("there is nothing to compare: give at least one orderer and one mapper")
     workflows, rows = as_workflows(workflows), []

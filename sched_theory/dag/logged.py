@@ -38,6 +38,10 @@ class LoggedWorkflow(Workflow):
     handover
         The seconds between one task and the next in the log. Each `compute_cost` includes them,
         and any pause before the task in which nothing ran.
+    tasks
+        Their number, at this scale.
+    stage
+        Each task's stage, as a number.
     """
 
     stage_graph: StageGraph

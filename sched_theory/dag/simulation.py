@@ -35,6 +35,11 @@ def simulate(
         'first-free', 'fastest', 'data-locality', or a function ``(task, free, inputs)`` that
         returns one of the `free` slots; `inputs` maps nodes to the bytes the task reads there.
 
+    Returns
+    -------
+    Trace
+        When and where each task ran. `postmortem` takes it as a log.
+
     Examples
     --------
     >>> from sched_theory.dag import chain

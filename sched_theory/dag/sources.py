@@ -24,6 +24,18 @@ _ONE_SLOT = {"cores": 1, "memory": 0, "gpus": 0}
 def from_tasks(tasks: Iterable[Task]) -> Workflow:
     """Make a workflow from tasks that name their parents, in any order.
 
+    Parameters
+    ----------
+    tasks
+        Each is a `Task`, with a name of its own.
+
+    Returns
+    -------
+    Workflow
+        For `simulate` and `compare`.
+
+    Examples
+    --------
     >>> from_tasks([Task("generate", "5m"), Task("reconstruct", "30m", parents=["generate"])])
     Workflow (copies 1, tasks in each 2, edges 1): work 35m, critical path 35m
     """
@@ -49,10 +61,24 @@ def from_edges(
     memory: ArrayLike = 0,
     gpus: ArrayLike = 0,
 ) -> Workflow:
-    """Make a workflow from arrays: tasks are numbered from 0, and an edge is (parent, child).
+    """Make a workflow from arrays.
 
-    The keywords are those of `Task`, with one value for all tasks or one for each.
+    Parameters
+    ----------
+    compute_cost
+        Each task's seconds on a slot of power 1. Tasks are numbered from 0.
+    edges
+        Pairs of (parent, child).
+    data_size, cores, memory, gpus
+        As for `Task`, with one value for all tasks or one for each.
 
+    Returns
+    -------
+    Workflow
+        For `simulate` and `compare`.
+
+    Examples
+    --------
     >>> from_edges([3, 1, 2], [(0, 2), (1, 2)]).critical_path
     5.0
     """
@@ -82,8 +108,22 @@ def from_edges(
 
 
 def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
-    """Pipelines whose stages run in turn: one array of costs a stage, one entry a pipeline.
+    """Make pipelines whose stages run in turn.
 
+    Parameters
+    ----------
+    stages
+        One array of costs a stage, with one entry a pipeline. A cost is seconds at power 1.
+    data_size
+        The bytes that each task writes for the next.
+
+    Returns
+    -------
+    Workflow
+        With one copy for each pipeline.
+
+    Examples
+    --------
     >>> chain([1, 2, 3], [10, 20, 30])
     Workflow (copies 3, tasks in each 2, edges 1): work 1m 6s, critical path 33s
     """
@@ -97,10 +137,27 @@ def chain(*stages: ArrayLike, data_size: float = 0.0) -> Workflow:
 
 @gc_paused()
 def from_networkx(graph: Any) -> Workflow:
-    """Make a workflow from a `DiGraph` whose edges run from parent to child.
+    """Make a workflow from a networkx graph.
 
-    Nodes carry `compute_cost`, and may carry the other fields of `Task`. An edge's `data_size` is
-    the part of the parent's output that the child reads; those of parallel edges add up.
+    Parameters
+    ----------
+    graph
+        A `DiGraph` whose edges run from parent to child. Nodes carry `compute_cost`, and may carry
+        the other fields of `Task`. An edge's `data_size` is the part of the parent's output that
+        the child reads; those of parallel edges add up.
+
+    Returns
+    -------
+    Workflow
+        For `simulate` and `compare`.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> graph = nx.DiGraph([("generate", "reconstruct")])
+    >>> nx.set_node_attributes(graph, {"generate": 60, "reconstruct": 300}, "compute_cost")
+    >>> from_networkx(graph).critical_path
+    360.0
     """
     if not graph.is_directed():
         raise ValueError("the graph is undirected: give a DiGraph, with edges from parent to child")
@@ -124,7 +181,23 @@ def from_networkx(graph: Any) -> Workflow:
 
 @gc_paused()
 def read_wfformat(path: str | os.PathLike[str]) -> Workflow:
-    """Read a WfCommons instance, which may be gzipped. A task's cost is its measured run time."""
+    """Read a workflow in WfCommons' format.
+
+    Parameters
+    ----------
+    path
+        A JSON file, which may be gzipped.
+
+    Returns
+    -------
+    Workflow
+        A task's cost is its measured run time.
+
+    Examples
+    --------
+    >>> read_wfformat("examples/run.json")
+    Workflow (copies 1, tasks in each 14, edges 24): work 2h 13m, critical path 37m
+    """
     try:
         document, _ = read_bytes(Path(path).expanduser(), allowance := Allowance())
         take_for_json(document, allowance)

@@ -19,7 +19,17 @@ MOST_SLOTS = 2**24
 
 @dataclass(frozen=True)
 class Slots:
-    """Like slots on one node. Each runs one task at a time, in compute_cost / power seconds."""
+    """Like slots on one node. Each runs one task at a time.
+
+    Parameters
+    ----------
+    count
+        How many there are.
+    power
+        A task takes compute_cost / power seconds.
+    kind
+        Only a task whose `runs_on` has this word can use them.
+    """
 
     count: int
     power: float = 1.0
@@ -64,7 +74,15 @@ class SlotGroups(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """One slot, as a mapper sees it."""
+    """One slot, as a mapper sees it.
+
+    Attributes
+    ----------
+    number, node
+        Its number in the system, from 0, and the name of its node.
+    power, kind
+        As for `Slots`.
+    """
 
     number: int
     node: Hashable
@@ -91,6 +109,15 @@ class System(Result):
         The time from a task's launch to its start.
     launch_rate
         The most launches a second, over the whole system.
+
+    Attributes
+    ----------
+    nodes
+        Their names.
+    slots, slot_counts
+        Every `Slot`, and the number of each kind.
+    has_transfers
+        Whether data takes time to move.
 
     Examples
     --------

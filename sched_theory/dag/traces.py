@@ -17,6 +17,15 @@ class Trace(TaskLog):
     """A log of a simulated run. `worker` is the slot, and `pipeline` the copy of the workflow.
 
     A task of several `cores` has as its `worker` one slot of its node, which no other task has.
+
+    Attributes
+    ----------
+    makespan
+        When the last task ends.
+    idle, idle_fraction
+        Slot-seconds without computing up to then, and their share. Launches and transfers count.
+    system, node
+        What it ran on, and each task's node, as an index into `system.nodes`.
     """
 
     start: Floats

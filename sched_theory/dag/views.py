@@ -23,7 +23,19 @@ def _column(name: str, doc: str) -> Any:
 
 
 class TaskView:
-    """One task, or all of them at once, when each attribute is an array."""
+    """One task, or all of them at once, when each attribute is an array.
+
+    Attributes
+    ----------
+    name, kind, compute_cost, data_size
+        As for `Task`.
+    index, workflow
+        Its place in the trace, and the number of its workflow, counting every copy.
+    stage, parent_cost
+        The most ancestors in a line above it, and the total cost of its parents.
+    critical_path
+        The cost of the dearest path from its start to the workflow's end.
+    """
 
     __slots__ = ("_at", "_columns", "_table")
 

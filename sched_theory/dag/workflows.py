@@ -21,26 +21,40 @@ Edge = tuple[Hashable, Hashable, float | None]
 
 @dataclass(frozen=True)
 class Task:
-    """One task, for `from_tasks`."""
+    """One task, for `from_tasks`.
+
+    Parameters
+    ----------
+    name
+        What its children call it.
+    compute_cost
+        Its run time on a slot of power 1: seconds, or a string with units.
+    data_size
+        The size of its output, in bytes.
+    parents
+        The tasks that must end first. It reads their whole output, or the bytes mapped to each.
+    runs_on
+        The kinds of slot that can run it.
+    kind
+        What a trace groups it under; by default, its name.
+    cores
+        The slots that it holds, all on one node. A fraction is rounded up.
+    memory
+        Bytes, or text such as '4G'.
+    gpus
+        Of a `Node`. Two tasks of 0.5 share one.
+    """
 
     name: Hashable
     compute_cost: float | str
-    """Its run time on a slot of power 1: seconds, or a string with units."""
     data_size: float = 0.0
-    """The size of its output, in bytes."""
     _: KW_ONLY
     parents: Collection[Hashable] | Mapping[Hashable, float | None] = ()
-    """The tasks that must end first. It reads their whole output, or the bytes mapped to each."""
     runs_on: str | Collection[str] = "cpu"
-    """The kinds of slot that can run it."""
     kind: str | None = None
-    """What a trace groups it under; by default, its name."""
     cores: float = 1
-    """The slots that it holds, all on one node. A fraction is rounded up."""
     memory: float | str = 0
-    """Bytes, or text such as '4G'."""
     gpus: float = 0
-    """Of a `Node`. Two tasks of 0.5 share one."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +80,31 @@ class Labels:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Workflow(Result):
-    """Copies of one DAG. `from_tasks`, `from_edges`, `from_networkx` and `chain` make one."""
+    """Copies of one DAG. `from_tasks`, `from_edges`, `from_networkx` and `chain` make one.
+
+    Attributes
+    ----------
+    names, graph
+        The tasks of one copy, and their edges.
+    compute_cost, data_size
+        Seconds at power 1, and bytes of output: one row a copy and one column a task.
+    runs_on, kinds
+        The slots that each task can use, and what a trace groups it under.
+    resources, resource_rows
+        A row of cores, bytes and GPUs for each task. `resources` is None if each needs only a slot.
+        A row of no cores is a junction, through which many tasks wait for many. It is no part of a
+        trace.
+    critical_path
+        The cost of the dearest path: no schedule on slots of power 1 is shorter.
+    """
 
     names: Sequence[Hashable]
     graph: Graph
     compute_cost: Floats
-    """One row a copy and one column a task, as is `data_size`."""
     data_size: Floats
     runs_on: Labels
     kinds: Labels
     resources: Floats | None = None
-    """A row of cores, bytes and GPUs for each task; None if each needs only a slot. A row of no
-    cores is a junction, through which many tasks wait for many. It is no part of a trace."""
 
     @property
     def resource_rows(self) -> Floats:

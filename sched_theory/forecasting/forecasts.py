@@ -35,6 +35,19 @@ class Forecast(Result):
     """How long a job takes and how idle it is. Times are seconds; p and t may be arrays.
 
     T_p is the time of the ceil(pM)-th completion.
+
+    Attributes
+    ----------
+    tasks, workers, policy
+        M, N, and the name of the queue's order.
+    method
+        How it was worked out: 'asymptotic', 'finite', 'monte-carlo' or 'scaled-down'.
+    drain_start
+        The expected time at which the queue empties.
+    paper
+        The paper's equations for this job.
+    job, evidence, solution
+        The job with its overheads, what is known of its run times, and the method's own result.
     """
 
     job: Job
@@ -173,7 +186,13 @@ class Forecast(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Forecast):
-    """A forecast by brute force, with standard errors."""
+    """A forecast by brute force, with standard errors.
+
+    Attributes
+    ----------
+    runs
+        How often the job was run. The other attributes are those of `Forecast`.
+    """
 
     solution: "MonteCarlo"
 
@@ -206,7 +225,13 @@ Answer = TypeVar("Answer", bound=Forecast)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Result, Sequence[Answer]):
-    """One forecast for each number of workers."""
+    """One forecast for each number of workers. Index it or loop over it, as a list.
+
+    Attributes
+    ----------
+    forecasts
+        In the order in which the workers were given.
+    """
 
     forecasts: tuple[Answer, ...]
 

@@ -80,6 +80,8 @@ def forecast(
     Returns
     -------
     Forecast or Sweep
+        Ask it for the `makespan`, the `idle` time or the `chance` of a wall time. A list of workers
+        or nodes gives a `Sweep`, and a workflow a `WorkflowForecast`.
 
     Examples
     --------
@@ -137,12 +139,28 @@ def simulate(
     time_limit: float | str | None = None,
     **overheads: Unpack[OverheadOptions],
 ) -> Any:
-    """Run a job many times, on all cores. The arguments are those of `forecast`.
+    """Run a job many times, on all cores.
 
-    There are 200 `runs` by default, and up to 10,000 for a small job. One `rng` seed gives one
-    answer, whatever the number of `threads`. `progress` is called with the runs done and the
-    runs in all. The usual fractions, and those in `p`, are measured at once; a question about
-    any other replays the same runs.
+    Parameters
+    ----------
+    times, tasks, workers, scale, nodes, machine, policy, correlation, predictions, time_limit
+        As for `forecast`.
+    runs
+        How often the job is run: 200 times by default, and up to 10,000 for a small job.
+    rng, threads
+        The seed, and the number of threads. One seed gives one answer on any number of them.
+    progress
+        Called with the runs done and the runs in all.
+    p
+        Fractions of the tasks to measure at once, beside the usual ones. A question about any other
+        replays the same runs.
+    startup, overhead, launcher, failure, retries
+        As for `forecast`.
+
+    Returns
+    -------
+    Simulation or Sweep
+        A forecast with standard errors, or one for each number of workers.
 
     Examples
     --------

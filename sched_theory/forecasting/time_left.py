@@ -47,6 +47,8 @@ class TimeLeft(Forecast):
         The most workers that the launcher can keep busy, as far as the log shows.
     walltime
         The job's limit, from its first start, or None.
+    overdue
+        The running tasks that have taken suspiciously long, oldest first.
     """
 
     solution: RemainderRuns

@@ -21,13 +21,25 @@ class Law(Result):
     The survival function 1 - Q(t) is the line through the knots (`times`, `survival`), from 1
     down to 0. A vertical piece is an atom and a level piece is a gap, so samples and histograms
     are exact. The survival is stored, not Q, to keep its precision in the far tail.
+
+    Attributes
+    ----------
+    times, survival
+        The knots: run times, and the chance of a longer one.
+    description
+        Where the law came from, in words.
+    tail_shape
+        For an unbounded law, xi in ``t ~ survival ** -xi`` at the last knot; otherwise None.
+    is_constant
+        Whether all tasks take the same time.
+    alias_table
+        What the simulator draws from.
     """
 
     times: Floats
     survival: Floats
     description: str = "run times"
     tail_shape: float | None = None
-    """For an unbounded law, xi in t ~ survival ** -xi at the last knot; otherwise None."""
 
     @property
     def is_constant(self) -> bool:

@@ -66,6 +66,11 @@ def read_log(
     cached
         For Nextflow: count cached tasks, with the run times of the run that made them.
 
+    Returns
+    -------
+    TaskLog
+        One entry a task. Print it to see what was assumed or left out.
+
     Examples
     --------
     >>> read_log("examples/pilot.csv")

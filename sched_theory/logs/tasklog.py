@@ -80,74 +80,108 @@ class Outcome(IntEnum):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TaskLog(Result):
-    """One entry a task, in the order of the file. Times are seconds, and None is not logged."""
+    """One entry a task, in the order of the file. Times are seconds, and None is not logged.
+
+    Attributes
+    ----------
+    elapsed, outcome
+        Each task's run time and its `Outcome`. With no outcomes, all completed.
+    durations, censored, failed
+        The run times of the tasks that completed, that were killed or still run, and that failed.
+    start, end, submit
+        From any one origin. NaN marks a task whose row does not say.
+    worker, worker_names
+        The slot that ran each task, as an index into the names where there are any.
+    host, host_names
+        The machine, which may hold many workers, as an index into the names.
+    kind, kinds
+        Each task's name or stage, as an index into `kinds`.
+    is_mixed
+        Whether the completed tasks are of kinds with very different run times.
+    name
+        Each task's own name or tag, as an array of strings.
+    task
+        The same number, from 0, for all attempts at one task.
+    number
+        Its place in the queue, from 1, where the file counts its tasks. NaN if it is not known.
+    pipeline
+        Tasks with the same number are stages of one pipeline.
+    dependencies
+        Where the file lists any: rows of (parent, child), as numbers in `task`.
+    held, holding
+        How long each task held its worker. `held` is None unless that differs from `elapsed`.
+    running
+        In flight when the log was written. Such a task is censored, and `elapsed` is its age.
+    inferred, running_id
+        Whether it is running though the file has no row for it; and the scheduler's id of each
+        running task, with None for the others.
+    waiting
+        The number of tasks that the file shows as not yet started.
+    workers, slots
+        The number of workers: as a simulated trace knows it, and as it was used to infer the tasks
+        in flight.
+    cores
+        How many each task held; 1 where its row does not say.
+    memory, peak_memory
+        The bytes that each task asked for on all its nodes, and the most that it used. Here and in
+        the next two entries, NaN marks a row that does not say.
+    time_limit, gpus, nodes
+        What else each task asked for.
+    exit_code
+        A signal s is 128 + s.
+    extra
+        A table's columns other than its times and outcomes, by their own names: floats with NaN, or
+        else text with None.
+    others
+        The start and the end of each task that a choice of names left out, and of each attempt that
+        was stopped and made again: one row each.
+    source, column
+        The file, and its column of run times.
+    skipped, notes
+        The number of rows left out, by reason; and what the reader assumed or passed over.
+    zoneless
+        Whether its dates named no zone, so that they were read as UTC.
+    stated_makespan
+        The length of the whole run, where the file states it.
+    """
 
     elapsed: Floats
     outcome: NDArray[np.int8] | None = None
-    """Each task's `Outcome`. With None, all completed."""
     start: Floats | None = None
-    """From any origin. In `start` and `end`, NaN marks a task whose row gives neither."""
     end: Floats | None = None
     worker: Ints | None = None
-    """The slot that ran each task, as an index into `worker_names` where there are any."""
     kind: Ints | None = None
-    """Each task's name or stage, as an index into `kinds`."""
     kinds: tuple[str, ...] = ()
     pipeline: Ints | None = None
-    """Tasks with the same number are stages of one pipeline."""
     source: str = "a log"
     column: str | None = None
     skipped: dict[str, int] = field(default_factory=dict)
-    """The number of rows left out, by reason."""
     worker_names: tuple[str, ...] = ()
     host: Ints | None = None
-    """The machine, which may hold many workers, as an index into `host_names`."""
     host_names: tuple[str, ...] = ()
     cores: Ints | None = None
-    """How many each task held; 1 where its row does not say."""
     notes: tuple[str, ...] = ()
-    """What the reader assumed or passed over."""
     others: Floats | None = None
-    """The start and the end of each task that a choice of names left out, and of each attempt
-    that was stopped and made again: one row each."""
     held: Floats | None = None
-    """How long each task held its worker, where that differs from its run time. See `holding`."""
     running: NDArray[np.bool_] | None = None
-    """In flight when the log was written. Such a task is censored, and `elapsed` is its age."""
     inferred: NDArray[np.bool_] | None = None
-    """Running, though the file has no row for it."""
     running_id: NDArray[np.object_] | None = None
-    """The scheduler's id of each running task, and None for the others."""
     task: Ints | None = None
-    """The same number, from 0, for all attempts at one task."""
     number: Floats | None = None
-    """Its place in the queue, from 1, where the file counts its tasks. NaN if it is not known."""
     name: _OnFirstUse = _OnFirstUse()
-    """Each task's own name or tag, as an array of strings, or None."""
     submit: Floats | None = None
-    """From the origin of `start`. From here to `nodes`, NaN marks a row that does not say."""
     exit_code: Floats | None = None
-    """A signal s is 128 + s."""
     memory: Floats | None = None
-    """The bytes that each task asked for, on all its nodes."""
     peak_memory: Floats | None = None
-    """The most bytes that it used."""
     time_limit: Floats | None = None
     gpus: Floats | None = None
     nodes: Floats | None = None
     extra: Columns = field(default_factory=dict)
-    """A table's columns other than its times and outcomes, by their own names: floats with NaN,
-    or else text with None."""
     dependencies: Ints | None = None
-    """Where the file lists any: rows of (parent, child), as numbers in `task`."""
     waiting: int = 0
-    """The tasks that the file shows as not yet started."""
     slots: int | None = None
-    """The fixed number of workers, where tasks in flight were inferred from it."""
     zoneless: bool = False
-    """Whether its dates named no zone, so that they were read as UTC."""
     stated_makespan: float | None = None
-    """The length of the whole run, where the file states it."""
 
     @cached_property
     def holding(self) -> Floats:

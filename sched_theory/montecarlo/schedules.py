@@ -18,7 +18,19 @@ from ..pilots.sources import opened
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Schedule(Result):
-    """When and where each task ran, in the order that the tasks were given."""
+    """When and where each task ran, in the order that the tasks were given.
+
+    Attributes
+    ----------
+    start, end, worker
+        For each task: seconds from the job's start, and its worker, from 0.
+    workers, predictions
+        As they were given.
+    order
+        The tasks' numbers, in the order of their launch.
+    makespan, idle
+        When the last task ends, and the worker-seconds with no task until then.
+    """
 
     start: Floats
     end: Floats
@@ -77,9 +89,22 @@ def schedule(
 ) -> Schedule:
     """Run tasks in the order given, each on the first free worker; ties go to the lowest.
 
-    `durations` may be a log, or its path. With `predictions`, one a task and in any unit, the
-    highest goes first.
+    Parameters
+    ----------
+    durations
+        The run times in seconds, or a log, or its path.
+    workers
+        How many tasks run at once.
+    predictions
+        One for each task, in any unit. With them, the highest goes first.
 
+    Returns
+    -------
+    Schedule
+        Each task's start, end and worker.
+
+    Examples
+    --------
     >>> run = schedule([3, 1, 1, 2], workers=2)
     >>> run.worker.tolist(), run.end.tolist(), run.makespan
     ([0, 1, 1, 1], [3.0, 1.0, 2.0, 4.0], 4.0)

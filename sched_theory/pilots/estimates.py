@@ -57,6 +57,10 @@ class Estimates(Result):
         The number of tasks that are larger than any in the history, or have a category it lacks.
     reruns, reserved
         With the `ladder`: the expected number of reruns, and the expected sum of all limits.
+    tasks, fit
+        The number of new tasks, and the fitted law of each.
+    evidence
+        What is known of the run times, from which a confidence takes its margin.
     """
 
     _evidence: Evidence

@@ -51,6 +51,7 @@ def estimate(
     Returns
     -------
     Estimates
+        A run time, a limit and a place in the queue for each task.
 
     Examples
     --------

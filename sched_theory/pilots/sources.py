@@ -46,7 +46,19 @@ class EstimatedLaw(Law):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pipeline(EstimatedLaw):
-    """Stages that run in turn. As a `Law`, it is the run time of a whole pipeline."""
+    """Stages that run in turn. As a `Law`, it is the run time of a whole pipeline.
+
+    Attributes
+    ----------
+    stages
+        The `Law` of each stage.
+    correlations
+        The rank correlation of each stage with the next.
+    pairs
+        The pipelines that were observed, with one column a stage; or None.
+    evidence
+        What is known of the run times, from which a confidence takes its margin.
+    """
 
     @property
     def stages(self) -> tuple[Law, ...]:
@@ -84,6 +96,11 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     tail
         By default a sample is a pilot: longer tasks than any seen will turn up, and a confidence
         allows for its small size. ``None`` takes it as the exact law.
+
+    Returns
+    -------
+    Law
+        With `mean`, `cdf`, `ppf` and `sample`, much as a scipy distribution has.
 
     Examples
     --------

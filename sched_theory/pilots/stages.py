@@ -33,6 +33,11 @@ def pipeline(
     order
         For a log: the names of the stages to use, first to last.
 
+    Returns
+    -------
+    Pipeline
+        For `forecast`, `simulate` and `advise`, where it allows the policy 'two-stage'.
+
     Examples
     --------
     >>> pipeline([1, 2, 3], [10, 30, 20]).correlations

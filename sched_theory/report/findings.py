@@ -17,29 +17,21 @@ from .workers import IdleSplit
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """A run beside what the model expects of it. Times are seconds."""
+    """The figures of a `PostMortem`, which lists the attributes."""
 
     log: TaskLog
     workers: int
-    """These are cores if `by_cores`."""
     workers_inferred: bool
     workers_per_node: int | None
     fractions: Floats
-    """Of a job in progress, only those that it has reached."""
     measured: Timeline | None
-    """None, like `idle`, for a log with no start times."""
     forecast: Forecast
-    """The same tasks in random order, on a perfect queue."""
     replay: Timeline
-    """The same tasks in the order in which they started, on a perfect queue."""
     idle: IdleSplit | None
     alternatives: tuple[Alternative, ...]
-    """They take the tasks as independent: see the check 'dependencies'."""
     checks: tuple[Check, ...]
     waited: float | None
-    """The idle worker-seconds in which a task waited to start, if the log can tell."""
     launch_rate: float | None
-    """Tasks a second, where the launcher held them back."""
     barriers: tuple[Barrier, ...]
     failures: tuple[FailureGroup, ...]
     resources: tuple[ResourceUse, ...]

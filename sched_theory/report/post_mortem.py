@@ -28,7 +28,40 @@ _IN_CORES = "its tasks differ in size, so give the number of cores"
 
 
 class PostMortem(Findings, Result):
-    """A run beside what the model expects of it. `Findings` lists the attributes."""
+    """A run beside what the model expects of it. Times are seconds.
+
+    Attributes
+    ----------
+    verdict
+        The biggest loss, its cause, and what to change.
+    log, in_progress
+        The tasks that were examined, and whether the log stops while tasks run or wait.
+    workers, workers_inferred, workers_per_node
+        N, whether it was inferred from the log, and the number on a node if that was given.
+    by_cores
+        Whether tasks held different numbers of cores, so that a worker is a core.
+    fractions, of_started
+        The shares at which the runs are compared: of all tasks, and of those that have started. A
+        job in progress has only those that it has reached.
+    measured, idle
+        The run as it happened, and its idle time by cause. Both are None for a log with no starts.
+    forecast, replay
+        The same tasks on a perfect queue: in random order, and in the order of their starts.
+    runs
+        The measured run, the forecast and the replay, by name.
+    alternatives, has_dependencies
+        What other sizes and orders would have given. They take the tasks as independent, so heed
+        them less if the log shows dependencies.
+    checks
+        Each assumption of the model, and whether the run met it.
+    waited
+        The idle worker-seconds in which a task waited to start, if the log can tell.
+    launch_rate
+        Tasks a second, where the launcher held them back.
+    barriers, failures, resources
+        Where all waited for one stage; the failed tasks, in groups; and the use of what was asked
+        for.
+    """
 
     @property
     def verdict(self) -> Verdict:
@@ -70,6 +103,11 @@ def postmortem(
     run
         Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
         By default it is the run with the most work.
+
+    Returns
+    -------
+    PostMortem
+        Print it for the report. Its `verdict` names the biggest loss.
 
     Examples
     --------

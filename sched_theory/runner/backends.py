@@ -32,7 +32,13 @@ def usable_cores() -> int:
 
 @dataclass(frozen=True)
 class Local:
-    """Workers on this machine, by default one for each core. They listen on loopback only."""
+    """Workers on this machine. They listen on loopback only.
+
+    Parameters
+    ----------
+    workers
+        By default, one for each core that this process may use.
+    """
 
     workers: int = field(default_factory=usable_cores)
 
@@ -49,30 +55,51 @@ class Local:
 
 @dataclass(frozen=True)
 class Cluster:
-    """Workers in the jobs of a batch system, which share this machine's files and Python."""
+    """Workers in the jobs of a batch system, which share this machine's files and Python.
+
+    Parameters
+    ----------
+    system
+        'slurm', 'sge', 'torque' or 'pbspro'.
+    nodes, workers_per_node
+        The size of each batch job.
+    jobs
+        How many such batch jobs are submitted. Each takes tasks as soon as it starts.
+    walltime
+        Of each batch job. A run needs it, since the tasks still running then are killed.
+    queue, account, qos, hosts, priority
+        What the batch system is asked for.
+    memory
+        MiB for each worker.
+    directives
+        More options for the submit script, such as '--constraint=cpu'.
+    address
+        Where the nodes reach this machine. By default, what its host name resolves to.
+    folder
+        For Parsl's scripts, keys and logs. The nodes must see it.
+
+    Attributes
+    ----------
+    workers
+        In all jobs together.
+    batch_jobs
+        The number that is submitted. On Grid Engine each node is a job of its own.
+    """
 
     system: str
-    """One of `SYSTEMS`."""
     nodes: int = 1
-    """For each of the `jobs`."""
     workers_per_node: int = 1
     jobs: int = 1
-    """How many such batch jobs are submitted. Each takes tasks as soon as it starts."""
     walltime: float | str | None = None
-    """Of each batch job. A run needs it, since the tasks still running then are killed."""
     queue: str | None = None
     account: str | None = None
     qos: str | None = None
     hosts: tuple[str, ...] = ()
     priority: int = 0
     memory: int | None = None
-    """MiB for each worker."""
     directives: tuple[str, ...] = ()
-    """More options for the submit script, such as '--constraint=cpu'."""
     address: str | None = None
-    """Where the nodes reach this machine. By default, what its host name resolves to."""
     folder: str = "runinfo"
-    """For Parsl's scripts, keys and logs. The nodes must see it."""
 
     def __post_init__(self) -> None:
         _set(
@@ -136,17 +163,36 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Allocation:
-    """Workers on each node of the Slurm or PBS job in which the runner itself runs."""
+    """Workers on each node of the Slurm or PBS job in which the runner itself runs.
+
+    Parameters
+    ----------
+    workers_per_node
+        The tasks that a node runs at once.
+    gpus
+        For each worker, which sees only its own. Two workers of 0.5 share one.
+    node_launcher
+        The command that starts a program once on each of the {nodes}. By default srun or pbsdsh.
+    address
+        Where the nodes reach this machine. By default, what its host name resolves to.
+    folder
+        For Parsl's keys and logs. The nodes must see it.
+    nodes
+        By default, all that the job has.
+
+    Attributes
+    ----------
+    workers
+        On all nodes together.
+    launch_command
+        What starts the workers on each node.
+    """
 
     workers_per_node: int = 1
     gpus: float = 0
-    """For each worker, which sees only its own. Two workers of 0.5 share one."""
     node_launcher: str | None = None
-    """The command that starts a program once on each of the {nodes}. By default srun or pbsdsh."""
     address: str | None = None
-    """Where the nodes reach this one. By default, what its host name resolves to."""
     folder: str = "runinfo"
-    """For Parsl's keys and logs. The nodes must see it."""
     nodes: int = field(default_factory=lambda: _allocated_nodes())
 
     def __post_init__(self) -> None:

@@ -18,11 +18,23 @@ def read_plan(
 
     Parameters
     ----------
+    path
+        The job file or the list.
     database
         For a job file's database queries: a shell command that prints one path a line. It gets
         the query as its argument.
     resume
         Whether the jobs have partly run, so that a pattern must pass over their own outputs.
+
+    Returns
+    -------
+    Plan
+        For `preview` and `run`.
+
+    Examples
+    --------
+    >>> len(read_plan("examples/pipelines.txt").tasks)
+    24
     """
     file = Path(path).expanduser()
     try:

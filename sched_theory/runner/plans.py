@@ -68,7 +68,19 @@ class PlannedJob:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Result):
-    """Made by `pipelines` or `read_plan`. Each job and task comes after those that it needs."""
+    """Made by `pipelines` or `read_plan`. Each job and task comes after those that it needs.
+
+    Attributes
+    ----------
+    jobs
+        Groups of tasks that share their workers, each with a `name` and a `backend`.
+    tasks
+        Each has a `name`, `command`, `job`, `stage` and `pipeline`.
+    pipeline_sizes, job_sizes, backend_sizes
+        The number of tasks in each pipeline, in each job and on each back end.
+    stage_places
+        The place of each stage in the order of their first tasks.
+    """
 
     jobs: tuple[PlannedJob, ...]
     tasks: tuple[ShellTask, ...]
@@ -180,6 +192,11 @@ def pipelines(
         The stages' names in the log. By default they are stage1, stage2 and so on.
     estimates
         For the policy 'longest-first': a number for each pipeline that rises with its run time.
+
+    Returns
+    -------
+    Plan
+        For `preview` and `run`.
 
     Examples
     --------

@@ -22,13 +22,22 @@ from .scheduler import Scheduler, checked_policy
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Preview(Result):
-    """The tasks that would run and, given run times, a forecast for each job."""
+    """The tasks that would run and, given run times, a forecast for each job.
+
+    Attributes
+    ----------
+    plan, tasks
+        The whole plan, and those of its tasks that would run.
+    forecasts, ends
+        By job: its `Forecast`, and the seconds until it is expected to end.
+    existing
+        The files that the tasks would replace, for which a run needs `overwrite`.
+    """
 
     plan: Plan
     tasks: tuple[ShellTask, ...]
     forecasts: dict[str, Forecast]
     existing: tuple[str, ...]
-    """The files that they would replace, for which a run needs `overwrite`."""
 
     @property
     def ends(self) -> dict[str, float]:
@@ -78,6 +87,20 @@ def preview(
     resume_from: str | os.PathLike[str] | None = None,
 ) -> Preview:
     """List what `run` would run, and forecast it from a log or a law. Nothing is written.
+
+    Parameters
+    ----------
+    plan, policy, pilot, part, rng
+        As for `run`.
+    times
+        Anything that `runtimes` takes. Without it there is no forecast.
+    resume_from
+        A task log, whose completed tasks are left out.
+
+    Returns
+    -------
+    Preview
+        The tasks, and when each job is expected to end.
 
     Examples
     --------

@@ -12,15 +12,23 @@ _MOST_NAMED = 10
 
 @dataclass(frozen=True)
 class Progress:
-    """A run so far, in tasks."""
+    """A run so far, in tasks.
+
+    Attributes
+    ----------
+    settled, total, failed
+        The tasks whose fate is known, all tasks, and those that failed.
+    workers
+        Those that are connected.
+    remaining
+        The forecast of the seconds to the finish, once there are workers and run times.
+    """
 
     settled: int
     total: int
     failed: int
     workers: int
-    """Those that are connected."""
     remaining: float | None
-    """The forecast of the seconds to the finish, once there are workers and run times."""
 
     def __str__(self) -> str:
         parts = [f"{self.settled:,} of {self.total:,} tasks"]
@@ -41,23 +49,34 @@ def overwrite_needed(existing: Sequence[str]) -> str:
 
 @dataclass(frozen=True, repr=False)
 class RunReport(Result):
-    """How a run ended, in tasks."""
+    """How a run ended, in tasks.
+
+    Attributes
+    ----------
+    ok
+        Whether nothing went wrong. A pilot or `stop_at` still has tasks `left`.
+    log
+        The path of the task log.
+    completed, resumed
+        All completed tasks, and those of them that earlier runs completed.
+    failures
+        The cause for each task that failed its last attempt.
+    skipped, left
+        The tasks that depend on one that failed; and those not run, or not to their end.
+    makespan
+        The seconds from this run's first start to its last end.
+    fault
+        What went wrong with the workers, or with the files that the run writes; or None.
+    """
 
     log: Path
     completed: int
-    """With the `resumed`."""
     resumed: int
-    """Completed by earlier runs."""
     failures: dict[str, str]
-    """The cause for each task that failed its last attempt."""
     skipped: int
-    """They depend on a task that failed."""
     left: int
-    """Not run, or not to their end."""
     makespan: float
-    """From this run's first start to its last end."""
     fault: str | None = None
-    """What went wrong with the workers, or with the files that the run writes."""
 
     @property
     def ok(self) -> bool:
@@ -87,7 +106,13 @@ class RunReport(Result):
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run. Its processes have ended, and its log is whole."""
+    """A signal stopped the run. Its processes have ended, and its log is whole.
+
+    Attributes
+    ----------
+    signal, report
+        The signal's number, and the `RunReport` up to then.
+    """
 
     def __init__(self, signal: int, report: RunReport) -> None:
         super().__init__(f"stopped by signal {signal}")

@@ -61,10 +61,24 @@ def run(
     progress
         Called about twice a second.
 
+    Returns
+    -------
+    RunReport
+        What completed, what failed and why, and what is left.
+
     Raises
     ------
     Interrupted
         After SIGINT, SIGTERM or SIGHUP.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sched_theory.runner import Local, pipelines
+    >>> plan = pipelines(["true", "true"]).on(Local(1))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     run(plan, f"{folder}/tasks.jsonl").completed
+    2
     """
     order = checked_policy(policy, plan)
     retries = checks.count(retries, "retries", least=0, most=limits.MOST_RETRIES)

@@ -55,6 +55,16 @@ class Advice(Result, Recommendation, Submittable):
         What the pilot's size costs, and what a second job or a sorted queue would save.
     forecast
         The `Forecast` of one main job.
+    jobs, tasks, tasks_per_job, workers
+        The main jobs, the tasks in all and in each, and the workers of one.
+    fraction, confidence, time_limit, limits, machine
+        What was asked for. The machine has only the queues that were considered.
+    breaks
+        The limits that the request does not meet.
+    campaign, choice
+        What was sized, and the outcome of the search over nodes.
+    why
+        `binding`, and a sentence on it.
     """
 
     time_limit: float | None = None
@@ -174,6 +184,7 @@ def advise(
     Returns
     -------
     Advice
+        The request, its expected time and cost, and the reason for it.
 
     Raises
     ------

@@ -71,6 +71,12 @@ class ArrayAdvice(Submittable, Result):
         The time to finish at this throttle.
     task_hours
         The expected time of all elements together.
+    queue, needs
+        The queue, and a task's cores, memory and GPUs.
+    tasks, fraction, confidence
+        What was asked for.
+    notes
+        What to know before submitting.
     """
 
     arrays: tuple[ArrayPart, ...]
@@ -170,12 +176,14 @@ def advise_array(
     throttle
         The most elements that run at once. By default, all that the queue allows.
     times, tasks, fraction, confidence, max_walltime, cores, memory, gpus, machine, queue
-        As for `advise`, as are `time_limit` and the overheads. Each element is a job, so each
-        pays the start-up.
+        As for `advise`.
+    time_limit, startup, overhead, launcher, failure, retries
+        As for `advise` too. Each element is a job, so each pays the start-up.
 
     Returns
     -------
     ArrayAdvice
+        The arrays to submit, with their limits.
 
     Examples
     --------

@@ -19,7 +19,13 @@ STOPS = (0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9995, 0.9999)
 
 
 class InfeasibleError(ValueError):
-    """No request meets the constraints. `nearest` breaks them least, if the rules allow any."""
+    """No request meets the constraints.
+
+    Attributes
+    ----------
+    nearest
+        The request that breaks them least, or None if the machine's rules allow none.
+    """
 
     def __init__(self, message: str, nearest: Option | None = None) -> None:
         super().__init__(message)

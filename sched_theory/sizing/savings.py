@@ -18,7 +18,19 @@ CORRELATIONS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SavingCurve(Result):
-    """Expected T_p, in seconds, at each correlation."""
+    """Expected T_p, in seconds, at each correlation.
+
+    Attributes
+    ----------
+    policy, fraction
+        The order that is held against an unordered queue, and p.
+    correlation
+        The rank correlations. The arrays below have one entry for each.
+    unordered, makespan
+        T_p in random order, and under the policy.
+    saving
+        The share of the unordered time, and so of its cost, that the policy saves.
+    """
 
     policy: str
     fraction: float
@@ -54,9 +66,22 @@ def saving_curve(
 ) -> SavingCurve:
     """The saving over an unordered queue, at each correlation.
 
-    For a `pipeline` the policy is two-stage, and the correlation is that between its stages.
-    Otherwise it is longest-first, and the correlation is that of the predictions with the run
-    times. The other keywords, such as `tasks` and `workers`, are those of `forecast`.
+    Parameters
+    ----------
+    times
+        For a `pipeline` the policy is two-stage. For anything else that `runtimes` takes, it is
+        longest-first.
+    correlations
+        Rank correlations: between a pipeline's stages, or of the predictions with the run times.
+    p
+        The fraction of the tasks that must finish.
+    job
+        The keywords of `forecast`, such as `tasks` and `workers`.
+
+    Returns
+    -------
+    SavingCurve
+        The time under each policy, and the `saving`.
 
     Examples
     --------

@@ -21,6 +21,19 @@ class Derivation:
     """The closed forms of one law, each derived when first asked for. See `from_density`.
 
     The symbols are t (a run time), tau (a residual time), x (a level), p, M, N and phi.
+
+    Attributes
+    ----------
+    mean, variance
+        Of a run time. Each attribute is a `Formula`.
+    q_drain
+        Eq. 1, the density of the run times of the tasks in flight when the queue empties.
+    r, R, R_inverse
+        Eqs. 3 and 4, the density and the distribution of their residual times; and its inverse.
+    drain_start, drain_shift
+        When the queue empties, and how much later it really does as M / N grows.
+    bulk_work, drain_work
+        Eqs. 9 and 10, the work in the bulk and in the drain.
     """
 
     def __init__(
@@ -232,10 +245,24 @@ def from_density(
     *,
     above: Mapping[Expr, Expr] | None = None,
 ) -> Derivation:
-    """Derive from your own density, a sympy expression in `variable` on `support`.
+    """Derive the closed forms from your own density.
 
-    Other symbols are parameters. They are taken as positive, or as `above` the bounds given.
+    Parameters
+    ----------
+    density
+        A sympy expression. Its symbols other than `variable` are parameters.
+    variable, support
+        The symbol for the run time, and its least and greatest value.
+    above
+        A lower bound for each parameter that needs one. The others are taken as positive.
 
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
     >>> b = sp.Symbol("b", positive=True)
     >>> from_density(2 * t / b**2, support=(0, b)).mean
     2*b/3

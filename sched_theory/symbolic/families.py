@@ -15,6 +15,18 @@ _mu, _a, _b, _theta, _alpha, _t_min = sp.symbols("mu a b theta alpha t_min", pos
 def exponential(mean: Expr = _mu) -> Derivation:
     """The one law that is its own residual.
 
+    Parameters
+    ----------
+    mean
+        A positive number, symbol or expression.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
     >>> exponential().R_inverse
     -mu*log(1 - x)
     """
@@ -23,19 +35,71 @@ def exponential(mean: Expr = _mu) -> Derivation:
 
 
 def uniform(low: Expr = _a, high: Expr = _b) -> Derivation:
-    """Between `low` and `high`."""
+    """All run times in a range are equally likely.
+
+    Parameters
+    ----------
+    low, high
+        The shortest and the longest: numbers, symbols or expressions. `low` may be 0.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> uniform(0).mean
+    b/2
+    """
     low, high = _positive(low, "low") if low else sp.S.Zero, _positive(high, "high")
     return Derivation(1 / _positive(high - low, "high - low"), low, high, {high: low})
 
 
 def erlang(shape: int = 2, scale: Expr = _theta) -> Derivation:
-    """The sum of `shape` exponential times of mean `scale`. Past 2, R has no closed inverse."""
+    """The sum of `shape` exponential times of mean `scale`. Past 2, R has no closed inverse.
+
+    Parameters
+    ----------
+    shape
+        The whole number of terms in the sum.
+    scale
+        The mean of each. A positive number, symbol or expression.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> erlang(2).mean
+    2*theta
+    """
     shape, scale = _positive(shape, "shape"), _positive(scale, "scale")
     return Derivation(t ** (shape - 1) * sp.exp(-t / scale) / (sp.gamma(shape) * scale**shape))
 
 
 def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
-    """With the tail index `shape`, above 1."""
+    """A tail that falls as a power of the run time.
+
+    Parameters
+    ----------
+    shape
+        The tail index, above 1. The smaller it is, the heavier the tail.
+    minimum
+        The shortest run time. A positive number, symbol or expression.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> pareto(3).mean
+    3*t_min/2
+    """
     shape, minimum = _positive(shape, "shape"), _positive(minimum, "minimum")
     if shape.is_number and shape <= 1:
         raise ValueError(f"shape {float(shape):g} gives an infinite mean: use a shape above 1")
@@ -43,7 +107,23 @@ def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
 
 
 def constant(value: Expr = _mu) -> Derivation:
-    """Equal run times."""
+    """Equal run times.
+
+    Parameters
+    ----------
+    value
+        Every task's run time. A positive number, symbol or expression.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> constant().R_inverse
+    mu*x
+    """
     value = _positive(value, "value")
     return _Constant(sp.DiracDelta(t - value), value, value)
 

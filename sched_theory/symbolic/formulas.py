@@ -15,15 +15,26 @@ from .calculus import Expr
 
 @dataclass(frozen=True, repr=False)
 class Formula:
-    """Call it with a value, or an array, for each of its symbols by name."""
+    """Call it with a value, or an array, for each of its symbols by name.
+
+    Attributes
+    ----------
+    name
+        In LaTeX.
+    expr
+        The sympy expression.
+    conditions
+        Where it holds.
+    at_most
+        A symbol that the value cannot exceed, or None.
+    symbols
+        Those that a call needs.
+    """
 
     name: str
-    """In LaTeX."""
     expr: Expr
     conditions: tuple[Expr, ...] = ()
-    """Where it holds."""
     at_most: Expr | None = None
-    """A symbol that the value cannot exceed."""
 
     @cached_property
     def symbols(self) -> tuple[Expr, ...]:

@@ -15,7 +15,13 @@ from ..pilots import Times, evidence_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Residual(Result):
-    """The law of the time that a busy worker still needs, long after the job's start."""
+    """The law of the time that a busy worker still needs, long after the job's start.
+
+    Attributes
+    ----------
+    law
+        The law of whole run times from which it is derived.
+    """
 
     law: Law
 
@@ -62,6 +68,18 @@ class Residual(Result):
 def residual(times: Times) -> Residual:
     """Return r, R and R inverse for a law. For a sample they are exact.
 
+    Parameters
+    ----------
+    times
+        Anything that `runtimes` takes.
+
+    Returns
+    -------
+    Residual
+        Its `pdf`, `cdf` and `ppf` are r, R and R inverse.
+
+    Examples
+    --------
     >>> r = residual([1, 3])
     >>> float(r.pdf(2)), float(r.cdf(2)), float(r.ppf(0.75)), r.mean()
     (0.25, 0.75, 2.0, 1.25)
