@@ -3,7 +3,9 @@
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path, PurePosixPath
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
@@ -23,7 +25,31 @@ def memory_allowed() -> int:
 
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return (total if limit == resource.RLIM_INFINITY else min(total, limit)) // 2
+    return min(total, total if limit == resource.RLIM_INFINITY else limit, *cgroup_limits()) // 2
+
+
+@cache
+def cgroup_limits(root: Path = Path("/")) -> tuple[int, ...]:
+    """The memory limits of this process's control group and those above it: see cgroups(7).
+
+    Slurm limits the job and the step, and runs a task in a group below them. A container may see
+    only its own group, at the top of the mount, so levels that are absent are passed over.
+    """
+    limits = []
+    with suppress(OSError):  # not Linux
+        for line in (root / "proc/self/cgroup").read_bytes().splitlines():
+            _, controllers, path = os.fsdecode(line).split(":", 2)
+            if not controllers:  # version 2
+                mount, name = root / "sys/fs/cgroup", "memory.max"
+            elif "memory" in controllers.split(","):
+                mount, name = root / "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+            else:
+                continue
+            group = PurePosixPath(path.lstrip("/"))
+            for level in group, *group.parents:
+                with suppress(OSError, ValueError):  # no limit is written as "max"
+                    limits.append(int((mount / level / name).read_bytes()))
+    return tuple(limits)
 
 
 @contextmanager
