@@ -35,7 +35,7 @@ SAMPLES = [
 # An extreme job may be refused for these causes alone.
 FAIR_REFUSALS = (
     "too small for a confidence|too many for a confidence|is no list of tasks|GiB of memory|"
-    "has no completed task|must take time|runs cannot show"
+    "has no completed task|must take time|runs cannot show|ran for up to .* without ending"
 )
 
 

@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 import traceback
@@ -18,11 +19,15 @@ from hypothesis import strategies as some
 from scipy import stats
 
 import sched_theory as st
+from sched_theory._core import memory
 from sched_theory._core.units import format_duration, seconds
+from sched_theory.model.commands import count_commands
 from sched_theory.model.machines import load_machine
+from sched_theory.model.needs import Needs
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 PACKAGE = Path(st.__file__).parent
+EXAMPLES = Path(__file__).parents[1] / "examples"
 LOGS = sorted(Path(__file__).with_name("logs").iterdir())
 TABLES = [
     b"task,start,end,status\na_1,2024-01-31 14:30:00,2024-01-31 14:35:00,ok\na_2,2024-01-31 "
@@ -136,12 +141,127 @@ def test_the_logs_that_get_damaged_are_read_when_whole(tmp_path, data):
     assert st.read_log(tmp_path / "whole.log").durations.sum() > 0
 
 
-@given(data=damaged([path.read_bytes() for path in sorted(PACKAGE.glob("model/presets/*.toml"))]))
+MACHINES = [EXAMPLES / "cluster.toml", *sorted(PACKAGE.glob("model/presets/*.toml"))]
+slow = settings(max_examples=max(settings().max_examples // 4, 1))
+
+
+@given(data=damaged([path.read_bytes() for path in MACHINES]))
 def test_any_machine_file(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.toml"
     path.write_bytes(data)
     with only_our_errors():
         assert all(0 < queue.max_walltime < math.inf for queue in load_machine(path).queues)
+
+
+@given(cores=number, size=number, unit=some.sampled_from(["", "G", " MiB"]), gpus=number)
+def test_any_node(tmp_path_factory, cores, size, unit, gpus):
+    path = tmp_path_factory.getbasetemp() / "node.toml"
+    usual = {"cores_per_node": 16, "memory_per_node": '"64G"', "gpus_per_node": 2}
+    for key, value in zip(usual, [cores, f'"{size}{unit}"', gpus], strict=True):
+        lines = (f"{name} = {each}\n" for name, each in (usual | {key: value}).items())
+        path.write_text("".join(lines), encoding="utf-8")
+        with only_our_errors():
+            assert 1 <= load_machine(path).fit(Needs(cores=2, memory=2**30, gpus=1))[0] <= 64
+
+
+@given(data=damaged([b"./sim 1\n# a note\n./sim 'a b' > out\n", b"gen 1\treco 1\ngen 2\treco 2\n"]))
+def test_any_commands_file(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "commands.txt"
+    path.write_bytes(data)
+    with only_our_errors():
+        assert count_commands(path) == len(st.runner.read_plan(path).pipeline_sizes)
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    path = tmp_path_factory.mktemp("history") / "history.csv"
+    path.write_text("\n".join((EXAMPLES / "history.csv").read_text().splitlines()[:61]) + "\n")
+    return path
+
+
+@slow
+@given(data=damaged([b"sample,input_mb,mode\na,634.4,fast\nb,151.9,thorough\nc,434.4,fast\n"]))
+def test_any_table_of_tasks(history, data):
+    (path := history.with_name("tasks.csv")).write_bytes(data)
+    with only_our_errors():
+        found = st.estimate(history, tasks=path)
+        assert (found.median > 0).all() and np.isfinite([found.expected, found.limit(0.9)]).all()
+        found.write(path.with_name("out.csv"), 0.9)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"),
+    [
+        (["634 MB", "152 MB"], "units in one table, as in '634 MB'"),
+        (["634", "n/a"], "no number for task 2"),
+        (["#DIV/0!", "152"], "no number for task 1"),
+    ],
+)
+def test_a_size_that_would_be_misread_is_refused(history, tmp_path, sizes, cause):
+    (tmp_path / "new.csv").write_text("input_mb,mode\n" + "".join(f"{s},fast\n" for s in sizes))
+    with pytest.raises(ValueError, match=cause):
+        st.estimate(history, tasks=tmp_path / "new.csv")
+
+
+def test_the_decimal_mark_holds_for_the_table_of_tasks(history, tmp_path, cli):
+    old, new, out = (tmp_path / name for name in ("old.csv", "new.csv", "out.csv"))
+    old.write_text(history.read_text().replace(",", ";").replace(".", ","))
+    new.write_text("input_mb;mode\n1.250;fast\n")
+    assert cli("estimate", old, "-m", new, "--decimal", ",", "--out", out)[0] == 0
+    clean = st.estimate(history, tasks={"input_mb": [1250], "mode": ["fast"]})
+    assert st.logs.read_table(out)["median_s"] == pytest.approx(clean.median, rel=1e-4)
+
+
+@slow
+@given(data=damaged([(EXAMPLES / "running.txt").read_bytes()]))
+def test_any_job_in_progress(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "running.txt"
+    path.write_bytes(data)
+    with only_our_errors():
+        assert 0 <= st.eta(path, runs=20).makespan() < math.inf
+
+
+@slow
+@given(data=damaged([(EXAMPLES / "trace.txt").read_bytes()]), scale=some.floats(0.01, 3))
+def test_any_trace_at_any_scale(tmp_path_factory, data, scale):
+    path = tmp_path_factory.getbasetemp() / "trace.txt"
+    path.write_bytes(data)
+    with only_our_errors():
+        assert 0 < st.forecast(path, scale=scale, runs=2).makespan() < math.inf
+
+
+@pytest.mark.parametrize("name", ["tasks", "workers", "now", "walltime", "estimates", "scale"])
+def test_any_argument_for_a_log(name):
+    ask, path = (st.forecast, "trace.txt") if name == "scale" else (st.eta, "running.txt")
+    log = st.read_log(EXAMPLES / path)
+    for value in [*ODD, 10**12]:
+        with only_our_errors():
+            assert 0 < ask(log, runs=20, **{name: value}).makespan() < 1e120, value
+
+
+V1, V2 = "memory/{}/memory.limit_in_bytes".format, "{}/memory.max".format
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/slurm/job_7/step_0/task_0", {V2("slurm/job_7"): 4096, V2("slurm/job_7/step_0"): 8192,
+                                           V2("slurm/job_7/step_0/task_0"): "max"}),
+        ("5:cpu,cpuacct:/other\n4:memory:/slurm/job_7\n0::/",
+         {V1("."): 2**63 - 4096, V1("slurm/job_7"): 4096, V1("other"): 2}),
+        ("4:memory:/docker/a:b", {V1("."): 4096}),
+        ("0::/", {V2("."): 4096}),
+    ],
+)  # fmt: skip
+def test_half_of_a_cgroups_least_limit_is_allowed(tmp_path, monkeypatch, groups, files):
+    assert memory.cgroup_limits(tmp_path / "no proc") == ()
+    files = {f"sys/fs/cgroup/{name}": limit for name, limit in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    limits = memory.cgroup_limits(tmp_path)
+    monkeypatch.setattr(memory, "cgroup_limits", lambda: limits)
+    assert memory.memory_allowed() == 2048
 
 
 ODD = [None, "x", [], [0.9, 0.95], np.array([0.9, 0.95]), [[1], [1, 2]], {}, 1j, True]
@@ -231,6 +351,7 @@ def test_refusals_past_each_limit_under_a_cap(tmp_path):
     for name in "huge.csv", "huge.toml":
         with (tmp_path / name).open("wb") as sparse:
             sparse.truncate(5 * 2**30)
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     law = "'exponential:1m'"
     causes = {
         f"st.forecast({law}, tasks=10**12 + 1, workers=1)": "at most 1,000,000,000,000",
@@ -249,6 +370,12 @@ def test_refusals_past_each_limit_under_a_cap(tmp_path):
         f"st.advise({law}, tasks=1, machine='huge.toml')": "over 1 MiB",
         f"st.advise({law}, tasks=1, machine='deep.toml')": "nest",
         "st.dag.System([2**24 + 1])": "at most 16,777,216",
+        "st.estimate('history.csv', tasks=10**7 + 1)": "at most 10,000,000",
+        "st.estimate('history.csv', tasks='huge.csv')": "over 4 GiB",
+        "st.eta('running.txt', runs=10**5 + 1)": "at most 100,000",
+        "st.forecast('trace.txt', scale=10**5)": "GiB of memory",
+        "st.forecast('trace.txt', scale=10**7)": "at most 200,000,000",
+        "st.model.commands.count_commands('huge.csv')": "over 256 MiB",
         "st.dag.chain([1]).copies(10**9)": "at most 200,000,000",
     }
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}

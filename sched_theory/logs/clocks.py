@@ -21,7 +21,7 @@ def as_seconds(now: datetime | float | str, last: float, zoneless: bool) -> floa
     try:
         if abs(number := float(now)) <= LONGEST_TIME:  # type: ignore[arg-type]
             return number
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     try:
         date = datetime.now() if now == "now" else datetime.fromisoformat(str(now))

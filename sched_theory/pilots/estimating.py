@@ -46,7 +46,7 @@ def estimate(
         The columns to use. By default, all that both tables have, but for identifiers and what is
         known only after a run.
     reading
-        The keywords of `read_log`, for the history.
+        The keywords of `read_log`, for the history. `decimal` holds for the tasks too.
 
     Returns
     -------
@@ -68,7 +68,7 @@ def estimate(
             raise ValueError("features need a table of tasks: give one in place of their number")
         new, names = {"task": np.arange(1.0, checks.count(tasks, "tasks", most=MOST_TASKS) + 1)}, []
     else:
-        new = _as_columns(tasks)
+        new = _as_columns(tasks, reading.get("decimal"))
     count = checks.count(len(next(iter(new.values()), ())), "the number of tasks", most=MOST_TASKS)
     # A failure that outlasted every completed task held its worker that long.
     time = log.holding
@@ -165,7 +165,7 @@ def _of(log: TaskLog, rows: NDArray[np.bool_]) -> Columns:
 
 def _as_log(history: Any, reading: dict[str, Any]) -> TaskLog:
     if isinstance(history, TaskLog):
-        for name in reading:
+        for name in reading.keys() - {"decimal"}:
             raise ValueError(f"{name} is for reading a file, and the history is read: leave it out")
         return history
     if isinstance(history, str | os.PathLike | list | tuple):
@@ -176,9 +176,9 @@ def _as_log(history: Any, reading: dict[str, Any]) -> TaskLog:
         return replace(log, source="the history", extra=dict(log.extra))
 
 
-def _as_columns(table: Any) -> Columns:
+def _as_columns(table: Any, decimal: str | None = None) -> Columns:
     if isinstance(table, str | os.PathLike):
-        return read_table(table)
+        return read_table(table, decimal=decimal)
     if isinstance(table, TaskLog):
         return table.extra
     if not (isinstance(table, Mapping) or hasattr(table, "columns")):

@@ -56,16 +56,15 @@ def shared_features(
         for known, table in (old_names, "the history"), (new_names, "the table of tasks"):
             if key not in known:
                 raise ValueError(f"{table} has no column {key!r}: it has {_some(known.values())}")
-        name, old, fresh = (
-            new_names[key],
-            *map(_typed, (history[old_names[key]], new[new_names[key]])),
-        )
+        name, written = new_names[key], (history[old_names[key]], new[new_names[key]])
+        old, fresh = map(_typed, written)
         if names is None and (why := _unfit(old_names[key], old, fresh, target)):
             left_out[name] = why
             continue
         both = _joined(name, old, fresh)
         used.append(name)
         if both.dtype == float:
+            _require_comparable(name, written, old, fresh)
             # Ranks would hide how far apart values are, and raw sizes span many decades.
             values = np.arcsinh(both / (np.nanmedian(np.r_[np.abs(both[both != 0]), 1e-30]) / 1000))
             columns.append(np.nan_to_num(values, nan=np.nanmin(np.r_[values, 0]) - 5))
@@ -87,10 +86,10 @@ def shared_features(
 
 
 def _unfit(name: str, old: NDArray[Any], new: NDArray[Any], target: str | None) -> str | None:
-    if name == target or name.startswith("%") or _is_empty(new):
+    if name == target or name.startswith("%") or _AFTER_THE_RUN.match(_plain(name)):
         return "known only after the run"
-    if _AFTER_THE_RUN.match(_plain(name)):
-        return "known only after the run"
+    if _is_empty(new):
+        return "empty in the table of tasks"
     if _is_empty(old):
         return "empty in the history"
     distinct = len(np.unique(old) if old.dtype == float else set(old.tolist()))
@@ -127,6 +126,24 @@ def _joined(name: str, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
     if old.dtype == float and np.isinf(both := np.r_[old, new]).any():
         raise ValueError(f"column {name!r} holds {both[np.isinf(both)][0]}: give finite numbers")
     return np.concatenate([old, new])
+
+
+def _require_comparable(
+    name: str, written: tuple[NDArray[Any], NDArray[Any]], old: Floats, new: Floats
+) -> None:
+    """Either fault would pass for a task far larger or smaller than it is."""
+    if written[0].dtype != written[1].dtype and not (_is_empty(old) or _is_empty(new)):
+        sized = next(cell for column in written if column.dtype != float for cell in column if cell)
+        raise ValueError(
+            f"column {name!r} has units in one table, as in {sized!r}, and bare numbers in the "
+            "other: write it alike in both"
+        )
+    if np.isnan(new).any() and not np.isnan(old).any():
+        raise ValueError(
+            f"column {name!r} has no number for task {np.isnan(new).argmax() + 1:,}, and the "
+            "history has no such task to learn from: fill it in, or leave the column out with "
+            "features= (--feature)"
+        )
 
 
 def _is_empty(column: NDArray[Any]) -> bool:

@@ -40,7 +40,12 @@ def estimate(request: EstimateRequest) -> None:
     spare_inputs([*request.history, str(request.tasks)], request.out)
     with progress_bar("Learning"):
         history = request.reading.read(request.history)
-        found = pilots.estimate(history, tasks=request.tasks, features=request.features or None)
+        found = pilots.estimate(
+            history,
+            tasks=request.tasks,
+            features=request.features or None,
+            decimal=request.reading.decimal,
+        )
         found.fit.ratio_at(level)  # a confidence that the history cannot support is an error
         if request.out:
             found.write(request.out, level)
