@@ -102,7 +102,8 @@ def postmortem(
         The fractions of the tasks at which to compare.
     run
         Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
-        By default it is the run with the most work.
+        By default it is the run with the most work. A pause in which nothing runs is long if it
+        exceeds 10 minutes, the longest task, and either 6 hours or all the log's busy time.
 
     Returns
     -------
