@@ -132,6 +132,10 @@ def test_memory_follows_the_features_and_sizes_the_job(history):
     needed = 10 * 2**20 * np.array([120, 3 * largest + 20])
     assert np.all((found.memory() > 0.95 * needed) & (found.memory() < 4 * needed))
     assert st.advise(found).needs.memory > needed[1]
+    sizes = np.geomspace(5, largest, 500)
+    found = st.estimate(history | peak, tasks={"size": sizes, "mode": ["fast"] * 500})
+    for part in st.advise_array(found).arrays:
+        assert 1 < part.needs.memory / (10 * 2**20 * (sizes[list(part.tasks)].max() + 20)) < 2.5
 
 
 def test_data_frames_and_pickles_give_the_same(found, history, new):

@@ -3,7 +3,9 @@
 import ast
 import graphlib
 import pickle
+from bisect import bisect_left
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from hypothesis import strategies as hs
 from scipy import stats
 
 import sched_theory as st
-from sched_theory.forecasting.methods import ONE_ANSWER
+from sched_theory.forecasting.methods import ONE_ANSWER, ONE_OF_MANY, should_simulate
 from sched_theory.model.policies import POLICIES, Policy
 
 LAW = "lognormal:median=10m,sigma=0.6"
@@ -69,19 +71,28 @@ STAGES = st.pipeline("gamma:mean=5m,sd=2m", LAW, correlation=0.8)
 TIED = "0.5*constant:10m + 0.5*uniform:min=1m,max=20m"
 
 
+def most_simulated(job, *budget):
+    def is_too_large(tasks):
+        resized = replace(job, workload=job.workload.resized(tasks), workers=tasks // 7)
+        return not should_simulate(resized, *budget)
+
+    return bisect_left(range(10**6), True, lo=70, key=is_too_large) - 1
+
+
 @pytest.mark.parametrize(
-    ("times", "tasks", "options"),
+    ("times", "options"),
     [
-        (LAW, 500, {}),
-        (LAW, 500, {"policy": "longest-first"}),
-        (LAW, 20_000, {"launcher": 10}),
-        (LAW, 20_000, {"policy": "longest-first", "correlation": 0.8}),
-        (TIED, 20_000, {}),
-        (TIED, 100_000, {"policy": "longest-first", "correlation": 0.8}),
-        (STAGES, 100_000, {"policy": "two-stage"}),
+        (LAW, {}),
+        (LAW, {"policy": "longest-first"}),
+        (LAW, {"launcher": 10}),
+        (LAW, {"policy": "longest-first", "correlation": 0.8}),
+        (TIED, {}),
+        (TIED, {"policy": "longest-first", "correlation": 0.8}),
+        (STAGES, {"policy": "two-stage"}),
     ],
 )
-def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, tasks, options):
+def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, options):
+    tasks = most_simulated(st.forecast(times, tasks=1, workers=1, **options).job, ONE_ANSWER)
     # With no second round for quantiles, which would only take longer.
     budget = ONE_ANSWER._replace(for_quantile=0)
     monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", budget)
@@ -105,8 +116,8 @@ def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, tas
     ],
 )
 def test_advice_is_continuous_where_its_method_changes(times, options):
-    job = {"max_nodes": 1, "workers_per_node": 60, **options}
-    most = 500 if times is STAGES else 1000
+    job = {"max_nodes": 1, "workers_per_node": 20, **options}
+    most = most_simulated(st.advise(times, tasks=1, **job).forecast.job, ONE_OF_MANY, 0.95)
     below, above = (st.advise(times, tasks=count, **job) for count in (most, most + 1))
     assert below.forecast.method != above.forecast.method
     assert above.walltime == pytest.approx(below.walltime, rel=0.03)

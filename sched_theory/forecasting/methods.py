@@ -38,19 +38,24 @@ ONE_OF_MANY = Budget(0.012, 0.024, 2**15)
 
 
 def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> Solution:
-    """Simulate if the budget buys runs that beat the approximation, at this confidence too."""
-    affordable, needed = min(budget.usual / _run_time(job), _MOST_RUNS), _runs_to_match(job)
-    if job.never_varies and needed < math.inf:  # one run is exact
-        needed = 0 if job.workload.is_fixed else 1
-    elif needed:
-        needed = max(needed, _RUNS_BEYOND / (1 - confidence))
-    if affordable >= needed:
+    """By Monte Carlo where that is best, and else by the job's approximation."""
+    if should_simulate(job, budget, confidence):
         return simulate_within(job, budget, seed)
     if job.has_theory:
         return finite_theory(job)
     from ..montecarlo.scaled import ScaledDown  # loads numba
 
     return ScaledDown(job, budget.small_job)
+
+
+def should_simulate(job: Job, budget: Budget, confidence: float = 0.5) -> bool:
+    """Whether the budget buys runs that beat the approximation, at this confidence too."""
+    affordable, needed = min(budget.usual / _run_time(job), _MOST_RUNS), _runs_to_match(job)
+    if job.never_varies and needed < math.inf:  # one run is exact
+        needed = 0 if job.workload.is_fixed else 1
+    elif needed:
+        needed = max(needed, _RUNS_BEYOND / (1 - confidence))
+    return affordable >= needed
 
 
 def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":

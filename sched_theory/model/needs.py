@@ -53,10 +53,10 @@ class Needs:
 
     def __str__(self) -> str:
         parts = [
-            *[f"{self.nodes} whole node{'s' * (self.nodes > 1)}"] * (self.nodes > 0),
-            f"{self.cores:g} core{'s' * (self.cores != 1)}",
-            *[format_memory(self.memory)] * (self.memory > 0),
-            *[f"{self.gpus:g} GPU{'s' * (self.gpus != 1)}"] * (self.gpus > 0),
+            *[f"{self.nodes} whole node{'s' * bool(self.nodes > 1)}"] * bool(self.nodes),
+            f"{self.cores:g} core{'s' * bool(self.cores != 1)}",
+            *[format_memory(self.memory)] * bool(self.memory),
+            *[f"{self.gpus:g} GPU{'s' * bool(self.gpus != 1)}"] * bool(self.gpus),
         ]
         return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 

@@ -16,8 +16,10 @@ from ..logs import write_table
 from ..model.workloads import TaskLaws
 from .evidence import Evidence
 from .features import Columns
+from .individual import EachTask
 from .ladders import best_ladder
 from .pilot import Pilot
+from .usage import MEMORY_MARGIN
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +77,16 @@ class Estimates(Result):
     @cached_property
     def evidence(self) -> Evidence:
         """With the memory of the largest task to come, which may be more than any has used."""
-        usage = self._evidence.usage
-        if self._memory and self._memory_fit.explained:
-            laws = self._memory_fit.laws
-            most = float(laws.at(laws.ratio.isf(0.05)).max())
-            usage = usage._replace(memory=max(usage.memory, most))
-        return replace(self._evidence, usage=usage)
+        evidence = self._evidence
+        if not (self._memory and self._memory_fit.explained):
+            return evidence
+        laws = self._memory_fit.laws
+        most = max(evidence.usage.memory, float(laws.at(laws.ratio.isf(0.05)).max()))
+        evidence = replace(evidence, usage=evidence.usage._replace(memory=most))
+        if not isinstance(evidence, EachTask):
+            return evidence
+        own = MEMORY_MARGIN * laws.at(np.array(laws.longest_ratio))
+        return replace(evidence, memory=np.minimum(own, most))
 
     @property
     def tasks(self) -> int:

@@ -31,6 +31,8 @@ class EachTask(Evidence):
     share: float = 1.0
     """Of those tasks, if this is one class of them."""
     has_longest: bool = True
+    memory: Floats | None = None
+    """For each task, the bytes to ask for."""
 
     @property
     def law(self) -> Law:
@@ -100,6 +102,9 @@ class EachTask(Evidence):
         found: list[tuple[Ints, Evidence]] = []
         for rows, end in zip(np.split(order, best[:-1]), best, strict=True):
             own = replace(self, laws=self.laws[rows], share=len(rows) / len(order))
+            if self.memory is not None:
+                usage = self.usage._replace(memory=float(self.memory[rows].max()))
+                own = replace(own, usage=usage, memory=self.memory[rows])
             found.append((np.sort(rows), replace(own, has_longest=end == len(order))))
         return found
 

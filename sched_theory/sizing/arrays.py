@@ -44,6 +44,7 @@ class ArrayPart:
     """The tasks that each element runs in turn."""
     walltime: float
     """The limit for each element."""
+    needs: Needs
     throttle: int | None = None
 
     @property
@@ -106,6 +107,7 @@ class ArrayAdvice(Submittable, Result):
                 "elements": p.elements,
                 "bundle": p.bundle,
                 "walltime": p.walltime,
+                "memory": p.needs.memory,
             }
             for p in self.arrays
         ]
@@ -135,7 +137,6 @@ class ArrayAdvice(Submittable, Result):
 
     def _scripts(self, system: str, **site: Any) -> list[str]:
         shared: dict[str, Any] = {
-            "needs": self.needs,
             "machine": self._machine,
             "queue": self.queue,
         } | site
@@ -146,6 +147,7 @@ class ArrayAdvice(Submittable, Result):
                 bundle=part.bundle,
                 walltime=part.walltime,
                 throttle=part.throttle,
+                needs=part.needs,
                 **shared,
             )
             for part in self.arrays
@@ -250,12 +252,19 @@ def advise_array(
         notes.append(
             f"Each element pays for a whole node. Without --array, it runs {room} tasks at once."
         )
-    notes += [f"Each task needs {needs}."] * (needs != Needs())
     arrays = [
         part
         for rows, (each, room) in zip(classes, runs, strict=True)
-        for part in each.arrays(rows, room if at_once < count and (throttle or sizes[1:]) else None)
+        for part in each.arrays(
+            rows,
+            needs_of(classes[rows].evidence.usage, rules, cores, memory, gpus),
+            room if at_once < count and (throttle or sizes[1:]) else None,
+        )
     ]
+    if any(part.needs != needs for part in arrays):
+        notes.append(f"A task needs up to {needs}. Each array asks for what its own tasks need.")
+    elif needs != Needs():
+        notes.append(f"Each task needs {needs}.")
     alone = best if best.bundle == 1 else _Sizes.of(whole, best.rule, cap, 1)
     return ArrayAdvice(
         tuple(arrays),
@@ -313,7 +322,7 @@ class _Sizes:
         limit = min(max(rounded_up(min(needed, cap)), rule.min_walltime), cap)
         return cls(elements, rule, bundle, needed, limit)
 
-    def arrays(self, rows: Sequence[int], throttle: int | None) -> list[ArrayPart]:
+    def arrays(self, rows: Sequence[int], needs: Needs, throttle: int | None) -> list[ArrayPart]:
         """These tasks in as few equal arrays as the queue allows."""
         count = -(-self.elements // self.campaign.machine.largest_array(self.rule))
         size, each = (
@@ -321,7 +330,7 @@ class _Sizes:
             throttle and max(throttle // count, 1),
         )
         starts = range(0, len(rows), size)
-        return [ArrayPart(rows[n : n + size], self.bundle, self.limit, each) for n in starts]
+        return [ArrayPart(rows[n : n + size], self.bundle, self.limit, needs, each) for n in starts]
 
     @cached_property
     def stopped(self) -> Campaign:
