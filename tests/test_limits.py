@@ -230,6 +230,16 @@ def test_any_trace_at_any_scale(tmp_path_factory, data, scale):
         assert 0 < st.forecast(path, scale=scale, runs=2).makespan() < math.inf
 
 
+@pytest.mark.parametrize("scale", [0.05, 0.3, 0.5])
+def test_a_stage_that_one_item_reached_survives_a_small_scale(tmp_path, scale):
+    lines = (EXAMPLES / "trace.txt").read_text().splitlines(keepends=True)
+    aligned = next(n for n, line in enumerate(lines) if "align" in line)
+    (path := tmp_path / "trace.txt").write_text("".join(lines[: aligned + 1]))
+    workflow = st.dag.from_log(path, scale=scale)
+    assert np.bincount(workflow.stage)[1:].tolist() == [1, 1]
+    assert st.forecast(workflow).makespan() > 3000  # the index, and then the one alignment
+
+
 @pytest.mark.parametrize("name", ["tasks", "workers", "now", "walltime", "estimates", "scale"])
 def test_any_argument_for_a_log(name):
     ask, path = (st.forecast, "trace.txt") if name == "scale" else (st.eta, "running.txt")

@@ -186,6 +186,9 @@ def _copies(graph: StageGraph, pairs: Ints, scale: float) -> Ints:
             wanted = max(round(part * len(own)), int(scale < 1 and len(own) > 0))
             chosen = own[((np.arange(wanted) + 0.5) * len(own) / max(wanted, 1)).astype(int)]
             copies += np.isin(item, chosen)
+        for stage in np.flatnonzero(graph.grows):  # one that few items reach must not vanish
+            if not copies[is_own := graph.stage == stage].any():
+                copies += item == item[is_own.argmax()]
     return copies
 
 
