@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RUNS = 200
 _TARGET_ERROR = 1e-3
 _MOST_RUNS = 200_000
-_FEW_GIVEN = 2000
+_SMALL, _FEW_GIVEN = 500, 2000
 # A quantile needs this many runs beyond it, however small the error of the mean.
 _RUNS_BEYOND = 50
 _ENOUGH_FOR_QUANTILES = 2000
@@ -95,7 +95,10 @@ def _run_time(job: Job) -> float:
         nanoseconds = 8
     else:
         nanoseconds = 20 + 40 * is_rough
-    return (job.tasks + 50) * (nanoseconds + 15 * bool(job.overheads.failure)) * 1e-9
+    nanoseconds += 15 * bool(job.overheads.failure)
+    if job.tasks <= _SMALL:  # no approximation is good here, so every budget must buy enough
+        nanoseconds = min(nanoseconds, 20)
+    return (job.tasks + 50) * nanoseconds * 1e-9
 
 
 def _runs_to_match(job: Job) -> float:
@@ -117,7 +120,7 @@ def _runs_to_match(job: Job) -> float:
     # A rough order smears ties, and giants stretch the theory's lattice past the usual tasks.
     if (needs_mean_field(job) and has_ties) or _has_rare_giants(job):
         return 200
-    is_small = job.workers < 4 or job.tasks <= 500
+    is_small = job.workers < 4 or job.tasks <= _SMALL
     is_awkward = workload.is_fixed or has_ties or launched or needs_mean_field(job)
     return 1000 if is_small or is_awkward else math.inf
 
