@@ -76,6 +76,12 @@ def test_larger_inputs_and_new_categories_get_wider_limits(history):
     assert found.median[2] == pytest.approx(20 * largest, rel=0.4)
 
 
+def test_a_task_with_no_size_gets_the_limit_of_the_whole_history(history):
+    found = st.estimate(history, tasks={"size": [10, None], "mode": ["fast", "fast"]})
+    assert found.novel == 1
+    assert found.limit()[1] == pytest.approx(np.quantile(history["runtime_s"], 0.95), rel=0.3)
+
+
 def test_useless_features_give_the_plain_pilot(history):
     rng, times = np.random.default_rng(2), history["runtime_s"]
     found = st.estimate({"x": rng.random(400), "runtime_s": times}, tasks={"x": rng.random(900)})

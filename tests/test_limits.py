@@ -193,8 +193,6 @@ def test_any_table_of_tasks(history, data):
     ("sizes", "cause"),
     [
         (["634 MB", "152 MB"], "units in one table, as in '634 MB'"),
-        (["634", "n/a"], "no number for task 2"),
-        (["#DIV/0!", "152"], "no number for task 1"),
     ],
 )
 def test_a_size_that_would_be_misread_is_refused(history, tmp_path, sizes, cause):

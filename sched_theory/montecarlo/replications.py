@@ -21,7 +21,7 @@ from .blocks import RunBlock, run_block
 Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
 
-_TASKS_PER_BLOCK = 2**17
+_TASKS_PER_BLOCK = 2**18
 _BYTES_PER_TASK = 48  # a run, and the copies that curves and overheads need
 _BYTES_PER_WORKER = 80  # the tree at up to twice the workers, and the drain's running sum
 _BYTES_PER_RUN = 400  # what is kept for the usual fractions
@@ -108,6 +108,8 @@ class Replications:
             rng = np.random.Generator(np.random.SFC64([first, self.seed]))
             return measure(run_block(self.job, rng, min(size, self.runs - first), ranks))
 
+        # Having freed an array this large, glibc keeps each block's pages for the next block.
+        np.empty(2**21)
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)
         with ThreadPoolExecutor(min(self.threads or config.NUMBA_NUM_THREADS, fitting)) as pool:

@@ -178,7 +178,7 @@ class Estimates(Result):
         lines += [f"Left out: {name}, which is {why}." for name, why in self.left_out.items()]
         odd = {
             "larger than any in the history": self.extrapolated,
-            "with a category that it lacks": self.novel,
+            "with a category or an empty cell that it lacks": self.novel,
         }
         lines += [f"Wider limits for {counted(n, 'task')} {what}." for what, n in odd.items() if n]
         places = (

@@ -99,7 +99,7 @@ def estimate(
         found.used,
         found.left_out,
         int(np.count_nonzero(beyond)),
-        int(found.is_novel.sum()) * bool(fit.explained),
+        int(np.sum(found.is_novel | found.is_blank)) * bool(fit.explained),
         partial(_memory_fit, log, new, found.used, count) if has_memory else None,
         partial(read_table, os.path.abspath(os.path.expanduser(tasks)), text=True)
         if is_file
@@ -128,6 +128,12 @@ def _fitted(
             wider = fitted.BEYOND_SPREAD * beyond[seen:] + fitted.NOVEL_SPREAD * features.is_novel
             drift = fitted.DRIFT_SPREAD * min(drift_of(values), fitted.MOST_DRIFT, usual)
             spread[seen:] += (np.minimum(wider, 1.5) + drift) / usual
+            # A task that lacks a number could be any of the history's.
+            blank, (middle, high) = (
+                seen + np.flatnonzero(features.is_blank),
+                np.quantile(logs, [0.5, 0.95]),
+            )
+            centre[blank], spread[blank] = middle, max((high - middle) / usual, 1)
             laws = TaskLaws(np.exp(centre), spread, pilot.law, float(ratios.max()))
             return Fit(laws[seen:], pilot, laws[:seen], values, float(explained)), beyond[seen:]
     laws = TaskLaws(np.ones(seen + count), np.ones(seen + count), plain.law, np.inf)

@@ -38,6 +38,8 @@ class Features:
     left_out: dict[str, str]
     is_novel: NDArray[np.bool_]
     """For each new task, whether it has a category that the history lacks."""
+    is_blank: NDArray[np.bool_]
+    """Likewise, whether it lacks a number that every task of the history has."""
 
 
 def shared_features(
@@ -49,7 +51,7 @@ def shared_features(
         [key for key in new_names if key in old_names] if names is None else [*map(_plain, names)]
     )
     columns, amounts, used, left_out = [], [], [], {}
-    is_novel = np.zeros(len(next(iter(new.values()))), bool)
+    is_novel, is_blank = np.zeros((2, len(next(iter(new.values())))), bool)
     for key in dict.fromkeys(wanted):
         if key == _plain(target or "") and names is not None:
             raise ValueError(f"{target!r} is the run time itself, so no feature: leave it out")
@@ -65,6 +67,7 @@ def shared_features(
         used.append(name)
         if both.dtype == float:
             _require_comparable(name, written, old, fresh)
+            is_blank |= np.isnan(both[len(old) :]) & ~np.isnan(both[: len(old)]).any()
             # Ranks would hide how far apart values are, and raw sizes span many decades.
             values = np.arcsinh(both / (np.nanmedian(np.r_[np.abs(both[both != 0]), 1e-30]) / 1000))
             columns.append(np.nan_to_num(values, nan=np.nanmin(np.r_[values, 0]) - 5))
@@ -82,7 +85,7 @@ def shared_features(
     if len(used) > _MOST_FEATURES:
         raise ValueError(f"there are {len(used):,} features: name at most {_MOST_FEATURES}")
     matrix = np.array(columns, np.float32).T
-    return Features(matrix, amounts, tuple(used), left_out, is_novel)
+    return Features(matrix, amounts, tuple(used), left_out, is_novel, is_blank)
 
 
 def _unfit(name: str, old: NDArray[Any], new: NDArray[Any], target: str | None) -> str | None:
@@ -131,18 +134,12 @@ def _joined(name: str, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
 def _require_comparable(
     name: str, written: tuple[NDArray[Any], NDArray[Any]], old: Floats, new: Floats
 ) -> None:
-    """Either fault would pass for a task far larger or smaller than it is."""
+    """A missing unit would pass for a task far larger or smaller than it is."""
     if written[0].dtype != written[1].dtype and not (_is_empty(old) or _is_empty(new)):
         sized = next(cell for column in written if column.dtype != float for cell in column if cell)
         raise ValueError(
             f"column {name!r} has units in one table, as in {sized!r}, and bare numbers in the "
             "other: write it alike in both"
-        )
-    if np.isnan(new).any() and not np.isnan(old).any():
-        raise ValueError(
-            f"column {name!r} has no number for task {np.isnan(new).argmax() + 1:,}, and the "
-            "history has no such task to learn from: fill it in, or leave the column out with "
-            "features= (--feature)"
         )
 
 
