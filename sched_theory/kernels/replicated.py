@@ -140,3 +140,22 @@ def idle_times(runs: Floats, bulk: int, ranks: Ints) -> Floats:
                     total += until - row[task]
                 idle[run, column], counted, before = total, rank, until
     return idle
+
+
+@compiled
+def launch_waits(free: Floats, gap: float, until: Floats) -> Floats:
+    """How long workers that were `free` waited for the launcher, up to each of the rising times."""
+    waits, start = np.empty(until.shape), np.empty(free.shape[1])
+    for run in range(len(free)):
+        row, launched = free[run], -gap
+        for task in range(len(row)):
+            start[task] = launched = max(row[task], launched + gap)
+        started, past = 0, 0.0
+        for column, time in enumerate(until[run]):
+            while started < len(row) and start[started] <= time:
+                past, started = past + start[started] - row[started], started + 1
+            waiting, waits[run, column] = started, past
+            while waiting < len(row) and row[waiting] < time:
+                waits[run, column] += time - row[waiting]
+                waiting += 1
+    return waits

@@ -14,7 +14,7 @@ from numba import config
 
 from .._core.checks import MAX_COUNT, Floats, Ints
 from .._core.memory import memory_allowed, require_memory
-from ..kernels.replicated import idle_times
+from ..kernels.replicated import idle_times, launch_waits
 from ..model.job import Job
 from .blocks import RunBlock, run_block
 
@@ -68,13 +68,7 @@ class Replications:
         def measure(block: RunBlock) -> tuple[Floats, Floats, Floats, Ints]:
             makespan, idle = block.ends[:, ranks - 1], idle_times(block.ends, job.bulk, ranks)
             if job.overheads.gap:
-                free, start = self._launches(block)
-                held_up = np.sum(start - free, 1)
-                for column, until in enumerate(makespan.T[..., None]):
-                    if (start[:, -1:] <= until).all():
-                        idle[:, column] += held_up
-                    else:
-                        idle[:, column] += np.sum(np.clip(until, free, start) - free, 1)
+                idle += launch_waits(block.free(), job.overheads.gap, makespan)
             idle += (job.workers - job.active) * makespan
             return makespan, idle, block.longest, block.longest_rank
 

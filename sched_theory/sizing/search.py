@@ -20,7 +20,7 @@ Score = Callable[[Figures], Any]
 """Lower is better, and infinite is not allowed."""
 _WORTHWHILE = 0.002
 _WAVES = 60
-_MOST_TRIES = 100
+_MOST_TRIES, _PATIENCE = 100, 10
 
 
 def best_nodes(
@@ -56,6 +56,7 @@ def least(campaign: Campaign, score: Score) -> int | None:
     def within_rules(choice: Figures) -> Floats:
         return np.where(choice.walltime <= allowed, score(choice), np.inf)
 
+    history: list[float] = []
     for attempt in range(_MOST_TRIES + 1):
         tried = np.array(sorted(campaign.known))
         gap = np.searchsorted(tried, nodes)
@@ -64,7 +65,12 @@ def least(campaign: Campaign, score: Score) -> int | None:
         best = int(np.argmin(np.where(is_open, np.inf, bound)))
         to_beat = np.inf if is_open[best] else bound[best]
         promising = is_open & (bound < to_beat * (1 - _WORTHWHILE))
-        if attempt == _MOST_TRIES or not promising.any():
+        history.append(to_beat)
+        # Faint waves keep many counts open, among which a further try seldom gains anything.
+        is_faint = not is_open[best] and ripple[best] < 0.03 * campaign.known[nodes[best]].makespan
+        patience = _PATIENCE * (1 if is_faint else 4)
+        has_stalled = attempt >= patience and history[-1 - patience] < to_beat * (1 + _WORTHWHILE)
+        if attempt == _MOST_TRIES or has_stalled or not promising.any():
             break
         pick = int(np.argmin(np.where(promising, guess, np.inf)))
         # Where no guess beats the best, or guesses only creep, halve the most promising gap.
