@@ -77,8 +77,10 @@ def search(cases, rng):
         ]
         slow, quick = (each.walltime for each in ends)
         rules = (
-            QueueRule("small", 1, 4, slow / 2, min_walltime=300),
-            QueueRule("large", 10, MOST_NODES, (slow / 4 + quick) * 1.01, min_walltime=300),
+            QueueRule("small", 1, 4, max(slow / 2, 300), min_walltime=300),
+            QueueRule(
+                "large", 10, MOST_NODES, max((slow / 4 + quick) * 1.01, 300), min_walltime=300
+            ),
         )
         job["machine"] = machine = Machine("synthetic", per_node, rules)
         campaign = st.advise(times, **job).campaign.in_jobs(1)
