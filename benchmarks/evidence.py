@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from pilots import killed
 from workloads import galaxy_workloads
 
 import sched_theory as st
@@ -41,6 +42,10 @@ def galaxy(pilots, seed):
         chosen = rng.choice(len(times), 300, replace=False)
         return ratios(times[chosen], np.delete(times, chosen))
 
+    def cut_short(times):
+        chosen = rng.choice(len(times), 300, replace=False)
+        return ratios(killed(times[chosen]), np.delete(times, chosen))
+
     def in_order(times, first):
         return ratios(*np.split(np.roll(times, -first), [300]))
 
@@ -48,13 +53,14 @@ def galaxy(pilots, seed):
     print(f"held, and the median ratio, for (workers, p) in {CELLS}")
     for name, table in (
         ("random 300", np.array([[at_random(t) for _ in range(pilots)] for t in workloads])),
+        ("its top 5% killed", np.array([[cut_short(t) for _ in range(10)] for t in workloads])),
         ("first 300", stretches[:, :1]),
         ("any 300 in a row", stretches),
     ):
         for part, rows in ("all", table), ("fitted on", table[::2]), ("the rest", table[1::2]):
             cells = zip((rows >= 1).mean(axis=(0, 1)), np.median(rows, axis=(0, 1)), strict=True)
             shown = "".join(f"{held:8.1%}{margin:6.2f}" for held, margin in cells)
-            print(f"{name:17}{part:10}{np.mean(rows >= 1):7.1%} |{shown}")
+            print(f"{name:18}{part:10}{np.mean(rows >= 1):7.1%} |{shown}")
 
 
 if __name__ == "__main__":

@@ -80,3 +80,13 @@ def test_a_pilot_that_drifts_is_worth_less_than_a_shuffled_or_sorted_one():
         return st.forecast(sample, tasks=3000, workers=16).makespan(confidence=0.95)
 
     assert held(np.sort(times)) == held(rng.permutation(times)) < held(times) / 1.2
+
+
+def test_a_slow_mode_that_was_half_killed_gives_no_absurd_wall_time():
+    law = st.runtimes("0.9*gamma:mean=100,cv=0.3 + 0.1*gamma:mean=400,cv=0.2")
+    job = {"tasks": 10_000, "workers": 500}
+    needed = st.forecast(law, **job).makespan(confidence=0.95)
+    for seed in range(8):
+        times = law.sample(1000, rng=seed)
+        pilot = killed_at(times, np.quantile(times, 0.95))
+        assert 1 < st.forecast(pilot, **job).makespan(confidence=0.95) / needed < 6

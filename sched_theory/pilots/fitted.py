@@ -15,6 +15,10 @@ BURR_ODDS, BODY_DOUBT = (2.5, 1.5, 1.5, 0.1), 0.1
 # Fitted on the synthetic laws that have two modes.
 GAP_CHANCE, GAP_WIDTH = 0.01, 30.0
 
+# Below killed tasks, spacings this many times as wide as those above them part two modes. Fitted on
+# the synthetic law with a 10% slow mode.
+VALLEY_DEPTH = 4.0
+
 # The share of the posterior with stragglers past a tight top, and their most reach over the
 # longest time. Fitted on a Nextflow trace of the rangeland workflow.
 STRAGGLER_CHANCE, STRAGGLER_SCALE = 0.2, 0.125

@@ -18,7 +18,7 @@ from . import fitted
 
 DECAYS = np.arange(-0.425, 1.8, 0.15)[:, None]  # never 1, where the integral changes form
 _BURRS = np.array([[0.3], [0.6], [1.0], [1.5]])
-_MOST_SPACINGS, _MOST_BODY_WEIGHT = 500, 200
+_MOST_SPACINGS, _MOST_BODY_WEIGHT, _VALLEY = 500, 200, 6
 
 
 def rates_at(depth: Floats) -> Floats:
@@ -64,6 +64,18 @@ def top_spacings(
     # Below a clear gap lies another mode, which says nothing of this one's tail. So do zeros.
     higher = np.cumsum(exposure[::-1])[::-1] - exposure
     gaps = (above[top] >= 4) & (exposure * above[top] > 15 * higher * ended[top]) & (higher > 0)
+    if killed[-1] >= 3 and len(top) > _VALLEY:
+        # Killed tasks hide the top of their mode, so a valley with a few tasks in it counts too.
+        valley = np.convolve(exposure, np.ones(_VALLEY))[: len(top)] / _VALLEY
+        depth = (
+            valley
+            * above[top]
+            * (above[top] >= 4)
+            * (survival[top] < 0.4)
+            / np.maximum(higher, 1e-300)
+        )
+        needed = fitted.VALLEY_DEPTH * (1 + 10 / np.maximum(above[top], 1))  # a few vary by chance
+        gaps |= (depth == depth.max()) & (depth > needed) & (higher > 0)
     first = top[gaps][-1] if gaps.any() else min(int(times[0] == 0), len(times) - 1)
     mode, share = above[first] + ended[first], survival[first - 1] if first else 1.0
     used = (top > first) & (above[top] < min(mode / 2, _MOST_SPACINGS))
