@@ -48,6 +48,10 @@ POWER_DISCOUNT = 7
 # lognormal law of sigma 2.
 MIX_ODDS, MIX_RATE, MIX_RATE_SD, MIX_SHARE = 3000, 0.465, 0.03, 0.58
 
+# Where the longest were killed: what is added to that rate, and the ranges of misfit and of the
+# top's rate over which that sets in. Fitted on ten Galaxy workloads with their top 5% killed.
+RATE_IF_KILLED, CUT_MISFIT, CUT_RATE = 0.17, (1.6, 2.4), (0.3, 0.38)
+
 # The sd of the log of a campaign's pace, over the drift within its pilot, and its most. Fitted on
 # stretches of 300 tasks of ten Galaxy workloads.
 DRIFT, MOST_DRIFT = 0.7, 0.7

@@ -96,6 +96,8 @@ class Traits(NamedTuple):
     """log(median / 10th percentile)."""
     misfit: float
     """The distance from both a lognormal and a Weibull law. Chance gives about 1."""
+    hidden: float
+    """The share of the tasks that outlast every completed one."""
 
     @classmethod
     def of(cls, near: Spacings, times: Floats, survival: Floats, size: float) -> Self:
@@ -110,7 +112,9 @@ class Traits(NamedTuple):
         elif quantiles[0]:
             width = 0.0
         rate = float(near.exposure.sum() / max(near.events.sum(), 1))
-        return cls(rate, float(np.median(near.depth)), width, misfit)
+        return cls(
+            rate, float(np.median(near.depth)), width, misfit, float(survival[-1] - 1 / size)
+        )
 
 
 def log_prior(wide: Spacings, traits: Traits, rate: Floats) -> Floats:
@@ -121,7 +125,11 @@ def log_prior(wide: Spacings, traits: Traits, rate: Floats) -> Floats:
     # In a mix of kinds, the rate that the top shows says little of the tail's.
     is_mix = max(has_body * _ramp(traits.misfit, fitted.MISFIT), is_wide * is_power)
     is_mix *= _ramp(traits.rate * min(traits.depth / 2.8, 1) ** 1.3, fitted.STEEP_MIX)
-    excess = (rate - max(fitted.MIX_RATE, fitted.MIX_SHARE * traits.rate)) / fitted.MIX_RATE_SD
+    # Where killed tasks hide the top of a mix, its steep part is not yet over.
+    is_cut = _ramp(traits.hidden, (0, 0.04)) * _ramp(traits.misfit, fitted.CUT_MISFIT) * has_body
+    is_mix = max(is_mix, is_cut * _ramp(traits.rate, fitted.CUT_RATE))
+    usual = max(fitted.MIX_RATE + is_cut * fitted.RATE_IF_KILLED, fitted.MIX_SHARE * traits.rate)
+    excess = (rate - usual) / fitted.MIX_RATE_SD
     as_usual = np.log(fitted.MIX_ODDS**is_mix - 1 + 1e-300) - excess**2 / 2
     otherwise = -np.minimum(np.maximum(excess / 2, 0) ** 2 / 2, 8 * has_body)
     # A power law under a steep top would make a lognormal workload's wall time many times too long.
