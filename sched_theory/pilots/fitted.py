@@ -23,6 +23,9 @@ VALLEY_DEPTH = 4.0
 # longest time. Fitted on a Nextflow trace of the rangeland workflow.
 STRAGGLER_CHANCE, STRAGGLER_SCALE = 0.2, 0.125
 
+# Their least reach where the body is wide. Fitted on a Galaxy log of StringTie.
+WIDE_STRAGGLER = 0.2
+
 # The sd of the log of a task's run time from one run of a workflow to the next, and of a whole
 # run's pace. Set at about twice what the rangeland workflow shows on 3 and on 10 nodes.
 RERUN_TASK_SD, RERUN_SD = 0.1, 0.02

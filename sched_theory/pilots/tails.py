@@ -33,7 +33,7 @@ class TailFit:
     tails: Floats
     """The shape, the scale and the onset of the Pareto tail for each point of the grid."""
     straggler_scale: float = 0.0
-    """Of an exponential tail as wide as the top eighth of the sample, within a limit."""
+    """Of an exponential tail as wide as the top eighth of the sample, within limits."""
 
     @classmethod
     def of(cls, times: Floats, ended: Floats, killed: Floats, survival: Floats) -> Self:
@@ -64,11 +64,12 @@ class TailFit:
         eighth = times.take(np.searchsorted(-survival, -0.125), mode="clip")
         tasks = (ended + killed)[times >= eighth]
         spread = float(np.average(times[times >= eighth], weights=tasks) - eighth)
+        past_a_mix = float(np.interp(traits.width, fitted.WIDE_BODY, (0, fitted.WIDE_STRAGGLER)))
         return cls(
             _log_likelihood(near, rates, scales),
             log_prior(wide, traits, rate),
             np.array([_SHAPES[np.minimum(matched, len(_SHAPES) - 1)], onset * rate, onset]),
-            min(spread, fitted.STRAGGLER_SCALE * times[-1]),
+            max(min(spread, fitted.STRAGGLER_SCALE * times[-1]), past_a_mix * times[-1]),
         )
 
     def typical(self, largest_shape: float, largest_scale: float) -> tuple[Floats, Floats]:
