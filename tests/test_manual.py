@@ -16,10 +16,17 @@ import sched_theory as st
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def runnable(page):
+    """A block of plain text stands for the reader's own files."""
+    return re.sub(r"```text\n.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
 ALL_COMMANDS = [
     line
     for page in PAGES
-    for line in re.findall(r"^(?:\./dev )?sched-theory (.*)", page.read_text(), re.MULTILINE)
+    for line in re.findall(r"^(?:\./dev )?sched-theory (.*)", runnable(page), re.MULTILINE)
 ]
 # The runner's examples build on one another.
 RUNNER = [line for line in ALL_COMMANDS if "pipelines." in line]

@@ -18,7 +18,7 @@ def killed_at(sample, limit):
 @pytest.mark.parametrize("kill", [False, True])
 @pytest.mark.parametrize("law", [stats.gamma(9), stats.lognorm(0.8)], ids=["gamma", "lognormal"])
 def test_a_wall_time_from_a_pilot_holds(law, kill):
-    runs, held = st.simulate(law, runs=500, rng=1, **JOB).makespans(), []
+    runs, held = st.simulate(law, runs=5000, rng=1, **JOB).makespans(), []
     for sample in law.rvs((40, 200), random_state=2):
         pilot = killed_at(sample, law.ppf(0.95)) if kill else sample
         walltime = st.forecast(pilot, **JOB).makespan(confidence=0.95)

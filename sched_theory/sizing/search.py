@@ -67,9 +67,9 @@ def least(campaign: Campaign, score: Score) -> int | None:
         promising = is_open & (bound < to_beat * (1 - _WORTHWHILE))
         history.append(to_beat)
         # Faint waves keep many counts open, among which a further try seldom gains anything.
-        is_faint = not is_open[best] and ripple[best] < 0.03 * campaign.known[nodes[best]].makespan
-        patience = _PATIENCE * (1 if is_faint else 4)
-        has_stalled = attempt >= patience and history[-1 - patience] < to_beat * (1 + _WORTHWHILE)
+        is_faint = ripple[promising].max(initial=0) < 0.25 * campaign.whole.ideal.law.mean()
+        earlier = history[-1 - _PATIENCE] if attempt >= _PATIENCE else np.inf
+        has_stalled = is_faint and earlier < to_beat * (1 + _WORTHWHILE)
         if attempt == _MOST_TRIES or has_stalled or not promising.any():
             break
         pick = int(np.argmin(np.where(promising, guess, np.inf)))
