@@ -72,9 +72,9 @@ def alias_table(times: Floats, survival: Floats) -> Floats:
         own = small.pop() if small else large.pop()
         other = large[-1] if large else own
         share = min(mass[own], 1.0) if other != own else 1.0
-        table[own, 0], table[own, 1], table[own, 3] = share, low[own], low[other]
-        table[own, 2], table[own, 4] = width[own] / (share or 1), width[other] / (1 - share or 1)
-        table[own, 3], table[own, 4] = low[other] + table[own, 4], -table[own, 4]
+        table[own, 0], table[own, 1], table[own, 2] = share, low[own], width[own] / (share or 1)
+        slope = width[other] / (1 - share or 1)
+        table[own, 3], table[own, 4] = low[other] + slope, -slope
         mass[other] -= 1 - share
         if mass[other] < 1 and other != donor:
             small.append(int(large.pop()))

@@ -80,9 +80,10 @@ def estimate(
             f"{log.source} has {len(pilot.completed)} completed tasks, too few to learn from: "
             f"give at least {_FEWEST}"
         )
-    fit, beyond = _fitted(found, time[rows], log.has(Outcome.CENSORED)[rows], pilot, count)
+    is_killed = log.has(Outcome.CENSORED)[rows]
+    fit, beyond = _fitted(found, time[rows], is_killed, pilot, count)
     if fit.explained:
-        matched = _matched(fit, log.has(Outcome.CENSORED)[rows])
+        matched = _matched(fit, is_killed)
         ceiling = float(matched.law.isf(fitted.BEYOND_CEILING / max(count, matched.size)))
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
