@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
 from .._core.checks import Floats
-from .law import Law, from_knots
+from .law import Law, distinct, from_knots
 
 _POINTS = 2**17
 _LEVELS = ndtr(-np.linspace(-6, 9, 3001))
@@ -88,7 +88,8 @@ def rank_correlations(table: Floats) -> tuple[float, ...]:
 
 def mid_ranks(values: Floats) -> Floats:
     """From zero, with ties at their mean rank."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    which = distinct(values)[1]
+    counts = np.bincount(which)
     return (np.cumsum(counts) - (counts + 1) / 2)[which]
 
 

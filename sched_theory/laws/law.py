@@ -226,3 +226,13 @@ def from_knots(
 def from_steps(times: Floats, survival: Floats) -> Law:
     """Make a law of atoms, from the survival just after each."""
     return from_knots(np.repeat(times, 2), np.repeat(np.r_[1.0, survival], 2)[1:-1])
+
+
+def distinct(values: Floats) -> tuple[Floats, checks.Ints]:
+    """The rising distinct values, and each value's index into them.
+
+    Values that differ only by rounding error count as one, the largest, so that it breaks no tie.
+    """
+    rising, which = np.unique(values, return_inverse=True)
+    is_last = np.r_[np.diff(rising) > 1e-11 * np.abs(rising[:-1]), True]
+    return rising[is_last], np.r_[0, is_last.cumsum()][which]

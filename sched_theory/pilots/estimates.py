@@ -17,7 +17,7 @@ from ..model.workloads import TaskLaws
 from .evidence import Evidence
 from .features import Columns
 from .individual import EachTask
-from .ladders import best_ladder
+from .ladders import Ladders
 from .pilot import Pilot
 from .usage import MEMORY_MARGIN
 
@@ -110,11 +110,11 @@ class Estimates(Result):
 
     @property
     def reruns(self) -> float:
-        return self._ladders[2]
+        return self._ladders.reruns
 
     @property
     def reserved(self) -> float:
-        return self._ladders[3]
+        return self._ladders.reserved
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
         """As predictions, it stands for `expected`."""
@@ -132,18 +132,16 @@ class Estimates(Result):
 
     def ladder(self) -> Floats:
         """One row a task: limits for its first attempt and each rerun, which reserve the least."""
-        steps, kind = self._ladders[:2]
-        return self.fit.laws.scale[:, None] * steps[kind]
+        return self._ladders.limits()
 
     def columns(self, confidence: float = 0.95) -> dict[str, Any]:
         """The estimates by name, with the first three limits of the ladder."""
-        steps, kind = self._ladders[:2]
         found = {
             "expected_s": self.expected,
             "median_s": self.median,
             "limit_s": self.limit(confidence),
         }
-        found |= {f"attempt_{n + 1}_s": self.fit.laws.scale * steps[kind, n] for n in range(3)}
+        found |= {f"attempt_{n}_s": limit for n, limit in enumerate(self._ladders.limits(3).T, 1)}
         found |= {"memory_bytes": self.memory(confidence)} if self._memory else {}
         return found | {"place": np.argsort(self.order) + 1}
 
@@ -186,7 +184,7 @@ class Estimates(Result):
             if self.explained
             else {"any": 0}
         )
-        steps, kind = self._ladders[:2]
+        ladder = self._ladders.limits(3)
         try:
             limits = {f"{percent(confidence)} limit": self.limit(confidence)}
         except ValueError as error:
@@ -197,7 +195,7 @@ class Estimates(Result):
             [
                 name,
                 *(format_duration(column[row]) for column in times.values()),
-                ", ".join(map(format_duration, self.fit.laws.scale[row] * steps[kind[row], :3])),
+                ", ".join(map(format_duration, ladder[row])),
             ]
             for name, row in ((name, self.order[place]) for name, place in places.items())
         ]
@@ -214,17 +212,5 @@ class Estimates(Result):
         return self._memory()
 
     @cached_property
-    def _ladders(self) -> tuple[Floats, Ints, float, float]:
-        """Steps for a few spreads, each task's among them, the reruns and the time reserved."""
-        laws = self.fit.laws
-        kind, units = laws.kinds
-        ladders = [best_ladder(law) for law in units]
-        width = max(map(len, ladders))
-        steps = np.array(
-            [np.r_[each, each[-1] * 2 ** np.arange(1, width - len(each) + 1)] for each in ladders]
-        )
-        reached = np.array(
-            [np.r_[1, law.sf(each[:-1])] for law, each in zip(units, steps, strict=True)]
-        )
-        reserved = laws.scale @ (reached * steps).sum(axis=1)[kind]
-        return steps, kind, float(reached[:, 1:].sum(axis=1)[kind].sum()), float(reserved)
+    def _ladders(self) -> Ladders:
+        return Ladders.of(self.fit.laws)

@@ -31,7 +31,7 @@ _AFTER_THE_RUN = re.compile(
 class Features:
     """One row a task: the history's first, and then the new ones."""
 
-    matrix: NDArray[np.float32]
+    matrix: Floats
     amounts: list[Floats]
     """The columns of numbers of zero or more, any of which the run time may grow with."""
     used: tuple[str, ...]
@@ -52,7 +52,7 @@ def shared_features(
     )
     columns, amounts, used, left_out = [], [], [], {}
     is_novel, is_blank = np.zeros((2, len(next(iter(new.values())))), bool)
-    for key in dict.fromkeys(wanted):
+    for key in sorted(set(wanted)):  # so that the order of the columns cannot matter
         if key == _plain(target or "") and names is not None:
             raise ValueError(f"{target!r} is the run time itself, so no feature: leave it out")
         for known, table in (old_names, "the history"), (new_names, "the table of tasks"):
@@ -84,7 +84,8 @@ def shared_features(
         )
     if len(used) > _MOST_FEATURES:
         raise ValueError(f"there are {len(used):,} features: name at most {_MOST_FEATURES}")
-    matrix = np.array(columns, np.float32).T
+    used.sort(key=lambda name: wanted.index(_plain(name)))
+    matrix = np.array(columns, float).T
     return Features(matrix, amounts, tuple(used), left_out, is_novel, is_blank)
 
 

@@ -18,6 +18,8 @@ from .features import Features
 
 _MOST_ROWS = 50_000
 _BLOCKS = 30
+_CHEAP_ROWS, _MOST_MULTIPLE = 40_000, 16
+"""More trees make a steadier answer, so a small table gets several times as many."""
 
 
 class Regression(NamedTuple):
@@ -43,7 +45,7 @@ def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> R
         longer = np.cumsum(errors[::-1])[::-1] / np.arange(seen + 1, 0, -1)
         logs = np.where(is_killed, centre + longer[errors.searchsorted(bounds - centre)], bounds)
     growth, beyond = _growth(features.amounts, logs, np.zeros(seen, bool), len(features.matrix))
-    inputs = np.c_[features.matrix, growth.astype(np.float32)]
+    inputs = np.c_[features.matrix, growth]
     centre = growth + _forest(inputs, logs - growth[:seen], 80, 2)
     errors = np.abs(logs - centre[:seen])
     # What was put in for a killed task is less sure than what was seen.
@@ -86,6 +88,7 @@ def _growth(
                 bounds=bounds,
                 loss="soft_l1",
                 f_scale=0.3,
+                ftol=1e-12,
             )
             fits.append((fit.cost, place, curve(fit.x, size)))
     growth = min(fits)[2] if fits else np.full(tasks, logs.mean())
@@ -97,11 +100,12 @@ def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floa
 
     Rows are left out in blocks, as neighbours in a history are often near copies.
     """
-    from sklearn.tree import ExtraTreeRegressor  # slow to import
+    from ..kernels.trees import tree_predictions  # loads numba
 
-    inputs, seen = np.ascontiguousarray(inputs, np.float32), len(target)
+    inputs, seen = np.ascontiguousarray(inputs, float), len(target)
     block = np.arange(seen) * _BLOCKS // seen
     rng = np.random.default_rng(0)
+    trees *= int(np.clip(_CHEAP_ROWS // len(inputs), 1, _MOST_MULTIPLE))
     # Each block is left out of one tree in four.
     left_out = np.concatenate(
         [rng.permutation(_BLOCKS) % 4 == np.arange(4)[:, None] for _ in range(-(-trees // 4))]
@@ -109,16 +113,14 @@ def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floa
 
     def predict(number: int) -> Floats:
         (rows,) = np.nonzero(~left_out[number][block])
-        rows = np.random.default_rng(number).permutation(rows)[
-            : min(len(rows) * 4 // 5, _MOST_ROWS)
-        ]
-        tree = ExtraTreeRegressor(min_samples_leaf=leaf, random_state=number)
-        found = tree.fit(inputs[rows], target[rows]).predict(inputs, check_input=False)
-        found[:seen] *= 4 * left_out[number][block]
-        return found
+        rows = np.random.default_rng(number).permutation(rows)
+        rows = rows[: min(len(rows) * 4 // 5, _MOST_ROWS)]
+        predicted = tree_predictions(inputs, target, rows, leaf, number)
+        predicted[:seen] *= 4 * left_out[number][block]
+        return predicted
 
-    total = np.zeros(len(inputs))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        for first in range(0, len(left_out), 4):  # so that few predictions are held at once
-            total += sum(pool.map(predict, range(first, first + 4)))
+    # A fixed number of shares, so that the threads cannot change the order of a sum.
+    shares = np.array_split(np.arange(len(left_out)), 4)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(shares))) as pool:
+        total = np.sum(list(pool.map(lambda share: sum(map(predict, share)), shares)), axis=0)
     return total / len(left_out)

@@ -73,10 +73,12 @@ class TailFit:
         )
 
     def typical(self, largest_shape: float, largest_scale: float) -> tuple[Floats, Floats]:
-        """The median shape and the median scale, each capped."""
+        """A middling shape and a middling scale, each capped."""
         # The Burr forms are there for caution, which an expected value must not have.
         rows = self.log_likelihood[: len(DECAYS)] + self.log_prior[: len(DECAYS), :1]
-        shape, scale, _ = np.sort(self._at(np.linspace(0.001, 0.999, 501), rows))[:, 250:251]
+        points = np.sort(self._at(np.linspace(0.001, 0.999, 501), rows))
+        # The mean of the middle fifth, as a median would jump from one grid point to the next.
+        shape, scale, _ = points[:, 200:301].mean(axis=1, keepdims=True)
         return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
 
     def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:

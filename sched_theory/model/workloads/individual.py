@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,23 @@ from .base import Drawn, Workload
 from .draws import Draws
 
 _FEWEST_SCALED = 20_000
+_STEPS_AN_E_FOLD = 16
+
+
+class SpreadGrid(NamedTuple):
+    """A few spreads, between which what is costly to work out for each task is interpolated."""
+
+    laws: list[Law]
+    """Of a task of scale 1, for each spread."""
+    lower: Ints
+    """For each task, the spread just below its own."""
+    along: Floats
+    """How far its own lies towards the next, from 0 to 1."""
+
+    def interpolated(self, values: Floats) -> Floats:
+        """From a row for each spread, to a row for each task."""
+        along = self.along.reshape(-1, *[1] * (values.ndim - 1))
+        return values[self.lower] + along * np.diff(values, axis=0)[self.lower]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +67,22 @@ class TaskLaws:
         return np.maximum(self.scale * np.maximum(own, 2), self.ceiling)
 
     @cached_property
-    def kinds(self) -> tuple[Ints, list[Law]]:
-        """Each task's number among a few spreads, and the law of a task of scale 1 for each."""
-        steps, kind = np.unique(np.round(np.log(self.spread) * 16), return_inverse=True)
-        return kind, [self.of_spread(np.exp(step / 16)) for step in steps]
+    def spread_grid(self) -> SpreadGrid:
+        place = np.log(self.spread) * _STEPS_AN_E_FOLD
+        lowest = np.floor(place.min())
+        lower = (place - lowest).astype(np.int64)
+        spreads = np.exp((lowest + np.arange(lower.max() + 2)) / _STEPS_AN_E_FOLD)
+        return SpreadGrid(list(map(self.of_spread, spreads)), lower, place - lowest - lower)
 
     @cached_property
     def means(self) -> Floats:
-        (kind, laws), ratios = self.kinds, self.ceilings / self.scale
-        for number, law in enumerate(laws):
-            ratios[kind == number] = law.capped_mean(ratios[kind == number])
+        """Each task's expected run time."""
+        grid, ceilings = self.spread_grid, self.ceilings / self.scale
+        ratios = np.zeros(len(self.scale))
+        for step, laws in enumerate(pairwise(grid.laws)):
+            rows = grid.lower == step
+            narrower, wider = (law.capped_mean(ceilings[rows]) for law in laws)
+            ratios[rows] = narrower + grid.along[rows] * (wider - narrower)
         return self.scale * ratios
 
     def of_spread(self, spread: float) -> Law:
