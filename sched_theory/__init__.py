@@ -6,7 +6,7 @@ from typing import Any
 
 from .forecasting import Forecast, Simulation, Sweep, TimeLeft, eta, forecast, simulate
 from .laws import Law
-from .logs import TaskLog, read_log
+from .logs import TaskLog
 from .montecarlo import Schedule, schedule
 from .pilots import Estimates, Pipeline, estimate, pipeline, runtimes
 from .report import PostMortem, postmortem
@@ -20,6 +20,7 @@ from .sizing import (
     saving_curve,
 )
 from .theory.residuals import Residual, residual
+from .timeline import read_log
 
 __all__ = [
     "Advice",

@@ -8,8 +8,8 @@ import pytest
 from synthetic_traces import write_trace
 
 import sched_theory as st
-from sched_theory.logs.stages import stage_graph, workflow_in
-from sched_theory.logs.stages.occupancy import handover
+from sched_theory.timeline.gaps import handover
+from sched_theory.timeline.stages import stage_graph, workflow_in
 
 
 def links(graph):

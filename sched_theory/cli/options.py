@@ -9,10 +9,11 @@ import click
 
 from .._core.display import Summary
 from ..forecasting.workflows import refuse_for_workflow
-from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_log, read_table
+from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
 from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
+from ..timeline import read_log
 from .output import Output
 from .parsing import Count, CountOrTable, Fraction, Options, argument, flag, option
 from .workflows import StageOptions

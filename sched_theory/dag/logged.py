@@ -11,11 +11,11 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import Rows, Summary
 from .._core.memory import require_memory
-from ..logs import Outcome, TaskLog, as_log
-from ..logs.stages import StageGraph, stage_graph
-from ..logs.stages.occupancy import handover, pauses
-from ..logs.stages.stage_graphs import Names
+from ..logs import Outcome, TaskLog
 from ..pilots.usage import MEMORY_MARGIN
+from ..timeline import as_log
+from ..timeline.gaps import handover, pauses
+from ..timeline.stages import Names, StageGraph, stage_graph
 from .graphs import make_graph
 from .stage_tables import describe_stages, stage_rows
 from .workflows import CPU, MOST_TASKS, Labels, Workflow

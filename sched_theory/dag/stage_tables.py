@@ -10,9 +10,8 @@ from .._core.checks import Floats, Ints
 from .._core.display import Rows, Summary, Table, counted, listed
 from .._core.units import format_duration
 from ..logs.kinds import short_label
-from ..logs.stages import StageGraph
-from ..logs.stages.stage_graphs import IN_FLIGHT
 from ..model.needs import format_memory
+from ..timeline.stages import IN_FLIGHT, StageGraph
 
 _HOW = {
     "all": "all of {}",

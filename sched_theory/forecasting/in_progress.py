@@ -8,14 +8,15 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats
-from ..logs import TaskLog, as_log, read_log, read_table
+from ..logs import TaskLog, read_table
 from ..logs.kinds import log_times
-from ..logs.snapshots import Snapshot, snapshot_of
 from ..montecarlo.remainders import RemainderRuns
 from ..pilots import Evidence, KnownLaw, Times, evidence_of
 from ..pilots.estimates import Estimates
 from ..pilots.so_far import LEAST_ENDED, remainder_of
 from ..pilots.usage import usage_of
+from ..timeline import as_log, read_log
+from ..timeline.snapshots import Snapshot, snapshot_of
 from .time_left import TimeLeft
 
 _MOST_RUNS = 100_000

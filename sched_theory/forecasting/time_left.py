@@ -10,12 +10,11 @@ import numpy as np
 from .._core import checks
 from .._core.display import Summary, Table, counted, percent
 from .._core.units import format_duration
-from ..logs.clocks import as_date
 from ..logs.kinds import short_label
-from ..logs.snapshots import Snapshot
 from ..montecarlo.remainders import RemainderRuns
 from ..pilots.pilot import Pilot
 from ..pilots.trends import Trend
+from ..timeline.snapshots import Snapshot, as_date
 from .forecasts import Forecast
 
 _OVERDUE = 0.02

@@ -9,9 +9,9 @@ from .._core import checks
 from .._core.checks import Floats
 from .._core.display import counted, listed
 from ..dag.logged import LoggedWorkflow
-from ..logs.stages.occupancy import most_at_once
 from ..model.machines import Machine
 from ..model.needs import Needs, format_memory
+from ..timeline.occupancy import most_at_once
 
 _LEAST_MEMORY_A_CORE = 2 * 2**30
 """A node whose memory is not stated is trusted to have this much."""

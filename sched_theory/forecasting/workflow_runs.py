@@ -18,13 +18,13 @@ from ..dag.packed import cargo_of, require_room, whole_needs, whole_room
 from ..dag.task_table import TaskTable
 from ..kernels.packing import CORES, GPUS, MEMORY, SLOTS, Cargo, like_bins, pack
 from ..laws import Law, from_knots
-from ..logs.stages.occupancy import most_at_once
 from ..model.job import Job
 from ..model.overheads import Overheads
 from ..model.solution import Solution
 from ..model.workloads import Draws
 from ..pilots import Evidence, KnownLaw, evidence_of
 from ..pilots.reruns import Reruns, StageSample, reruns_of
+from ..timeline.occupancy import most_at_once
 from .workflow_nodes import NodeSize
 
 MOST_CONFIDENCE = 0.999

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._core import checks
 from ..logs import Outcome, TaskLog
-from ..logs.stages import workflow_in
 from ..model.machines import load_machine
 from ..model.overheads import OverheadOptions, Overheads
 from ..model.policies import policy_named
 from ..pilots import Times
+from ..timeline.stages import workflow_in
 
 if TYPE_CHECKING:
     from ..dag.logged import LoggedWorkflow

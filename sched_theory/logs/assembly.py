@@ -9,11 +9,9 @@ import polars as pl
 
 from .._core.checks import Floats, Ints
 from .attempts import number_tasks
-from .in_flight import add_in_flight
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
-from .repeats import drop_repeated_ids, drop_repeated_rows, latest_copies
-from .runs import number_runs
+from .repeats import drop_repeated_ids, drop_repeated_rows
 from .tables.whole import other_columns
 from .tasklog import ANOTHER_NAME, MEASURES, RUN_AGAIN, Deferred, Outcome, TaskLog
 from .values.amounts import number
@@ -26,15 +24,16 @@ _LINES_APART = 2**32
 _OWN_PARTS = (r"[\W_]*\d[\d\W_]*$", r"\b[/_. (\[-].*|_.*")
 
 
-def assemble(
-    files: list[Records], source: str, names: tuple[str, ...], decimal: str | None
-) -> TaskLog:
-    """Merge the files, keep the tasks that are asked for, and fill in what the times imply."""
-    for file in latest_copies(files):
-        add_in_flight(file)
+def merged(files: list[Records]) -> Records:
+    """The records of all the files, with each task once."""
     drop_repeated_rows(files)
-    records = _merge(files)
+    records = _concatenated(files)
     drop_repeated_ids(records, is_one_file=len(files) == 1)
+    return records
+
+
+def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str | None) -> TaskLog:
+    """Keep the tasks that are asked for, and fill in a start or an end from the run time."""
     _label_kinds(records)
     waiting = _count_waiting(records, names)
     if names:
@@ -89,7 +88,7 @@ def assemble(
     )
 
 
-def _merge(files: list[Records]) -> Records:
+def _concatenated(files: list[Records]) -> Records:
     if len(files) == 1:
         return files[0]
     columns = {file.column for file in files}
@@ -178,8 +177,6 @@ def _complete_times(records: Records) -> None:
     if "outcome" in records:
         records.set(outcome=_OUTCOME.fill_null(Outcome.COMPLETED).cast(pl.Int8))
     if "start" in records:
-        if "outcome" in records:
-            _time_running_tasks(records)
         records.skip(_ELAPSED < 0, "ends before it starts")
         records.set(start=_START.fill_null(_END - _ELAPSED), end=_END.fill_null(_START + _ELAPSED))
     if "outcome" in records:
@@ -189,19 +186,6 @@ def _complete_times(records: Records) -> None:
         never_ran = (_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0)
         records.skip(never_ran & ~pl.any_horizontal(is_new).fill_null(False), NEVER_STARTED)
     records.skip(_ELAPSED.is_null(), "no run time")
-
-
-def _time_running_tasks(records: Records) -> None:
-    """A task with no end has run at least until the last time in its own run."""
-    running = (_OUTCOME == Outcome.CENSORED) & _ELAPSED.is_null() & _START.is_not_null()
-    if not records.rows.select(running.any()).item():
-        return
-    start = _START.fill_null(_END - _ELAPSED).fill_null(_START.min())
-    last = pl.max_horizontal(start, _END.fill_null(_START + _ELAPSED))
-    records.set(run=pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T)))
-    records.mark_running(running)
-    so_far = last.max().over("run") - _START
-    records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))
 
 
 def _dependencies(records: Records) -> Ints | None:

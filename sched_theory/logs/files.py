@@ -99,3 +99,20 @@ def _needed(size: int, lines: int) -> int:
     if size > _LARGEST_FILE:
         raise ValueError(f"it holds over {_LARGEST_FILE // 2**30} GiB: {_REMEDY}")
     return 2 * size + _BYTES_PER_LINE * lines
+
+
+class NotALog(ValueError):
+    """The file shows no sign of run times, so a folder is read without it."""
+
+
+class BadCell(ValueError):
+    """A cell cannot be read. In an unfinished last line, that marks where the log was cut."""
+
+    def __init__(self, line: int, cause: object) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.line = line
+
+
+def unreadable(path: object, error: OSError) -> ValueError:
+    """The error for a file that cannot be opened."""
+    return ValueError(f"cannot read {str(path)!r}: {error.strerror}; check the path")

@@ -43,6 +43,8 @@ class Records:
     """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
     lists_all: bool = False
     """Whether the file is known to list every task that started."""
+    hides_kills: bool = False
+    """Whether a task that was killed at its limit would look like one that completed."""
     slots: int | None = None
     zoneless: bool = False
     makespan: float | None = None

@@ -2,7 +2,7 @@
 
 import json
 
-from .errors import NotALog
+from .files import NotALog
 from .tasklog import Outcome
 
 FORMAT = "sched-theory task log"

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from .errors import BadCell, NotALog
-from .files import SQLITE_MARK, Allowance, first_bytes, is_binary, read_bytes
+from .files import SQLITE_MARK, Allowance, BadCell, NotALog, first_bytes, is_binary, read_bytes
 
 _END_BYTES = 200_000
 _END_LINES = 200

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from .._core import checks
 from .._core.checks import Floats
 from ..laws.copula import rank_correlation
-from ..logs import Outcome, TaskLog, read_log, read_table, write_table
+from ..logs import Outcome, TaskLog, read_table, write_table
 from ..model.workloads import TaskLaws
+from ..timeline import read_log
 from . import fitted
 from .drift import drift_of
 from .estimates import Estimates, Fit

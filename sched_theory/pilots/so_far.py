@@ -6,9 +6,9 @@ import numpy as np
 
 from .._core.checks import Floats, Ints
 from .._core.display import counted
-from ..logs.runs import resolution
-from ..logs.snapshots import Snapshot
 from ..model.workloads.remainder import Remainder
+from ..timeline.occupancy import resolution
+from ..timeline.snapshots import Snapshot
 from .evidence import Evidence
 from .pilot import Pilot
 from .predictive import possible_laws

@@ -17,7 +17,8 @@ from ..laws import Law
 from ..laws.empirical import checked_weights
 from ..laws.named import parse_law
 from ..laws.scipy_laws import from_distribution, is_distribution
-from ..logs import TaskLog, read_log
+from ..logs import TaskLog
+from ..timeline import read_log
 from .evidence import Evidence, KnownLaw, Mixture
 from .from_logs import pilot_in
 from .pilot import Pilot

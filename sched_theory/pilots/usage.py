@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.checks import Floats, Ints
+from .._core.checks import Floats
 from ..logs import Outcome, TaskLog
+from ..timeline.gaps import launch_gap
 
 # Less than this is within a forecast's own error, and mostly tasks that crashed at once.
 _LEAST_FAILURE = 0.01
-_SLOWEST_UNEVEN_LAUNCH = 3.0
 MEMORY_MARGIN = 1.2
 """What to ask for, over the most memory that a task used."""
 
@@ -59,7 +59,7 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
         *((failure, float(error)) if failure >= _LEAST_FAILURE else (0.0, 0.0)),
         float(failed.mean()),
         _lost(log),
-        _launch_gap(log),
+        launch_gap(log),
     )
 
 
@@ -73,27 +73,3 @@ def _lost(log: TaskLog) -> float:
         return 0.0
     failures = np.bincount(log.task, log.has(Outcome.FAILED))
     return float(np.mean((failures == attempts)[attempts > 0]))
-
-
-def _launch_gap(log: TaskLog) -> float:
-    """The pace at which the workers first got their tasks, if no starts ever came much faster."""
-    if log.start is None or (timed := ~np.isnan(log.start)).sum() < 5:
-        return 0.0
-    start, end = np.sort(log.start[timed]), np.sort((log.start + log.holding)[timed])
-
-    def running(t: Floats) -> Ints:
-        return start.searchsorted(t, "right") - end.searchsorted(t, "right")
-
-    gaps, step = np.diff(start), float(not (start % 1).any())
-    between = running(start[:-1] + gaps / 2)
-    is_full = between >= max(0.95 * between.max(), 1)
-    ramp = gaps[: np.argmax(np.r_[is_full, True])]
-    if len(ramp) < 4 or ramp.sum() < max(3 * step, 0.02):
-        return 0.0
-    gap = float(ramp.mean())
-    # Uneven and slow starts are a queue's, or wait for dependencies.
-    if ramp.std() > 0.3 * gap and (len(ramp) < 10 or gap > _SLOWEST_UNEVEN_LAUNCH):
-        return 0.0
-    window = min(max(10, round(3 * step / gap)), len(ramp))
-    fastest = min(np.min(start[window:] - start[:-window] + step) / window, ramp[:4].mean() + step)
-    return float(f"{gap:.3g}") if gap <= 4 * fastest else 0.0

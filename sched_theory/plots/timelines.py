@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.units import axis_unit
-from ..logs import Outcome, TaskLog, as_log
-from ..logs.reading import Place
-from ..report.timeline import Load, sizes, timed
-from ..report.workers import arrivals
+from ..logs import Outcome, TaskLog
+from ..report.timeline import sizes, timed
+from ..timeline import as_log
+from ..timeline.occupancy import Occupancy, arrivals
+from ..timeline.reading import Place
 from .style import LOOKS, axes, legend, shown_kinds, time_axis
 
 _BINS = 600
@@ -67,7 +68,7 @@ def occupancy_timeline(
     x, floor = edges / time_axis(ax, end.max()), np.zeros_like(edges)
     for layer in np.flatnonzero(np.bincount(layers, end - start)):
         own = layers == layer
-        work = Load(start[own], end[own], None if size is None else size[own]).work(edges)
+        work = Occupancy(start[own], end[own], None if size is None else size[own]).work(edges)
         look, shade = LOOKS[layer // bands], _SHADES[layer % bands % len(_SHADES)]
         colour = 1 - shade * (1 - np.array(to_rgb(look.colour)))
         top = floor + np.pad(np.diff(work) / edges[1] * 100 / workers, (0, 1), "edge")

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .._core.display import counted
-from ..report.timeline import Load
+from ..timeline.occupancy import Occupancy
 from .style import LOOKS, axes, legend, time_axis
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def stage_timeline(forecast: "WorkflowForecast", *, ax: Axes | None = None) -> A
     for row, stage in enumerate(shown):
         tasks = model.stages[stage]
         first, last = start[tasks].min() / unit, end[tasks].max() / unit
-        held = np.diff(Load(start[tasks], end[tasks]).work(edges)) / edges[1]
+        held = np.diff(Occupancy(start[tasks], end[tasks]).work(edges)) / edges[1]
         half = np.pad(held, (0, 1)) * model.share[tasks].mean() / forecast.nodes
         half = 0.45 * np.minimum(half, 1)
         ax.fill_between(edges / unit, row - half, row + half, step="post", fc=busy, lw=0)

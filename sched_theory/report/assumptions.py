@@ -12,8 +12,8 @@ from .._core.units import format_duration
 from ..laws.copula import mid_ranks
 from ..logs import Outcome, TaskLog
 from ..logs.kinds import log_times, short_label
+from ..timeline.barriers import Barrier, comes_in_stretches, large_kinds
 from .outcomes import is_lost
-from .stages import Barrier, comes_in_stretches, large_kinds
 from .timeline import Timeline, sizes
 from .workers import IdleSplit
 

@@ -7,10 +7,10 @@ from .._core.checks import Floats
 from .._core.display import Rows, as_rows
 from ..forecasting.forecasts import Forecast, Value
 from ..logs import TaskLog
+from ..timeline.barriers import Barrier
 from .alternatives import Alternative
 from .assumptions import Check
 from .outcomes import FailureGroup, ResourceUse, in_flight
-from .stages import Barrier
 from .timeline import Timeline
 from .workers import IdleSplit
 

@@ -11,17 +11,18 @@ from .._core import checks
 from .._core.checks import Floats
 from .._core.display import Result, Summary
 from ..forecasting.questions import forecast
-from ..logs import TaskLog, as_log
-from ..logs.runs import number_runs
+from ..logs import TaskLog
+from ..timeline import as_log
+from ..timeline.barriers import barriers
+from ..timeline.occupancy import arrivals, number_runs
 from . import wording
 from .alternatives import LaunchOrder, alternatives
 from .assumptions import check_assumptions
 from .findings import Findings
 from .outcomes import failure_groups, in_flight, resource_use
-from .stages import barriers
 from .timeline import Timeline, other_spans, sizes, timed
 from .verdicts import Verdict, verdict_of
-from .workers import arrivals, idle_while_waiting, launch_rate, lent_workers, split_idle
+from .workers import idle_while_waiting, launch_rate, lent_workers, split_idle
 
 FRACTIONS = (0.9, 0.99, 0.999, 0.9999, 1.0)
 _IN_CORES = "its tasks differ in size, so give the number of cores"
@@ -144,7 +145,7 @@ def postmortem(
         _check_capacity(measured, len(came))
         idle = split_idle(measured, came)
         waited = idle_while_waiting(log, measured, idle)
-    stops = barriers(log, measured) if measured else ()
+    stops = barriers(log, measured.load, count) if measured else ()
     is_whole = not (log.waiting or in_flight(log).any())
     return PostMortem(
         log=log,

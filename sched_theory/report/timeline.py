@@ -11,25 +11,7 @@ from .._core.checks import Floats, Ints
 from ..forecasting.forecasts import Value
 from ..logs import TaskLog
 from ..model.job import Job, rank_of
-
-
-class Load:
-    """How many workers are held over time. Each task holds `size` of them, or else one."""
-
-    def __init__(self, start: Floats, end: Floats, size: Ints | Floats | None = None) -> None:
-        times, held = np.r_[start, end], np.ones(len(start)) if size is None else size
-        order = np.argsort(times)
-        self.changes = times[order]
-        self._level = np.cumulative_sum(np.r_[held, -held][order], include_initial=True)
-
-    def at(self, t: ArrayLike) -> Value:
-        """The workers that are held at time t."""
-        return self._level[np.searchsorted(self.changes, np.asarray(t), "right")]
-
-    def work(self, t: ArrayLike) -> Value:
-        """The worker-seconds up to time t."""
-        work = np.cumulative_sum(np.diff(self.changes) * self._level[1:-1], include_initial=True)
-        return np.interp(np.asarray(t, float), self.changes, work)
+from ..timeline.occupancy import Occupancy
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +24,12 @@ class Timeline:
     workers: int
     size: Ints | None = None
     """The workers that each task held, if not one."""
-    lent: Load | None = None
+    lent: Occupancy | None = None
     """The workers that tasks of other names held. They are neither busy nor idle."""
 
     @cached_property
-    def load(self) -> Load:
-        return Load(self.start, self.end, self.size)
+    def load(self) -> Occupancy:
+        return Occupancy(self.start, self.end, self.size)
 
     @cached_property
     def _ends(self) -> Floats:

@@ -1,38 +1,19 @@
-"""How many workers a run had, when each of them came, and where their idle time went."""
+"""Where the idle time of a run's workers went."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._core import checks
 from .._core.checks import Floats, Ints
 from ..logs import TaskLog
-from ..logs.runs import trimmed_ends
-from ..pilots.usage import usage_of
-from .timeline import Load, Timeline
-
-_MOST_AT_ONCE = 10**8
-
-
-def arrivals(start: Floats, end: Floats, worker: Ints | None, size: Ints | None = None) -> Floats:
-    """For each worker in turn, the first time at which the run needed that many.
-
-    That is the most held at once or, if it is more, the most named workers in service at once.
-    """
-    trimmed = trimmed_ends(start, end)
-    found = _first_times_at_each_level(start, trimmed, size)
-    if worker is None:
-        return found
-    first, last = np.full(worker.max() + 1, np.inf), np.full(worker.max() + 1, -np.inf)
-    np.minimum.at(first, worker, start)
-    np.maximum.at(last, worker, trimmed)
-    in_service = _first_times_at_each_level(first[first <= last], last[first <= last], None)
-    return in_service if len(in_service) >= len(found) else found
+from ..timeline.gaps import launch_gap
+from ..timeline.occupancy import Occupancy, trimmed_ends
+from .timeline import Timeline
 
 
 def lent_workers(
     start: Floats, end: Floats, size: Ints | None, others: Floats, workers: int
-) -> Load | None:
+) -> Occupancy | None:
     """The run's free workers that other tasks held. `others` has their starts and ends.
 
     Where all the tasks together needed more workers, the others fill those first.
@@ -42,12 +23,12 @@ def lent_workers(
         return None
     other_start, other_end = others.clip(0, end.max()).T
     times = np.unique(np.concatenate([start, end, other_start, other_end]))
-    together = Load(start, trimmed_ends(start, end), size).at(times)
-    together += Load(other_start, trimmed_ends(other_start, other_end)).at(times)
+    together = Occupancy(start, trimmed_ends(start, end), size).at(times)
+    together = together + Occupancy(other_start, trimmed_ends(other_start, other_end)).at(times)
     beyond = max(np.max(together) - workers, 0)
-    free = workers - Load(start, end, size).at(times[:-1])
-    lent = np.minimum(Load(other_start, other_end).at(times[:-1]) - beyond, free).clip(0)
-    return Load(times[:-1], times[1:], lent) if lent.any() else None
+    free = workers - Occupancy(start, end, size).at(times[:-1])
+    lent = np.minimum(Occupancy(other_start, other_end).at(times[:-1]) - beyond, free).clip(0)
+    return Occupancy(times[:-1], times[1:], lent) if lent.any() else None
 
 
 @dataclass(frozen=True)
@@ -73,7 +54,7 @@ def split_idle(run: Timeline, arrivals: Floats) -> IdleSplit:
     if run.lent:
         lent_before, lent = np.asarray(run.lent.work([last_start, makespan])).tolist()
         # Workers that have had a task are lent first, and then those that have not.
-        times = np.unique(np.concatenate([run.start, run.end, run.lent.changes]))
+        times = np.unique(np.concatenate([run.start, run.end, run.lent.times]))
         in_gaps = np.searchsorted(used, times[:-1], "right") - run.load.at(times[:-1])
         startup -= float(np.diff(times) @ (run.lent.at(times[:-1]) - in_gaps.clip(0)).clip(0))
     after = len(used) * (makespan - last_start) - (work - work_before) - (lent - lent_before)
@@ -83,16 +64,6 @@ def split_idle(run: Timeline, arrivals: Floats) -> IdleSplit:
         drain=max(after, 0.0),
         unused=(run.workers - len(used)) * makespan,
     )
-
-
-def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) -> Floats:
-    starts = np.sort(start)
-    at_once = np.maximum(Load(start, end, size).at(starts), 1)
-    if size is not None:  # a task of no length needs its workers too
-        at_once = np.maximum(at_once, size[np.argsort(start)])
-    most_so_far = np.maximum.accumulate(at_once)
-    most = checks.count(most_so_far[-1], "the number of cores held at once", most=_MOST_AT_ONCE)
-    return starts[np.searchsorted(most_so_far, np.arange(1, most + 1))]
 
 
 def idle_while_waiting(log: TaskLog, run: Timeline, idle: IdleSplit) -> float | None:
@@ -107,11 +78,11 @@ def idle_while_waiting(log: TaskLog, run: Timeline, idle: IdleSplit) -> float | 
     submit = np.clip(log.submit - log.start.min(), 0, run.start)
     times = np.unique(np.concatenate([submit, run.start, run.end]))
     free = run.workers - run.load.at(times[:-1]) - (run.lent.at(times[:-1]) if run.lent else 0)
-    wanted = Load(submit, run.start, run.size).at(times[:-1])
+    wanted = Occupancy(submit, run.start, run.size).at(times[:-1])
     return min(float(np.diff(times) @ np.minimum(free, wanted).clip(0)), idle.startup + idle.gaps)
 
 
 def launch_rate(log: TaskLog) -> float | None:
     """Tasks a second, where the log shows that the launcher held them back."""
-    gap = usage_of(log, np.inf).launch_gap
+    gap = launch_gap(log)
     return 1 / gap if gap else None

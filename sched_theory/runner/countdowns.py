@@ -10,8 +10,8 @@ from contextlib import suppress
 import numpy as np
 
 from ..forecasting.in_progress import time_left
-from ..logs.snapshots import Snapshot
 from ..pilots.so_far import LEAST_ENDED, TooEarly
+from ..timeline.snapshots import Snapshot
 
 _PERIOD = 5.0
 _RESTS = 30

@@ -8,8 +8,8 @@ from time import process_time, sleep
 import click
 
 from ...forecasting import in_progress
-from ...logs.snapshots import JobFinished
 from ...pilots.so_far import TooEarly
+from ...timeline.snapshots import JobFinished
 from ..options import LogOptions, OutputOptions
 from ..output import print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, argument, command, option

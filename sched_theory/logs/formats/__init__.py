@@ -10,8 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import BadCell, NotALog, unreadable
-from ..files import Allowance, find_files, first_bytes, is_binary
+from ..files import Allowance, BadCell, NotALog, find_files, first_bytes, is_binary, unreadable
 from ..records import CUT_OFF, LISTED_TWICE, Records
 from ..settings import FORMATS, Settings
 from ..sources import Source, open_source

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..errors import NotALog
+from ..files import NotALog
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source

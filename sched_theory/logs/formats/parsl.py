@@ -5,7 +5,7 @@ from contextlib import closing
 
 import polars as pl
 
-from ..errors import NotALog
+from ..files import NotALog
 from ..records import NEVER_STARTED, Records
 from ..settings import Settings
 from ..sources import Source

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ..errors import BadCell
+from ..files import BadCell
 from ..records import Records
 from ..runlog import FORMAT, OUTCOMES, STARTED, check_header
 from ..settings import Settings

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from ..errors import BadCell
+from ..files import BadCell
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source

@@ -3,7 +3,6 @@
 import polars as pl
 
 from ..._core.units import SECONDS_PER_UNIT
-from ..caps import censor_at_limit
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
@@ -44,8 +43,7 @@ def read(source: Source, settings: Settings) -> Records:
         read_times(records, with_header_units(settings, layout, {"elapsed": 0}))
     else:
         records = _read_table(source, layout, settings)
-    if not ("outcome" in records or settings.success):
-        censor_at_limit(records)
+    records.hides_kills = not ("outcome" in records or settings.success)
     return records
 
 

@@ -9,8 +9,7 @@ import polars as pl
 from ..._core.memory import gc_paused
 from ..._core.units import LONGEST_TIME
 from .. import wfcommons
-from ..errors import NotALog
-from ..files import take_for_json
+from ..files import NotALog, take_for_json
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source

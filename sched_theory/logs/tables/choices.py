@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..errors import NotALog
+from ..files import NotALog
 from ..settings import Settings
 from .headers import SPAN, columns_for, columns_named, has_stamps, heading, is_no_run_time
 from .layout import Layout

@@ -2,7 +2,7 @@
 
 import re
 
-from ..errors import NotALog
+from ..files import NotALog
 from ..sources import Source
 
 _MARKED_WITHIN = 4000

@@ -6,7 +6,7 @@ import re
 
 import polars as pl
 
-from ..errors import BadCell
+from ..files import BadCell
 from ..sources import Source
 from .layout import SPACES, Layout
 

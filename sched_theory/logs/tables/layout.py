@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ..._core.units import SECONDS_PER_UNIT, seconds
-from ..errors import NotALog
+from ..files import NotALog
 from ..sources import Source
 from .headers import columns_for, names_times
 

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from ..errors import BadCell, NotALog
+from ..files import BadCell, NotALog
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ..errors import BadCell
+from ..files import BadCell
 
 CELL = pl.col("cell")
 MISSING = (

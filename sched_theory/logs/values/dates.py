@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from ..errors import BadCell
+from ..files import BadCell
 from ..settings import DATE_ORDERS
 from .cells import CELL, Cells, mapped
 

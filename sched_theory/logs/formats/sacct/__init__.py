@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from ...caps import censor_at_limit
-from ...errors import NotALog
+from ...files import NotALog
 from ...records import NEVER_STARTED, STRAY_DELIMITER, Records
 from ...settings import Settings
 from ...sources import Source
@@ -137,8 +136,8 @@ def _infer_states(records: Records, layout: Layout, settings: Settings) -> None:
         records.skip_waiting(_ID.str.contains("_[", literal=True))
     records.skip(never_ran & (_ELAPSED.fill_null(0) == 0), NEVER_STARTED)
     if not (settings.success or ("outcome" in records and "time_limit" not in records)):
-        censor_at_limit(records)
+        records.hides_kills = True
     if "start" in records and layout.has("End"):
         records.mark_running(pl.col("end").is_null())
-    elif "outcome" not in records:
+    elif "outcome" not in records and "time_limit" not in records:
         records.notes.append("There is no State column, so every job counts as completed.")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.checks import Ints
-from ..tasklog import TaskLog
+from .._core.checks import Ints
+from ..logs.tasklog import TaskLog
 
 _COLUMN = re.compile(r"(?i)(item|sample|tag)[ _]?(id|name)?")
 _WILDCARD = re.compile(r"""['"](\w+)['"]: ('[^']*'|"[^"]*"|[^,}]*)""")

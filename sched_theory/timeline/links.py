@@ -11,9 +11,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..._core.checks import Floats, Ints
-from ..runs import resolution
+from .._core.checks import Floats, Ints
 from .items import Items
+from .occupancy import Occupancy, resolution
 
 _PROMPT, _PROMPT_SHARE = 30.0, 0.02
 """An engine polls, so a task that is ready within 30 s, and 2% of the run, was set off at once."""
@@ -126,8 +126,9 @@ class Timing:
         return [(tasks, self._done[tasks]) for tasks in ordered]
 
     @cached_property
-    def _sorted_times(self) -> tuple[Floats, Floats]:
-        return np.sort(self.ready), np.sort(self.end)
+    def _occupancy(self) -> Occupancy:
+        timed = np.isfinite(self.end)
+        return Occupancy(self.ready[timed], self.end[timed])
 
     @cached_property
     def _last_done(self) -> Floats:
@@ -181,8 +182,7 @@ class Timing:
         wait = self._slack + 2 * max(lag.min(), 0)
         before = max(barrier - wait, self.ready[theirs].max())
         times: Floats = np.r_[before, self.ready[theirs].max(), self.ready[own].min() + wait]
-        starts, ends = self._sorted_times
-        running = starts.searchsorted(times, "right") - ends.searchsorted(times, "right")
+        running = self._occupancy.at(times)
         return bool(running[0] < running[1:].max())
 
     def _by_time(self, later: int, candidates: list[int], is_held: bool) -> list[Link]:

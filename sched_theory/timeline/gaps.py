@@ -1,25 +1,40 @@
-"""What a workflow's run held at once, and the time that passed between its tasks."""
+"""The time that passed between a log's tasks: a launcher's pace, hand-overs and pauses."""
 
 import numpy as np
 
-from ..._core.checks import Floats
-from ..runs import resolution
-from .stage_graphs import StageGraph
+from .._core.checks import Floats
+from ..logs import TaskLog
+from .occupancy import Occupancy, most_at_once
+from .stages import StageGraph
 
+_SLOWEST_UNEVEN_LAUNCH = 3.0
 _FULL, _LEAST_WAVES = 0.8, 2
 _LONGEST_HANDOVER, _LONGEST_PAUSE = 60.0, 600.0
 """A longer wait is taken for the queue's."""
 
 
-def most_at_once(start: Floats, end: Floats, amounts: Floats | float = 1.0) -> float:
-    """The peak of what tasks held. Rounded times may overlap by a step, which is not counted."""
-    timed = np.isfinite(start + end)
-    start, end, held = start[timed], end[timed], np.broadcast_to(amounts, timed.shape)[timed]
-    if not len(held):
+def launch_gap(log: TaskLog) -> float:
+    """The seconds between launches while the workers first filled.
+
+    It is 0 unless the launcher held those tasks back: no starts may ever have come much faster.
+    """
+    if log.start is None or (timed := ~np.isnan(log.start)).sum() < 5:
         return 0.0
-    end = end - np.minimum(resolution(end - start), 0.5 * (end - start))
-    order = np.argsort(np.r_[end, start], kind="stable")
-    return float(max(np.r_[-held, held][order].cumsum().max(), held.max()))
+    running = Occupancy(log.start[timed], (log.start + log.holding)[timed])
+    start = np.sort(running.start)
+    gaps, step = np.diff(start), float(not (start % 1).any())
+    between = running.at(start[:-1] + gaps / 2)
+    is_full = between >= max(0.95 * between.max(), 1)
+    ramp = gaps[: np.argmax(np.r_[is_full, True])]
+    if len(ramp) < 4 or ramp.sum() < max(3 * step, 0.02):
+        return 0.0
+    gap = float(ramp.mean())
+    # Uneven and slow starts are a queue's, or wait for dependencies.
+    if ramp.std() > 0.3 * gap and (len(ramp) < 10 or gap > _SLOWEST_UNEVEN_LAUNCH):
+        return 0.0
+    window = min(max(10, round(3 * step / gap)), len(ramp))
+    fastest = min(np.min(start[window:] - start[:-window] + step) / window, ramp[:4].mean() + step)
+    return float(f"{gap:.3g}") if gap <= 4 * fastest else 0.0
 
 
 def handover(graph: StageGraph) -> float:

@@ -1,17 +1,11 @@
-"""`read_log`: from paths to a `TaskLog`."""
+"""`read_log`: from paths to a `TaskLog`, with the tasks and outcomes that its times imply."""
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
-
-from .errors import unreadable
-from .files import Allowance
-from .forks import fork_safe
-from .settings import CLOCKS, DATE_ORDERS, FORMATS, Settings, optional_choice, optional_unit
-from .tasklog import TaskLog
+from ..logs import TaskLog
+from ..logs.forks import fork_safe
+from ..logs.settings import CLOCKS, DATE_ORDERS, FORMATS, Settings, optional_choice, optional_unit
 
 Place = str | os.PathLike[str]
 
@@ -100,54 +94,26 @@ def read_log(
 def _read_log(
     paths: tuple[str, ...], format: str | None, names: tuple[str, ...], settings: Settings
 ) -> TaskLog:
-    from .assembly import assemble  # loads polars
-    from .formats import read_files
-    from .values.zones import check_zone
+    from ..logs import assembly  # these load polars
+    from ..logs.formats import read_files
+    from ..logs.repeats import latest_copies
+    from ..logs.values.zones import check_zone
+    from .in_flight import add_in_flight
+    from .outcomes import age_running_tasks, censor_at_limit
 
     if settings.timezone is not None:
         check_zone(settings.timezone)
-    records = read_files(paths, format, settings)
+    files = read_files(paths, format, settings)
+    for file in files:
+        if file.hides_kills:
+            censor_at_limit(file)
+    for file in latest_copies(files):
+        add_in_flight(file)
+    records = assembly.merged(files)
+    age_running_tasks(records)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
     source = os.path.basename(os.path.abspath(paths[0])) + more
-    return assemble(records, source, names, settings.decimal)
-
-
-@fork_safe
-def read_table(
-    path: Place, *, decimal: str | None = None, text: bool = False
-) -> dict[str, NDArray[Any]]:
-    """Read any delimited table, with run times or without, by the rules of `read_log`.
-
-    Parameters
-    ----------
-    path
-        A file, which may be gzipped.
-    decimal
-        ``"."`` or ``","``, where a value such as 1,234 could be read both ways.
-    text
-        Give each cell as it is written, without its quotes and padding. An empty one is ``""``.
-
-    Returns
-    -------
-    dict
-        An array for each column, in order: floats with NaN, or else text with None. A column with
-        no name has its number, from 1, and a second ``size`` is ``size.1``.
-
-    Examples
-    --------
-    >>> len(read_table("examples/pilot.csv")["runtime_s"])
-    400
-    """
-    from .sources import open_source  # loads polars
-    from .tables.whole import whole_table
-
-    file, decimal = Path(path).expanduser(), optional_choice(decimal, (".", ","), "decimal mark")
-    try:
-        return whole_table(open_source(file, file.name, Allowance()), decimal, text)
-    except OSError as error:
-        raise unreadable(file, error) from None
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
+    return assembly.task_log(records, source, names, settings.decimal)
 
 
 def as_log(log: TaskLog | Place | Iterable[Place]) -> TaskLog:

@@ -13,8 +13,8 @@ import polars as pl
 
 from .._core.checks import Floats, Ints
 from .._core.display import counted
-from .records import Records
-from .runs import number_runs, resolution
+from ..logs.records import Records
+from .occupancy import Occupancy, most_at_once, number_runs, resolution, trimmed_ends
 
 _MOST_MISSING = 10**7
 _CLEAR_EVIDENCE = 3.0
@@ -120,7 +120,7 @@ def _in_turn(turn: Ints, gaps: Ints, start: Floats, end: Floats) -> _Flight | No
     launch = np.minimum.accumulate(start[::-1])[::-1]  # a retry starts out of turn
     level = turn + 1 - np.searchsorted(ends, launch + noise, "right")
     slots, full = max(int(level.max()), 1), int(level.argmax())
-    wave = max(_most_at_once(start, end), 2)
+    wave = max(int(most_at_once(start, end)), 2)
     intervals = np.diff(launch[:wave]) / np.diff(turn[:wave]) if len(turn) > 1 else np.zeros(1)
     least, pace = np.quantile(intervals, [0.25, 0.5], method="lower")
     # The first tasks are no likelier to be running than those just after them.
@@ -171,13 +171,9 @@ def _out_of_turn(after: Ints, start: Floats, end: Floats) -> _Flight | None:
         return _Flight(flight.start, recent[flight.like], None)
     began = np.maximum(start[np.maximum(after - 1, 0)], start[after])
     evidence = _evidence_of_youth(durations, now - start, now - began)
-    if evidence < _JITTER * _CLEAR_EVIDENCE or len(after) > _JITTER * _most_at_once(start, end):
+    if evidence < _JITTER * _CLEAR_EVIDENCE or len(after) > _JITTER * most_at_once(start, end):
         return None
     return _Flight(began[now - began <= oldest], after[now - began <= oldest], None)
-
-
-def _most_at_once(start: Floats, end: Floats) -> int:
-    return int(np.max(np.arange(1, len(start) + 1) - np.searchsorted(np.sort(end), np.sort(start))))
 
 
 def _evidence_of_youth(durations: Floats, ages: Floats, missing_ages: Floats) -> float:
@@ -221,24 +217,20 @@ def _by_slots(records: Records, start: Floats, end: Floats) -> _Flight | None:
 def _lost_slots(start: Floats, end: Floats, is_fixed: bool = True) -> _Flight | None:
     """A task in each slot that was never seen again, if the log was cut off at work."""
     now, last_start, durations = end.max(), start.max(), end - start
-    noise = np.minimum(1.5 * resolution(durations), 0.05 * durations)
-    times = np.r_[end - noise, start]
-    order = np.argsort(times, kind="stable")
-    is_start = order >= len(end)
-    level = np.cumsum(np.where(is_start, 1, -1))
-    in_use = np.maximum.accumulate(level[::-1])[::-1]
-    slots, full = int(in_use[0]), int(level.argmax())
-    refill = is_start & (np.arange(len(order)) > full)
+    pool = Occupancy(start, trimmed_ends(start, end))
+    in_use = pool.slots_in_use()
+    slots, full = int(in_use[0]), int(pool.level.argmax())
+    refill = pool.is_start & (np.arange(len(in_use)) > full)
     if slots < _LEAST_POOL or refill.sum() < _LEAST_REFILLS:
         return None
     # Where tasks come and go freely, their number varies by its square root.
-    idle = in_use - level
+    idle = in_use - pool.level
     if is_fixed and (idle[refill].std() > 0.3 * slots**0.5 or idle[refill].mean() > 0.1 * slots):
         return None
-    last_in_slot = order[1:][np.diff(in_use) < 0]
+    last_in_slot = pool.last_in_each_slot()
     last_in_slot = last_in_slot[np.argsort(end[last_in_slot])]
     freed = end[last_in_slot]
-    delay = np.diff(times[order][full:]) @ idle[full:-1] / refill.sum()
+    delay = np.diff(pool.times[full:]) @ idle[full:-1] / refill.sum()
     lost = freed[freed < last_start - _JITTER * delay]
     # In a run that is over, the completions thin out, and idle slots have been so for long.
     if len(lost) < 2 or _evidence_of_work(np.sort(end), len(lost), slots) < _CLEAR_EVIDENCE:

@@ -1,7 +1,7 @@
 """The state of a job in progress, from its log so far."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import counted
-from .clocks import as_seconds, written
-from .runs import number_runs, trimmed_ends
-from .tasklog import TaskLog
+from .._core.units import LONGEST_TIME
+from ..logs import TaskLog
+from .occupancy import Occupancy, number_runs, trimmed_ends
 
 _OLDEST_IMPLIED = 3.0
 """Times the longest task. A slot that has been silent for longer is taken not to exist."""
 _LEAST_REFILLS = 10
+_DATES = (6e8, 2e11)
+"""Seconds since 1970 in this range are dates. Smaller ones count from the start of a run."""
 
 
 class JobFinished(ValueError):
@@ -90,6 +92,11 @@ class _Attempts:
             return self
         return _Attempts(*(column[rows] for column in vars(self).values()))
 
+    def occupancy(self) -> Occupancy:
+        """In which the running attempts never end."""
+        ends = np.where(self.running, np.inf, trimmed_ends(self.start, self.end))
+        return Occupancy(self.start, ends)
+
     def with_inferred(self, start: Floats, last: float) -> "_Attempts":
         count = len(start)
         true, tasks = np.ones(count, bool), self.task.max() + 1 + np.arange(count)
@@ -139,15 +146,15 @@ def snapshot_of(
             "The log mixes very different kinds of task, and those to come are taken to "
             "be a like mix. In a workflow, choose one stage with --name."
         )
-    is_timed, (changes, level) = log.start is not None, _levels(latest)
+    is_timed, pool = log.start is not None, latest.occupancy()
     return Snapshot(
         times=rows.times + (moment - last) * rows.running,
         running=rows.running,
         place=place,
         waiting=waiting,
         workers=count,
-        most_at_once=max(int(level.max()), int(rows.running.sum()), 1),
-        delay=_delay(latest, changes, level) if is_timed else 0.0,
+        most_at_once=max(int(pool.level.max()), int(rows.running.sum()), 1),
+        delay=_delay(latest, pool) if is_timed else 0.0,
         limit=np.inf if log.time_limit is None else _limit(log.time_limit, rows.times),
         names=tuple(
             name or f"task {number + 1} of the queue"
@@ -239,27 +246,22 @@ def _count_workers(log: TaskLog, rows: _Attempts) -> int:
         )
     if log.start is None:
         return running
-    times, level = _levels(rows)
+    pool = rows.occupancy()
     since = np.median(rows.start) if running else -np.inf
-    return max(int(level[times >= since].max()), running, 1)
-
-
-def _levels(rows: _Attempts) -> tuple[Floats, Ints]:
-    """The time of each start and end, and the tasks that run just after it."""
-    times = np.r_[np.where(rows.running, np.inf, trimmed_ends(rows.start, rows.end)), rows.start]
-    order = np.argsort(times, kind="stable")
-    return times[order], np.cumsum(np.where(order < len(rows.end), -1, 1))
+    return max(int(pool.level[pool.times >= since].max()), running, 1)
 
 
 def _with_unlisted(rows: _Attempts, began: float, workers: int, left: int) -> _Attempts:
-    """While tasks are `left`, a slot that was never seen again holds one. The oldest go first."""
+    """While tasks are `left`, a slot that was never seen again holds one. The oldest go first.
+
+    `in_flight` fills such slots only on clear evidence that the log was cut off, which is
+    known here.
+    """
     latest, last = rows[rows.start >= began], float(rows.end.max())
-    times, level = _levels(latest)
-    in_use = np.maximum.accumulate(level[::-1])[::-1]
-    freed = times[1:][np.diff(in_use) < 0]
-    ends = np.sort(latest.end)
-    freed = ends[np.searchsorted(ends, freed[np.isfinite(freed)])]
-    unseen = 0 if rows.inferred.any() else np.clip(workers - in_use[0], 0, left)
+    pool = latest.occupancy()
+    last_in_slot = pool.last_in_each_slot()
+    freed = latest.end[last_in_slot[~latest.running[last_in_slot]]]
+    unseen = 0 if rows.inferred.any() else np.clip(workers - pool.level.max(), 0, left)
     starts = np.r_[np.full(unseen, began), freed]
     rows = rows.with_inferred(starts[last - starts <= _OLDEST_IMPLIED * rows.times.max()], last)
     (inferred,) = np.nonzero(rows.inferred)
@@ -267,14 +269,16 @@ def _with_unlisted(rows: _Attempts, began: float, workers: int, left: int) -> _A
     return rows[np.delete(np.arange(len(rows.start)), beyond)]
 
 
-def _delay(rows: _Attempts, times: Floats, level: Ints) -> float:
+def _delay(rows: _Attempts, pool: Occupancy) -> float:
     """The idle time of the workers over the later half of the launches, for each launch."""
     since, until = np.median(rows.start), rows.start.max()
     launches = np.sum(rows.start > since)
     if min(launches, np.sum(rows.end < until)) < _LEAST_REFILLS:
         return 0.0
     work = np.sum(rows.end.clip(since, until) - rows.start.clip(since, until))
-    return max(float(level[times >= since].max() * (until - since) - work) / launches, 0.0)
+    return max(
+        float(pool.level[pool.times >= since].max() * (until - since) - work) / launches, 0.0
+    )
 
 
 def _limit(limits: Floats, times: Floats) -> float:
@@ -287,11 +291,11 @@ def _moment(log: TaskLog, now: datetime | float | str | None, last: float) -> fl
         return last
     if log.start is None:
         raise ValueError(f"{log.source} has no start times to count from: leave now out")
-    moment = as_seconds(now, last, log.zoneless)
+    moment = _as_seconds(now, last, log.zoneless)
     if moment < last - 1:  # dates are rounded
         raise ValueError(
-            f"now is {written(moment, log.zoneless)}, before the log's last time, "
-            f"{written(last, log.zoneless)}: give a later one, or leave it out"
+            f"now is {_written(moment, log.zoneless)}, before the log's last time, "
+            f"{_written(last, log.zoneless)}: give a later one, or leave it out"
         )
     return max(moment, last)
 
@@ -300,4 +304,39 @@ def _clock_note(log: TaskLog, moment: float, is_default: bool) -> str:
     if log.start is None:
         return "The log has no start times, so the time so far is estimated from its work."
     how = "the log's last time; --now overrides it" if is_default else "as given"
-    return f"Now is {written(moment, log.zoneless)}, {how}."
+    return f"Now is {_written(moment, log.zoneless)}, {how}."
+
+
+def as_date(seconds: float, zoneless: bool) -> datetime | None:
+    """As the log would write it, or else in this machine's zone. None if the log has no dates."""
+    if not _DATES[0] < seconds < _DATES[1]:
+        return None
+    date = datetime.fromtimestamp(round(seconds), UTC)
+    return date.replace(tzinfo=None) if zoneless else date.astimezone()
+
+
+def _as_seconds(now: datetime | float | str, last: float, zoneless: bool) -> float:
+    """A moment on the clock of a log whose latest time is `last`."""
+    try:
+        if abs(number := float(now)) <= LONGEST_TIME:  # type: ignore[arg-type]
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    try:
+        date = datetime.now() if now == "now" else datetime.fromisoformat(str(now))
+    except ValueError:
+        raise ValueError(
+            f"now is {now!r}: write it like 2026-03-02T14:30, as 'now', or in the log's seconds"
+        ) from None
+    if as_date(last, zoneless) is None:
+        raise ValueError(f"now is {now!r}, and the log has no dates: give it in the log's seconds")
+    # A log that names no zone is taken to be in this machine's.
+    if zoneless:
+        date = (date.astimezone() if date.tzinfo else date).replace(tzinfo=UTC)
+    return date.timestamp()
+
+
+def _written(seconds: float, zoneless: bool) -> str:
+    """A moment on the log's clock, for people."""
+    date = as_date(seconds, zoneless)
+    return f"{date:%Y-%m-%d %H:%M:%S %Z}".strip() if date else f"{seconds:,.1f} s"

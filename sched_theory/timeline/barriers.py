@@ -7,7 +7,7 @@ import numpy as np
 from .._core.checks import Ints
 from ..logs import TaskLog
 from ..logs.kinds import short_label
-from .timeline import Timeline
+from .occupancy import Occupancy
 
 LEAST_IN_STAGE = 12
 _PROMPT = 60.0
@@ -34,7 +34,7 @@ def large_kinds(log: TaskLog) -> Ints:
     return large if tasks[large].sum() >= 0.9 * len(log.kind) else large[:0]
 
 
-def barriers(log: TaskLog, run: Timeline) -> tuple[Barrier, ...]:
+def barriers(log: TaskLog, run: Occupancy, workers: int) -> tuple[Barrier, ...]:
     """Those that follow a stage of many tasks."""
     if log.kind is None or not len(large := large_kinds(log)):
         return ()
@@ -47,7 +47,7 @@ def barriers(log: TaskLog, run: Timeline) -> tuple[Barrier, ...]:
     is_prompt = (pause >= 0) & (pause <= max(_PROMPT, 0.01 * latest[-1]))
     found = []
     for i in np.flatnonzero(all_begun[:-1] & is_prompt & np.isin(kind[:-1], large)):
-        idle = run.workers * (start[i + 1] - start[i]) - np.diff(run.work(start[i : i + 2]))[0]
+        idle = workers * (start[i + 1] - start[i]) - np.diff(run.work(start[i : i + 2]))[0]
         names = (short_label(log.kinds[k]) for k in kind[i : i + 2])
         found.append(Barrier(float(latest[i]), next(names), next(names), max(float(idle), 0.0)))
     return tuple(found)

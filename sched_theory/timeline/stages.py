@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.checks import Floats, Ints
-from ..kinds import name_pattern, unknown_name
-from ..runs import number_runs
-from ..tasklog import ANOTHER_NAME, TaskLog
+from .._core.checks import Floats, Ints
+from ..logs.kinds import name_pattern, unknown_name
+from ..logs.tasklog import ANOTHER_NAME, TaskLog
 from .items import Items, items_of
 from .links import Link, Timing, item_pairs, links_in_order
+from .occupancy import number_runs
 
 MOST_STAGES = 400
 IN_FLIGHT = "still running"

@@ -1,13 +1,15 @@
-"""Tasks that were killed at a time limit, in a file that does not say how any task ended."""
+"""What a file leaves unsaid of its tasks' ends: kills at a limit, and the age of a running task."""
 
 import numpy as np
 import polars as pl
 
 from .._core.checks import Floats
 from .._core.units import format_duration
-from .records import Records
-from .tasklog import Outcome
+from ..logs.records import Records
+from ..logs.tasklog import Outcome
+from .occupancy import number_runs
 
+_ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
 _LATENESS = 0.02
 """A scheduler kills a task somewhat after its limit."""
 _NEIGHBOURS = 10
@@ -18,11 +20,10 @@ _LEAST_REACH = 0.02
 
 def censor_at_limit(records: Records) -> None:
     """Mark the tasks that reach their own limit or, where none is logged, pile up at the top."""
-    elapsed = pl.col("elapsed")
     if "time_limit" in records:
-        records.mark(elapsed >= pl.col("time_limit"), Outcome.CENSORED)
+        records.mark(pl.col("time_limit") <= _ELAPSED, Outcome.CENSORED)
     elif limit := _pile_up(records.rows["elapsed"].drop_nulls().to_numpy()):
-        records.mark(elapsed >= limit, Outcome.CENSORED)
+        records.mark(limit <= _ELAPSED, Outcome.CENSORED)
         records.notes.append(
             f"Run times pile up at {format_duration(limit)}, so those tasks count as killed at a "
             "time limit. If they completed, give success='*' or --success '*'."
@@ -52,3 +53,18 @@ def _pile_up(times: Floats) -> float | None:
         if pile >= _LEAST_PILE * usual and pile > most:
             found, most = float(limit), pile
     return found
+
+
+def age_running_tasks(records: Records) -> None:
+    """A task with no end has run at least until the last time in its own run."""
+    if not ("start" in records and "outcome" in records):
+        return
+    running = (_OUTCOME == Outcome.CENSORED) & _ELAPSED.is_null() & _START.is_not_null()
+    if not records.rows.select(running.any()).item():
+        return
+    start = _START.fill_null(_END - _ELAPSED).fill_null(_START.min())
+    last = pl.max_horizontal(start, _END.fill_null(_START + _ELAPSED))
+    records.set(run=pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T)))
+    records.mark_running(running)
+    so_far = last.max().over("run") - _START
+    records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))
