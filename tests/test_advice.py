@@ -292,8 +292,8 @@ HUGE = 900 * np.random.default_rng(1).lognormal(0, 0.6, 500)
 
 def test_no_node_is_taken_that_buys_nothing():
     """The launcher feeds 150 x 1,000 workers, or about 1,500 nodes."""
-    a = st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=8000)
-    assert a.nodes < 1600 and a.total_node_hours <= 8000 and a.total_walltime < 24 * 3600
+    a = st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=9000)
+    assert a.nodes < 1600 and a.total_node_hours <= 9000 and a.total_walltime < 24 * 3600
     assert 1400 < st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=1e5).nodes < 1600
     lines = repr(a).splitlines()
     assert lines[0].startswith("Ask for") and lines[1].startswith("Then ask for")

@@ -1,10 +1,9 @@
-import functools
 import gc
 import itertools
 import math
-import random
 import tracemalloc
 from functools import partial
+from types import SimpleNamespace
 from unittest import mock
 
 import algorithm_one
@@ -17,8 +16,6 @@ from hypothesis import strategies as hs
 import sched_theory as st
 from sched_theory import dag
 from sched_theory.dag import Slots, System, Task
-from sched_theory.dag.arithmetic import keys_at_once
-from sched_theory.dag.task_table import TaskTable
 from sched_theory.kernels import event_queue
 from sched_theory.kernels.sorting import stable_order
 
@@ -155,31 +152,25 @@ def test_any_key_function_orders_as_python_sorts_it(key):
     assert rows(dag.simulate(workflow, 7, orderer=key)) == rows(expected)
 
 
-WEIGHT = 0.3
-
-
 @pytest.mark.parametrize(
-    ("key", "is_arithmetic"),
+    "key",
     [
-        (lambda t: (1, t.stage, -t.parent_cost), True),
-        (lambda t: WEIGHT * t.critical_path - t.compute_cost / (1 + t.index), True),
-        (lambda t: -t.compute_cost * random.lognormvariate(0, 2), False),
-        (lambda t: t.name[::-1], False),
-        (lambda t: t.name + "x", False),
-        (lambda t: t.compute_cost > np.mean(t.compute_cost), False),
-        (lambda t: t.index * 2**62, False),
-        (lambda t: -t.index * t.index * t.index * t.index * t.index * t.index * t.index, False),
-        (lambda t: (t.index + 2**70 - 2**70) % 7, False),
+        lambda t: (1, -t.compute_cost),
+        lambda t: 0.3 * t.critical_path - t.compute_cost / (1 + t.index),
+        lambda t: str(t.name)[::-1],
+        lambda t: t.compute_cost > 15,
+        lambda t: -t.index * 2**62 + t.index % 3,
+        lambda t: (t.index + 2**70 - 2**70) % 7,
     ],
 )
-def test_a_key_gives_what_it_would_for_each_task_in_turn(key, is_arithmetic):
-    workflow = dag.chain(*np.random.default_rng(0).integers(1, 30, (2, 400)))
-    traces = []
-    for orderer in key, functools.partial(key):  # the second is never looked into
-        random.seed(0)
-        traces.append(rows(dag.simulate(workflow, 7, orderer=orderer)))
-    assert traces[0] == traces[1]
-    assert bool(keys_at_once(TaskTable([workflow]), key)) == is_arithmetic
+def test_one_worker_takes_tasks_in_the_order_that_python_sorts_their_keys(key):
+    costs = np.random.default_rng(0).integers(1, 30, 400).tolist()
+    tasks = [
+        SimpleNamespace(index=n, name=n, compute_cost=cost, critical_path=cost)
+        for n, cost in enumerate(costs)
+    ]
+    trace = dag.simulate(dag.from_edges(costs), 1, orderer=key)
+    assert trace.start.argsort().tolist() == [task.index for task in sorted(tasks, key=key)]
 
 
 def test_a_key_that_divides_by_zero_raises_as_in_python():

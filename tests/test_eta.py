@@ -14,6 +14,8 @@ from test_in_flight import ORIGIN, copied, run
 import sched_theory as st
 from sched_theory import plots
 from sched_theory.cli.commands import eta as command
+from sched_theory.model.job import Job
+from sched_theory.model.machines import Machine
 from sched_theory.model.workloads.remainder import Remainder
 from sched_theory.montecarlo.remainders import RemainderRuns
 
@@ -50,13 +52,14 @@ def runs_of(law, ages, waiting, workers, runs=4000):
     left = Remainder(
         law,
         len(ages) + waiting,
+        best_law=law,
         laws=(law,),
         ages=ages,
         running_scales=np.ones(len(ages)),
         waiting=waiting,
         scales=flat,
     )
-    return RemainderRuns(left, workers, law, 0, runs)
+    return RemainderRuns(Job(left, Machine(nodes=workers)), 0, runs)
 
 
 def test_exponential_tasks_forget_their_ages():

@@ -1,5 +1,6 @@
-"""The notebooks and the manual's commands must run. Its Python examples run as doctests."""
+"""The notebooks and the manual's commands must run. Its outputs must be the real ones."""
 
+import doctest
 import os
 import re
 import shlex
@@ -11,9 +12,11 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from printed import reads_alike
 
 import sched_theory as st
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -64,12 +67,46 @@ def test_the_output_shown_is_the_real_one(page, cli, tmp_path, monkeypatch):
         shown, real = block[2].splitlines(), [line.rstrip() for line in (err + out).splitlines()]
         if shown[-1:] == ["..."]:
             real = [*real[: len(shown) - 1], "..."]
-        return "\n".join([f"```console\n$ sched-theory {block[1]}", *real, "```"])
+        text = "\n".join([f"```console\n$ sched-theory {block[1]}", *real, "```"])
+        return block[0] if reads_alike(block[0], text) and not is_update else text
 
+    is_update = os.environ.get("UPDATE_MANUAL")
     text = SHOWN.sub(as_it_is, page.read_text())
-    if os.environ.get("UPDATE_MANUAL"):
+    if is_update:
         page.write_text(text)
     assert text == page.read_text()
+
+
+class NumbersWithinTolerance(doctest.OutputChecker):
+    def check_output(self, want, got, flags):
+        plain = want.replace(doctest.BLANKLINE_MARKER, "")
+        return super().check_output(want, got, flags) or reads_alike(plain, got)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if ">>>" in page.read_text()], ids=lambda page: page.stem
+)
+def test_the_python_shown_gives_its_output(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = doctest.DocTestParser().get_doctest(page.read_text(), {}, page.name, str(page), 0)
+    runner = doctest.DocTestRunner(NumbersWithinTolerance(), optionflags=doctest.ELLIPSIS)
+    assert runner.run(examples).failed == 0
+
+
+@pytest.mark.parametrize(
+    ("shown", "real", "is_alike"),
+    [
+        ("a limit of 11h 33m, for 2,000", "a limit of 11h 41m,   for 2,000", True),
+        ("59m and 9%", "1h 0m and 10%", True),
+        ("--time=05:58:00 (2.7, 0.7)", "--time=06:01:00 (2.8, 0.7)", True),
+        ("a limit of 11h 33m", "a limit of 14h 52m", False),
+        ("[0, 1, 1]", "[0, 1, 2]", False),
+        ("3 nodes", "3 workers", False),
+        ("3 nodes", "3 4 nodes", False),
+    ],
+)
+def test_the_tolerance_passes_rounding_and_nothing_more(shown, real, is_alike):
+    assert reads_alike(shown, real) == is_alike
 
 
 def test_the_runners_examples_run_in_turn(tmp_path):

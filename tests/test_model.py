@@ -72,8 +72,10 @@ TIED = "0.5*constant:10m + 0.5*uniform:min=1m,max=20m"
 
 
 def most_simulated(job, *budget):
+    plain = replace(job.cluster, workers_per_node=1)
+
     def is_too_large(tasks):
-        resized = replace(job, workload=job.workload.resized(tasks), workers=tasks // 7)
+        resized = replace(job, workload=job.workload.resized(tasks), cluster=plain).on(tasks // 7)
         return not should_simulate(resized, *budget)
 
     return bisect_left(range(10**6), True, lo=70, key=is_too_large) - 1

@@ -80,7 +80,7 @@ def test_a_confidence_that_the_pilot_cannot_support_is_refused(pilot, confidence
 
 
 def test_a_sample_that_is_the_law_or_the_job_fits_no_tail(monkeypatch):
-    monkeypatch.setattr("sched_theory.pilots.pilot.TailFit", None)
+    monkeypatch.setattr("sched_theory.pilots.samples.TailFit", None)
     sample = np.arange(1.0, 1001)
     assert st.runtimes(sample, tail=None).mean() == pytest.approx(500.5)
     assert st.residual(sample).law.mean() == pytest.approx(500.5)
@@ -93,7 +93,7 @@ def test_a_huge_pilot_is_merged_without_moving_its_law(monkeypatch, killed):
     times = rng.lognormal(6, 1, 400_000)
     log = TaskLog(times, outcome=(np.arange(len(times)) < killed).astype(np.int8))
     merged = st.runtimes(log)
-    monkeypatch.setattr("sched_theory.pilots.samples._MOST_TIMES", len(times))
+    monkeypatch.setattr("sched_theory.pilots.counts._MOST_TIMES", len(times))
     whole, levels = st.runtimes(log), np.geomspace(1e-9, 0.5, 50)
     assert len(merged.times) < len(whole.times) / 20
     assert merged.mean() == pytest.approx(whole.mean(), rel=5e-5 if killed else 1e-10)

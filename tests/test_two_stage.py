@@ -121,7 +121,8 @@ def test_a_log_pairs_by_pipeline_and_keeps_the_unfinished_as_censored():
     log = st.TaskLog(1.0 * elapsed, outcome, kind=kind, kinds=("s10", "s9"), pipeline=number)
     law = st.pipeline(log)
     assert law.pairs.tolist() == [[1, 10], [2, 20]]
-    assert law.evidence.censored.tolist() == [8, 6]
+    (seen,) = law.evidence.records
+    assert seen.times[seen.is_killed].tolist() == [8, 6]
     assert st.pipeline(log, order=["s10", "s9"]).pairs.tolist() == [[10, 1], [20, 2]]
 
 

@@ -18,6 +18,12 @@ class Table:
     rows: Sequence[Sequence[str]]
     title: str = ""
 
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, str]], title: str = "") -> "Table":
+        """From each row's cells by their heading, without the columns that are empty."""
+        header = [name for name in rows[0] if any(row[name] for row in rows)]
+        return cls(header, [[row[name] for name in header] for row in rows], title)
+
     def text(self) -> str:
         from rich import box
         from rich.console import Console

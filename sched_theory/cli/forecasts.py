@@ -1,17 +1,18 @@
 """What `predict` and `simulate` share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from .._core import checks
 from .._core.display import Summary, Table, as_text
-from ..forecasting.forecasts import FRACTIONS, Forecast, Simulation, compare
+from ..forecasting.forecasts import Forecast, Simulation, compare
 from ..forecasting.questions import options_for
-from ..forecasting.workflows import refuse_for_workflow
 from ..model.policies import POLICIES
+from ..pilots import Evidence
 from ..sizing import SavingCurve
+from ..workflows.evidence import WorkflowEvidence, require_independent
 from .options import OutputOptions, TaskOptions
 from .output import save_plot, spare_inputs
 from .parsing import Count, Fraction, Options, option
@@ -22,10 +23,10 @@ class ForecastRequest(Options):
     nodes: int | None = option(
         "--nodes",
         type=Count(),
-        help="For a workflow's log, in place of --workers. Default: its own.",
+        help="Of --machine, in place of --workers. Default for a workflow's log: its own.",
     )
     machine: str | None = option("--machine", help="The preset or TOML file that describes them.")
-    chosen_fractions: tuple[float, ...] = option(
+    fractions: tuple[float, ...] = option(
         "--fraction",
         type=Fraction(),
         multiple=True,
@@ -34,7 +35,7 @@ class ForecastRequest(Options):
     confidence: float | None = option(
         "--confidence", type=Fraction(), help="Add the time that holds this often."
     )
-    chosen_policies: tuple[str, ...] = option(
+    policies: tuple[str, ...] = option(
         "--policy",
         type=click.Choice(tuple(POLICIES), case_sensitive=False),
         multiple=True,
@@ -50,97 +51,83 @@ class ForecastRequest(Options):
     output: OutputOptions
 
     @property
-    def fractions(self) -> tuple[float, ...]:
-        return self.chosen_fractions or FRACTIONS
-
-    @property
-    def policies(self) -> tuple[str, ...]:
-        usual = "unordered", "two-stage" if self.tasks.then else "longest-first"
-        return tuple(dict.fromkeys(self.chosen_policies or usual))
-
-    @property
     def job(self) -> dict[str, Any]:
         """The keywords of `forecast` that do not depend on the policy."""
-        return {"tasks": self.tasks.count, "workers": self.workers} | self.tasks.overheads.given()
+        cluster = self.given("workers", "nodes", "machine") | self.tasks.overheads.given()
+        return {"tasks": self.tasks.count} | cluster
 
-    def jobs(self) -> list[dict[str, Any]]:
-        """The keywords for each policy, once the other options have been checked."""
+    def question(self) -> tuple[Evidence, list[dict[str, Any]], Summary]:
+        """The evidence, the keywords of `forecast` for each policy, and an account of the logs."""
         checks.fractions(self.fractions, "--fraction")
         if self.confidence is not None:
             checks.confidence(self.confidence)
+        spare_inputs(self.tasks.inputs, self.output.plot)
+        on_nodes = self.tasks.new is None and bool(self.given("nodes", "machine"))
+        evidence, account = self.tasks.evidence(self.policies, on_nodes)
         if self.workers_per_node is not None:
+            require_independent(evidence, "workers_per_node")
             checks.count(self.workers_per_node, "workers per node")
-            if self.walltime is None:
-                raise ValueError("--workers-per-node goes with --walltime: add it, or leave it out")
+            if self.walltime is None or self.machine:
+                raise ValueError(
+                    "--workers-per-node goes with --walltime and --workers: add it, or leave it out"
+                )
+        usual = ["unordered"]
+        if not isinstance(evidence, WorkflowEvidence):
+            usual.append("two-stage" if self.tasks.then else "longest-first")
+        policies = tuple(dict.fromkeys(self.policies or usual))
         options = self.job | self.tasks.order()
-        return [options_for(policy, self.policies, options) for policy in self.policies]
-
-
-def workflow_answer(
-    request: ForecastRequest, question: Callable[..., Any], **own: Any
-) -> Summary | dict[str, Any] | None:
-    """Draw any picture, and return what is to be printed. None if the tasks are independent."""
-    workflow = request.tasks.workflow(request.chosen_policies, request.nodes, request.machine)
-    if not workflow:
-        return None
-    for policy in request.chosen_policies:
-        refuse_for_workflow(workflow, policy=policy)
-    refuse_for_workflow(workflow, workers_per_node=request.workers_per_node)
-    where = request.given("nodes", "machine")
-    found = question(workflow, **request.job, **request.tasks.order(), **where, **own)
-    spare_inputs(request.tasks.times, request.output.plot)
-    save_plot(request.output.plot, lambda plots: plots.workflow_figure(found))
-    shown = (
-        request.chosen_fractions or 1.0,
-        0.95 if request.confidence is None else request.confidence,
-    )
-    cut = [] if request.walltime is None else [found.at_walltime(request.walltime)]
-    if request.output.as_json:
-        return found.as_dict(*shown) | {"at_walltime": cut[0].rows()[0] if cut else None}
-    answer, *rest = found.summary(*shown)
-    return [answer, *map(str, cut), *rest, *workflow.account()]
+        return evidence, [options_for(policy, policies, options) for policy in policies], account
 
 
 def presented(
     request: ForecastRequest,
     forecasts: Sequence[Forecast],
-    log: Summary,
+    account: Summary,
     savings: SavingCurve | None = None,
 ) -> Summary | dict[str, Any]:
     """Draw any picture, and return what is to be printed."""
+    first = forecasts[0]
+    usual_fractions, usual_confidence = first.usual_view()
+    fractions = request.fractions or usual_fractions
+    confidence = request.confidence or usual_confidence
     limits = {f.policy: _at_walltime(request, f) for f in forecasts if request.walltime is not None}
     save_plot(request.output.plot, lambda plots: plots.forecast_figure(forecasts))
     if not request.output.as_json:
-        summary = [*log, *compare(forecasts, request.fractions, request.confidence)]
+        summary = [*account, *compare(forecasts, fractions, confidence)]
         if limits:
             names = [name.replace("_", " ") for name in next(iter(limits.values()))]
             rows = [[name, *(f"{x:,.1f}" for x in row.values())] for name, row in limits.items()]
             summary.append(Table([f"at {request.walltime}", *names], rows))
-        return summary + (savings.summary() if savings else [])
-    law = forecasts[0].evidence.law
-    return {
-        "tasks": forecasts[0].tasks,
-        "workers": forecasts[0].workers,
-        "run_times": {"description": law.description, "mean": law.mean(), "sd": law.std()},
-        "log": as_text(log) or None,
-        "confidence": request.confidence,
-        "saving_curve": savings and savings.rows(),
-        "policies": {
-            each.policy: {
-                "method": each.method,
-                "runs": each.runs if isinstance(each, Simulation) else None,
-                "assumes_known_run_times": each.job.policy.is_bound
-                or abs(each.job.sortedness) == 1,
-                "at_walltime": limits.get(each.policy),
-                "fractions": each.rows(request.fractions, request.confidence),
-            }
-            for each in forecasts
-        },
+        return summary + first.explanation() + (savings.summary() if savings else [])
+    policies = {
+        forecast.policy: {
+            "method": forecast.method,
+            "runs": forecast.runs if isinstance(forecast, Simulation) else None,
+            "assumes_known_run_times": forecast.job.policy.is_bound or forecast.job.order.is_sorted,
+            "at_walltime": limits.get(forecast.policy),
+            "fractions": forecast.rows(fractions, confidence),
+        }
+        for forecast in forecasts
     }
+    law, description = first.job.law, first.evidence.law.description
+    document = {
+        **{name: getattr(first, name) for name in ("tasks", "workers", "nodes", "node_hours")},
+        "run_times": {"description": description, "mean": law.mean(), "sd": law.std()},
+        "log": as_text(account) or None,
+        "confidence": confidence,
+        "saving_curve": savings and savings.rows(),
+        "policies": policies,
+    }
+    # A workflow has only its own order, so those figures stand at the top too.
+    return (
+        document | policies[first.policy] | first.workflow_figures() if first.workflow else document
+    )
 
 
 def _at_walltime(request: ForecastRequest, forecast: Forecast) -> dict[str, float]:
     cut, per_node = forecast.at_walltime(str(request.walltime)), request.workers_per_node
+    if forecast.job.cluster.has_hardware:
+        per_node = forecast.job.workers_per_node
     return {
         "finished": cut.finished,
         "killed": cut.killed,

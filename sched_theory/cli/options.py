@@ -1,22 +1,21 @@
 """Groups of options that commands share."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
 from .._core.display import Summary
-from ..forecasting.workflows import refuse_for_workflow
+from ..forecasting.jobs import evidence_for
 from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
 from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
 from ..timeline import read_log
+from ..workflows.evidence import WorkflowEvidence, require_independent
 from .output import Output
 from .parsing import Count, CountOrTable, Fraction, Options, argument, flag, option
-from .workflows import StageOptions
 
 
 class LogOptions(Options):
@@ -77,6 +76,57 @@ class LogOptions(Options):
         for name in self.given():
             raise ValueError(f"{flag(name)} is for a log, and there is no file {words[0]!r}")
         return words[0]
+
+
+class StageOptions(Options):
+    """The keywords of `dag.from_log`."""
+
+    scale: float | None = option(
+        "--scale", type=float, help="For a workflow's log: this many times its items."
+    )
+    waits_for: tuple[str, ...] = option(
+        "--waits-for",
+        multiple=True,
+        metavar="STAGE=A,B",
+        help="Correct a workflow: this stage waits for every task of those. May be repeated.",
+    )
+    follows: tuple[str, ...] = option(
+        "--follows",
+        multiple=True,
+        metavar="STAGE=A,B",
+        help="The same, for a stage that waits only for its own item.",
+    )
+    once: tuple[str, ...] = option(
+        "--once", multiple=True, metavar="STAGE", help="A stage that --scale leaves as it is."
+    )
+
+    def corrected(self, source: Times) -> Times:
+        """The workflow that the user has corrected; or else the source as it is."""
+        if not self.given("waits_for", "follows", "once"):
+            return source
+        if not isinstance(source, TaskLog):
+            raise ValueError("--waits-for, --follows and --once are for the log of a workflow")
+        from ..dag import from_log  # loads numba
+
+        return from_log(
+            source,
+            scale=1 if self.scale is None else self.scale,
+            waits_for=_by_stage(self.waits_for, "--waits-for"),
+            follows=_by_stage(self.follows, "--follows"),
+            once=self.once,
+        )
+
+
+def _by_stage(typed: tuple[str, ...], what: str) -> dict[str, list[str]]:
+    awaits: dict[str, list[str]] = {}
+    for text in typed:
+        stage, is_split, awaited = text.partition("=")
+        if not is_split:
+            raise ValueError(f"{what} is {text!r}: write it like merge=align,sort")
+        awaits.setdefault(stage.strip(), []).extend(
+            filter(None, map(str.strip, awaited.split(",")))
+        )
+    return awaits
 
 
 class OverheadFlags(Options):
@@ -143,22 +193,6 @@ class TaskOptions(Options):
     reading: LogOptions
     stages: StageOptions
 
-    @cached_property
-    def source(self) -> Times:
-        return self.reading.log_or_law(self.times)
-
-    def workflow(self, policies: Sequence[str], *asking: object) -> Any:
-        """The workflow in the log; None for independent tasks, or a stage chosen by name."""
-        is_asked = self.stages.given() or any(each is not None for each in asking)
-        is_sample = (
-            self.then or self.reading.name or any(policy_named(p).needs_stages for p in policies)
-        )
-        if is_sample and not is_asked:
-            return None
-        if workflow := self.stages.workflow(self.source, *asking):
-            refuse_for_workflow(workflow, then=self.then or None, no_tail=not self.tail or None)
-        return workflow
-
     @property
     def count(self) -> int | None:
         return None if isinstance(self.new, Path) else self.new
@@ -167,20 +201,31 @@ class TaskOptions(Options):
     def inputs(self) -> tuple[str, ...]:
         return (*self.times, *self.then, *[str(self.new)] * isinstance(self.new, Path))
 
-    def evidence(self, policies: Sequence[str]) -> tuple[Evidence, Summary]:
+    def evidence(self, policies: Sequence[str], on_nodes: bool = False) -> tuple[Evidence, Summary]:
         """What the arguments say of the run times, and what there is to say of their logs."""
-        sources = [self.source, *map(self.reading.log_or_law, zip(self.then))]
-        logs = [source.summary() for source in sources if isinstance(source, TaskLog)]
+        source, *later = map(self.reading.log_or_law, (self.times, *zip(self.then)))
+        logs = [log.summary() for log in (source, *later) if isinstance(log, TaskLog)]
+        by_stages = next((p for p in map(policy_named, policies) if p.needs_stages), None)
+        if (corrected := self.stages.corrected(source)) is not source:
+            evidence = evidence_for(corrected)
+        elif self.reading.name and self.stages.scale is None and (later or not by_stages):
+            evidence = evidence_of(source)  # no workflow, even if the names choose every task
+        else:
+            evidence = evidence_for(
+                source, self.stages.scale, None if later else by_stages, on_nodes
+            )
         if isinstance(self.new, Path) or self.features:
-            if self.then or not logs:
+            require_independent(evidence, "tasks")
+            if later or not logs:
                 raise ValueError("a table of tasks is learnt from one log: give no law or --then")
-            found = estimate(sources[0], tasks=self.new or 1, features=self.features or None)
-            sources, logs = [found], [logs[0][:1], found.summary()[:1]]
-        if self.then or any(policy_named(name).needs_stages for name in policies):
-            sources = [pipeline(*sources, correlation=self.correlation if self.then else None)]
+            estimates = estimate(source, tasks=self.new or 1, features=self.features or None)
+            evidence, logs = estimates.evidence, [logs[0][:1], estimates.summary()[:1]]
+        if later:
+            require_independent(evidence, "then")
+            evidence = pipeline(evidence, *later, correlation=self.correlation).evidence
+        if later or by_stages or isinstance(evidence, WorkflowEvidence):
             logs = [summary[:1] for summary in logs]  # stages are meant to be of several kinds
-        evidence = evidence_of(sources[0])
-        return evidence if self.tail else evidence.exact(), [part for log in logs for part in log]
+        return evidence if self.tail else evidence.exact, [part for log in logs for part in log]
 
     def order(self) -> dict[str, Any]:
         """The keywords that say what a sorted queue follows, and when a task is stopped."""

@@ -65,8 +65,12 @@ class Placing(Options):
         to_run: Callable[[], Sequence[ShellTask]],
         times: Times | None,
         policy: str,
+        terms: dict[str, Any],
     ) -> Plan:
-        """The plan, with these options in place of what its file says. Advice covers `to_run()`."""
+        """The plan, with these options in place of what its file says.
+
+        Advice covers `to_run()`, and takes the `terms` on which those tasks will run.
+        """
         if self.batch == "allocation":
             self._refuse(_FOR_NEW_JOBS, "does not go with --batch allocation: leave it out")
             settings = self.given(
@@ -81,11 +85,12 @@ class Placing(Options):
         if self.machine and not self.advise:
             raise ValueError("--machine goes with --advise: add it")
         if self.advise and (tasks := to_run()):
-            advice = self._advice(plan, tasks, times, policy)
-            shape = {"nodes": advice.nodes, "workers_per_node": advice.workers // advice.nodes}
-            given |= {"walltime": advice.walltime} | (
-                {"queue": advice.queue} if advice.queue else {}
-            )
+            advice = self._advice(plan, tasks, times, policy, terms)
+            advised = Cluster.from_advice(SYSTEMS[0], advice)
+            click.echo(f"{advice}\n", err=True)
+            shape = {"nodes": advised.nodes, "workers_per_node": advised.workers_per_node}
+            given |= {"walltime": advised.walltime}
+            given |= {"queue": advised.queue} if advised.queue else {}
 
         def choose(own: Backend) -> Backend:
             system = self.batch or (own.system if isinstance(own, Cluster) else "local")
@@ -111,7 +116,12 @@ class Placing(Options):
                 raise ValueError(f"{flag(name.replace('directives', 'directive'))} {reason}")
 
     def _advice(
-        self, plan: Plan, tasks: Sequence[ShellTask], times: Times | None, policy: str
+        self,
+        plan: Plan,
+        tasks: Sequence[ShellTask],
+        times: Times | None,
+        policy: str,
+        terms: dict[str, Any],
     ) -> sizing.Advice:
         if times is None:
             raise ValueError("--advise needs run times: give --times a pilot's log or a law")
@@ -120,9 +130,10 @@ class Placing(Options):
                 f"--advise sizes one job, and there are {len(plan.jobs)}: size them by hand"
             )
         law, count = workload(plan, tasks, times)
-        advice = sizing.advise(
+        return sizing.advise(
             law,
             tasks=count,
+            **terms,
             machine=self.machine,
             queue=self.queue if self.machine else None,
             workers_per_node=self.workers_per_node,
@@ -131,8 +142,6 @@ class Placing(Options):
             # How good the estimates are is unknown, so the wall time must hold without them.
             policy="unordered" if policy_named(policy).needs_predictions else policy,
         )
-        click.echo(f"{advice}\n", err=True)
-        return advice
 
 
 def _settings(backend: Backend) -> dict[str, Any]:

@@ -99,7 +99,7 @@ def compare(
         trace = simulate(workflows, system, orderer=orderer, mapper=mapper)
         rows.append(PolicyRun(orderer, mapper, trace.makespan, trace.idle, trace.idle_fraction))
     power = trace.system.power
-    work = sum((each.compute_cost @ each.resource_rows[:, 0]).sum() for each in workflows)
+    work = sum((one.compute_cost @ one.resource_rows[:, 0]).sum() for one in workflows)
     path = max(workflow.critical_path for workflow in workflows)
-    bound = float(max(work / power.sum(), path / power.max()))
+    bound = trace.system.overheads.startup + float(max(work / power.sum(), path / power.max()))
     return Comparison(len(trace.end), trace.system, bound, tuple(rows))

@@ -15,7 +15,6 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
 from ..kernels.sorting import stable_order
-from .arithmetic import keys_at_once
 from .task_table import TaskTable
 from .views import TaskView, in_batches
 
@@ -33,7 +32,7 @@ ORDERERS: dict[str, Key] = {
 def priorities(table: TaskTable, orderer: str | Key) -> Ints:
     """Small whole numbers of zero or more that sort, and tie, as the tasks' keys do."""
     if callable(orderer):
-        parts = keys_at_once(table, orderer) or _keys_in_turn(table, orderer)
+        parts = _keys_in_turn(table, orderer)
     else:
         key = ORDERERS[checks.choice(orderer, tuple(ORDERERS), "orderer")]
         found = key(TaskView(table, slice(None), {}))

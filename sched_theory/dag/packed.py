@@ -65,8 +65,8 @@ def run_packed(
         first_slot[order],
         groups.power[order],
         groups.kind[order],
-        system.launch_latency,
-        1 / system.launch_rate,
+        system.overheads.overhead,
+        system.overheads.gap,
     )
     kinds = system.kinds.values
     suits = np.array([[kind in wanted for kind in kinds] for wanted in table.runs_on.values])

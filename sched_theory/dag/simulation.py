@@ -1,8 +1,10 @@
 """`simulate`: check the parts, run the event loop and return its trace."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._core import checks
+from .._core.checks import Ints
 from . import events, state
 from .mappers import MAPPERS, Mapper, asker, preferred_slots
 from .orderers import Key, priorities
@@ -50,16 +52,23 @@ def simulate(
     system = system if isinstance(system, System) else System([system])
     mapper = mapper if callable(mapper) else checks.choice(mapper, MAPPERS, "mapper")
     state.check_kinds(table, system)
+    priority = priorities(table, orderer)
     if needs_packing(table, system):
-        return packed_trace(
-            table, system, *run_packed(table, system, priorities(table, orderer), mapper)
-        )
+        trace = packed_trace(table, system, *run_packed(table, system, priority, mapper))
+    else:
+        trace = _on_slots(table, system, priority, mapper)
+    if startup := system.overheads.startup:
+        return replace(trace, start=trace.start + startup, end=trace.end + startup)
+    return trace
+
+
+def _on_slots(table: TaskTable, system: System, priority: Ints, mapper: str | Mapper) -> Trace:
     if callable(mapper):
         rule = events.ASK
     else:
         rule = events.NEAREST_DATA if mapper == "data-locality" else events.PREFERRED
     pool = state.make_pool(table, system, preferred_slots(system, mapper))
-    waiting = state.make_waiting(table, priorities(table, orderer))
+    waiting = state.make_waiting(table, priority)
     trace = blank_trace(table, system)
     with_data = pool.has_transfers or rule != events.PREFERRED
     tasks = state.make_tasks(table, trace, with_data=with_data)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._core import checks
 from .._core.memory import gc_paused
 from ..logs.files import Allowance, read_bytes, take_for_json, unreadable
-from ..pilots.stages import stage_table
+from ..pilots.pipelines import stage_table
 from . import wfformat
 from .graphs import make_graph
 from .workflows import CPU, Edge, Labels, Task, Workflow, amounts, assemble, resource_table

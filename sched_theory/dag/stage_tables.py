@@ -11,7 +11,7 @@ from .._core.display import Rows, Summary, Table, counted, listed
 from .._core.units import format_duration
 from ..logs.kinds import short_label
 from ..model.needs import format_memory
-from ..timeline.stages import IN_FLIGHT, StageGraph
+from ..timeline.stages import StageGraph
 
 _HOW = {
     "all": "all of {}",
@@ -93,7 +93,6 @@ def describe_stages(graph: StageGraph, rows: Rows, scale: float, handover: float
         }
         for row in rows
     ]
-    header = [name for name in shown[0] if any(row[name] for row in shown)]
     tasks, log = sum(row["tasks"] for row in rows), graph.log
     title = (
         f"{log.source} is a workflow of {counted(len(rows), 'stage')}: {counted(tasks, 'task')}"
@@ -106,10 +105,9 @@ def describe_stages(graph: StageGraph, rows: Rows, scale: float, handover: float
         * (handover >= 0.05),
         *[f"The log's {len(graph.retries):,} retries are run again."] * bool(len(graph.retries)),
     ]
-    if log.waiting or IN_FLIGHT in log.skipped:
+    if graph.is_unfinished:
         notes.append("That run had not ended, so the work that it had left is missing here.")
-    table = Table(header, [[row[name] for name in header] for row in shown], title + ".")
-    return [table, "\n".join(notes)]
+    return [Table.of(shown, title + "."), "\n".join(notes)]
 
 
 def _growth(graph: StageGraph, rows: Rows, scale: float) -> list[str]:

@@ -112,8 +112,8 @@ def make_pool(table: TaskTable, system: System, preferred: Ints) -> SlotPool:
         *system.routes,
         np.zeros(len(system.nodes)),
         system.has_transfers,
-        system.launch_latency,
-        1 / system.launch_rate,
+        system.overheads.overhead,
+        system.overheads.gap,
     )
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from .._core import checks
 from .._core.display import Result, Rows, Summary, counted, listed
 from .._core.units import seconds
+from ..model.machines import Machine
 from ..model.needs import format_memory, memory_size
+from ..model.overheads import Overheads
 from .network import Routes, speed, uniform_routes, widest_routes
 from .workflows import Labels
 
@@ -109,6 +111,8 @@ class System(Result):
         The time from a task's launch to its start.
     launch_rate
         The most launches a second, over the whole system.
+    startup
+        The time before the first launch.
 
     Attributes
     ----------
@@ -133,6 +137,7 @@ class System(Result):
         bandwidth: float | None = None,
         launch_latency: float | str = 0.0,
         launch_rate: float = np.inf,
+        startup: float | str = 0.0,
     ) -> None:
         if not isinstance(nodes, Mapping | list | tuple) or not nodes:
             raise ValueError(f"nodes is {nodes!r}: give a list, such as [8] * 4 for 4 nodes of 8")
@@ -153,8 +158,28 @@ class System(Result):
         columns = map(np.array, (counts, power, kinds.index, memory, gpus))
         self.groups = SlotGroups(*(column[np.array(counts) > 0] for column in columns))
         self.routes = _routes(self.nodes, topology, bandwidth)
-        self.launch_latency = seconds(launch_latency, "launch_latency")
-        self.launch_rate = speed(launch_rate, "launch_rate")
+        self.overheads = Overheads(
+            seconds(startup, "startup"),
+            seconds(launch_latency, "launch_latency"),
+            speed(launch_rate, "launch_rate"),
+        )
+
+    def as_machine(self) -> Machine:
+        """The same cluster as a forecast takes it, which needs like nodes and no network."""
+        size, power, _, memory, gpus = self.groups
+        is_alike = len(size) == len(self.nodes) and all((c == c[0]).all() for c in self.groups)
+        if not is_alike or power[0] != 1 or list(self.slot_counts) != ["cpu"] or self.has_transfers:
+            raise ValueError(
+                f"a forecast needs like nodes of cpu slots of power 1, with no network, and this "
+                f"is {self}: run it with dag.simulate"
+            )
+        return Machine(
+            cores_per_node=int(size[0]),
+            memory_per_node=float(memory[0]) if memory[0] < np.inf else 0.0,
+            gpus_per_node=int(gpus[0]),
+            nodes=len(self.nodes),
+            overheads=self.overheads,
+        )
 
     @property
     def has_transfers(self) -> bool:

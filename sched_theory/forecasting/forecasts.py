@@ -1,8 +1,10 @@
 """`Forecast`, `Simulation` and `Sweep`: one face for every method."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,19 +12,22 @@ from scipy.special import expit
 
 from .._core import checks
 from .._core.checks import Floats
-from .._core.display import Result, Rows, Summary, Table, as_rows, counted, percent
+from .._core.display import Result, Rows, Summary, Table, as_rows, counted, percent, rough
 from .._core.units import format_duration
-from ..laws import Law
-from ..laws.convolution import convolved
 from ..model.job import Job
 from ..model.solution import Solution
 from ..pilots import Evidence, as_law
-from ..pilots.allowance import times_that_hold
 from ..theory.asymptotic import LongestFirstEquations, UnorderedEquations, equations
+from ..workflows.evidence import WorkflowEvidence, require_independent
+from .allowance import times_that_hold
 from .cutoffs import Cutoff, cutoff
+from .methods import ONE_ANSWER, solve
 
 if TYPE_CHECKING:
+    from ..dag import Workflow
     from ..montecarlo.estimates import MonteCarlo
+    from ..workflows.bottlenecks import Bottleneck
+    from ..workflows.runs import WorkflowRuns
 
 FRACTIONS = (0.99, 0.999, 0.9999, 1.0)
 _CHANCES = expit(np.linspace(-16, 16, 6401))
@@ -39,7 +44,12 @@ class Forecast(Result):
     Attributes
     ----------
     tasks, workers, policy
-        M, N, and the name of the queue's order.
+        M, N, and the name of the queue's order. For a workflow on nodes, a worker is the room for
+        one task of its heaviest stage.
+    nodes, node_hours
+        The nodes, or else the plain workers, and their expected cost.
+    workflow, limit
+        For a workflow: its stages, and the `Bottleneck`. Both are None for independent tasks.
     method
         How it was worked out: 'asymptotic', 'finite', 'monte-carlo' or 'scaled-down'.
     drain_start
@@ -68,6 +78,26 @@ class Forecast(Result):
         return self.job.workers
 
     @property
+    def nodes(self) -> int:
+        return self.job.cluster.nodes
+
+    @property
+    def node_hours(self) -> float:
+        return self.nodes * self.makespan() / 3600
+
+    @property
+    def workflow(self) -> "Workflow | None":
+        return self.evidence.workflow if isinstance(self.evidence, WorkflowEvidence) else None
+
+    @cached_property
+    def limit(self) -> "Bottleneck | None":
+        if not isinstance(self.evidence, WorkflowEvidence):
+            return None
+        from ..workflows.bottlenecks import bottleneck_of  # loads numba
+
+        return bottleneck_of(cast("WorkflowRuns", self.solution), self.evidence)
+
+    @property
     def policy(self) -> str:
         return self.job.policy.name
 
@@ -89,28 +119,59 @@ class Forecast(Result):
         if confidence is None:
             return self._startup + self._rising(self.solution.makespan, p)
         level = checks.confidence(confidence)
-        return self._rising(lambda each: self.walltimes(each, level), p)
+        spared = 1 - float(checks.fractions(p).max(initial=0))
+        self.evidence.require(level, spared, self.job.workload.limit)
+        return self._rising(lambda rising: self.walltimes(rising, level), p)
 
     def chance(self, time: ArrayLike, p: float = 1.0) -> Value:
-        """The probability that T_p is within a time: the inverse of a `confidence`."""
+        """The probability that T_p is within a time: the inverse of a `confidence`.
+
+        It is never more than the highest confidence that the evidence and the method support.
+        """
         fraction = np.array([checks.fraction(p, "p")])
         limits = checks.numbers(checks.times(time, "time"), "time")
-        self.evidence.require(0.5, spared=1 - fraction[0])
+        self.evidence.require(0.5, 1 - fraction[0], self.job.workload.limit)
+        rank = int(self.job.ranks(fraction)[0])
 
         def chances(t: Floats, near: float) -> Floats:
             (law,) = self.solution.distributions(fraction, near)
-            held = np.maximum.accumulate(self._holding(fraction[0], law, _CHANCES))
-            return np.r_[0, _CHANCES[:-1], 1][np.searchsorted(held, t * (1 + 1e-12), "right")]
+            held = self._startup + times_that_hold(
+                self.evidence, self.solution, rank, law, _CHANCES
+            )
+            places = np.searchsorted(np.maximum.accumulate(held), t * (1 + 1e-12), "right")
+            return np.r_[0, _CHANCES[:-1], 1][places]
 
         # A first look shows the level at which the law of T_p has to be sharp.
         near = float(np.clip(chances(limits, 0.5).max(initial=0), 0.5, 0.95))
-        return _elementwise(lambda t: chances(t, near), limits)
+        refused = bisect_left(_CHANCES, True, key=lambda level: not self.supports(level, p))
+        most = _CHANCES[refused - 1] if refused < len(_CHANCES) else 1.0
+        return _elementwise(lambda t: np.minimum(chances(t, near), most), limits)
+
+    def supports(self, confidence: float, p: float = 1.0) -> bool:
+        """Whether the evidence and the method can give T_p with this confidence."""
+        try:
+            self.evidence.require(confidence, 1 - p, self.job.workload.limit)
+        except ValueError:
+            return False
+        return confidence <= self.solution.most_confidence
+
+    def on(self, nodes: int) -> "Forecast":
+        """The same job on another number of such nodes, or of plain workers."""
+        job = self.job.on(checks.count(nodes, f"{self.job.cluster.node_noun}s"))
+        return as_forecast(job, self.evidence, solve(job, ONE_ANSWER))
 
     def walltimes(self, p: Floats, confidence: float, jobs: int = 1) -> Floats:
-        """For each of some rising fractions, the time that holds in all of `jobs` such jobs."""
-        self.evidence.require(confidence, spared=1 - p[-1])
-        laws = zip(p, self.solution.distributions(p, confidence ** (1 / jobs)), strict=True)
-        return np.array([self._holding(*each, np.array(confidence), jobs) for each in laws])
+        """For each of some rising fractions, the time that holds in all of `jobs` such jobs.
+
+        The caller has seen to it that the evidence supports the confidence.
+        """
+        laws = self.solution.distributions(p, confidence ** (1 / jobs))
+        level, ranks = np.array(confidence), self.job.ranks(p).tolist()
+        held = [
+            times_that_hold(self.evidence, self.solution, rank, law, level, jobs)
+            for rank, law in zip(ranks, laws, strict=True)
+        ]
+        return self._startup + np.array(held)
 
     def idle(self, p: ArrayLike = 1.0) -> Value:
         """The expected worker-seconds with no task, up to T_p."""
@@ -137,14 +198,42 @@ class Forecast(Result):
 
     def at_walltime(self, walltime: float | str) -> Cutoff:
         """The tasks finished, killed and never started at a wall-time limit, and the work lost."""
-        return cutoff(self.job, self.solution.progress, checks.walltime(walltime, "walltime"))
+        limit = checks.walltime(walltime, "walltime")
+        if not self.workflow:
+            return cutoff(self.job, self.solution.progress, limit)
+        finished, killed, lost = cast("WorkflowRuns", self.solution).stopped_at(
+            limit - self._startup
+        )
+        return Cutoff(limit, finished, killed, self.tasks - finished - killed, lost, None)
 
     def rows(self, p: ArrayLike = FRACTIONS, confidence: float | None = None) -> Rows:
         """The answers for each fraction, ready for JSON or a data frame."""
         return as_rows(self._columns(np.atleast_1d(checks.fractions(p)).ravel(), confidence))
 
     def summary(self) -> Summary:
-        return compare([self])
+        return [*compare([self], *self.usual_view()), *self.explanation()]
+
+    def usual_view(self) -> tuple[tuple[float, ...], float | None]:
+        """The fractions and the confidence to show unasked. Of a workflow, only the end matters."""
+        if not self.workflow:
+            return FRACTIONS, None
+        return (1.0,), 0.95 if self.supports(0.95) and not self.evidence.is_exact else None
+
+    def explanation(self) -> Summary:
+        """For a workflow: what limits it, its stages, and what was assumed of its nodes."""
+        if not (isinstance(self.evidence, WorkflowEvidence) and self.limit):
+            return []
+        caveats = self.evidence.caveats(self.makespan() - self._startup)
+        assumed = "\n".join([self.job.cluster.describe_node(), *caveats])
+        return [self.limit.words, *self.evidence.workflow.summary(), assumed]
+
+    def workflow_figures(self) -> dict[str, Any]:
+        """The same, ready for JSON."""
+        if not (isinstance(self.evidence, WorkflowEvidence) and self.limit):
+            return {}
+        logged = self.evidence.logged
+        stages = {"scale": logged.scale, "stages": logged.rows()} if logged else {}
+        return {"limit": asdict(self.limit)} | stages
 
     def describe_method(self) -> str:
         """The method, in words."""
@@ -153,12 +242,6 @@ class Forecast(Result):
     @property
     def _startup(self) -> float:
         return self.job.overheads.startup
-
-    def _holding(self, p: float, law: Law, confidence: Floats, jobs: int = 1) -> Floats:
-        if self.solution.error:
-            law = convolved(law, 0, self.solution.error * law.mean())
-        rank = int(self.job.ranks(np.array(p)))
-        return self._startup + times_that_hold(self.evidence, self.job, rank, law, confidence, jobs)
 
     def _columns(self, p: Floats, confidence: float | None) -> dict[str, Floats]:
         columns = {
@@ -174,12 +257,14 @@ class Forecast(Result):
 
     def _rising(self, answer: Callable[[Floats], Floats], p: ArrayLike) -> Value:
         # Neighbouring ranks can differ by less than a method's own error.
-        return _elementwise(lambda each: np.maximum.accumulate(answer(each)), checks.fractions(p))
+        return _elementwise(
+            lambda rising: np.maximum.accumulate(answer(rising)), checks.fractions(p)
+        )
 
     def _curve(self, t: ArrayLike, which: int, whole: int) -> Value:
-        def share(each: Floats) -> Floats:
-            counts = self.solution.progress(np.clip(each - self._startup, 0, 1e250))[which]
-            return np.clip(counts / whole, 0, 1) * (each >= self._startup)
+        def share(times: Floats) -> Floats:
+            counts = self.solution.progress(np.clip(times - self._startup, 0, 1e250))[which]
+            return np.clip(counts / whole, 0, 1) * (times >= self._startup)
 
         return _elementwise(share, checks.numbers(checks.times(t, "t"), "t"))
 
@@ -225,7 +310,7 @@ Answer = TypeVar("Answer", bound=Forecast)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep(Result, Sequence[Answer]):
-    """One forecast for each number of workers. Index it or loop over it, as a list.
+    """One forecast for each number of workers or nodes. Index it or loop over it, as a list.
 
     Attributes
     ----------
@@ -243,18 +328,28 @@ class Sweep(Result, Sequence[Answer]):
 
     def rows(self, p: ArrayLike = 1.0, confidence: float | None = None) -> Rows:
         """The answers for each number of workers and each fraction."""
-        return [{"workers": f.workers} | row for f in self for row in f.rows(p, confidence)]
+        return [_size_of(f) | row for f in self for row in f.rows(p, confidence)]
 
     def summary(self) -> Summary:
         first = self.forecasts[0]
+        confidence = first.usual_view()[1]
         shown = [
-            {"workers": f"{f.workers:,}"}
-            | _cells(Forecast._columns(f, np.array(1.0), None), f.policy, None)
-            for f in self
+            {name: f"{count:,}" for name, count in _size_of(forecast).items()}
+            | _cells(
+                forecast,
+                as_rows(Forecast._columns(forecast, np.ones(1), confidence))[0],
+                confidence,
+            )
+            for forecast in self
         ]
-        title = f"{first.tasks:,} tasks\nRun times: {as_law(first.evidence)}"
-        table = Table(list(shown[0]), [list(cells.values()) for cells in shown])
-        return [title, table, f"{first.job.describe_order()}.\n{first.solution.caveat}"]
+        notes = [f"{first.job.describe_order()}.", *[first.solution.caveat] * (confidence is None)]
+        title = f"{first.tasks:,} tasks\n{describe_run_times(first.evidence, first.job)}"
+        return [title, Table.of(shown), "\n".join(notes), *first.explanation()[1:-1]]
+
+
+def _size_of(forecast: Forecast) -> dict[str, int]:
+    has_nodes = forecast.workflow or forecast.job.cluster.has_hardware
+    return ({"nodes": forecast.nodes} if has_nodes else {}) | {"workers": forecast.workers}
 
 
 def as_forecast(job: Job, evidence: Evidence, solution: Any) -> Forecast:
@@ -265,7 +360,16 @@ def as_forecast(job: Job, evidence: Evidence, solution: Any) -> Forecast:
 
 def paper_equations(job: Job, evidence: Evidence) -> UnorderedEquations | LongestFirstEquations:
     """The paper takes a sample as it is."""
-    return equations(replace(job, workload=replace(job.workload, law=evidence.exact().law)))
+    require_independent(evidence, "method")
+    law, limit = evidence.exact.law, job.workload.limit
+    workload = replace(job.workload, law=law.capped(limit) if limit < np.inf else law)
+    return equations(replace(job, workload=workload))
+
+
+def describe_run_times(evidence: Evidence, job: Job) -> str:
+    limit = job.workload.limit
+    stopped = f"; a task is stopped at {format_duration(limit)}" * (limit < np.inf)
+    return f"Run times: {as_law(evidence)}{stopped}"
 
 
 def compare(
@@ -274,19 +378,23 @@ def compare(
     """Forecasts of one job under several policies, side by side."""
     job = forecasts[0].job
     header, notes = ["done"], []
-    cells = [[percent(each)] for each in np.atleast_1d(checks.fractions(p))]
+    cells = [[percent(share)] for share in np.atleast_1d(checks.fractions(p))]
     for forecast in forecasts:
-        shown = [_cells(row, forecast.policy, confidence) for row in forecast.rows(p, confidence)]
+        shown = [_cells(forecast, row, confidence) for row in forecast.rows(p, confidence)]
         header += shown[0]
         for line, more in zip(cells, shown, strict=True):
             line += more.values()
         notes.append(f"{forecast.job.describe_order()}: by {forecast.describe_method()}.")
     notes += _overhead_notes(job)
-    varying = [each for each in forecasts if confidence is None and not each.job.never_varies]
-    notes += dict.fromkeys(each.solution.caveat for each in varying)
+    varying = [one for one in forecasts if confidence is None and not one.job.never_varies]
+    notes += dict.fromkeys(forecast.solution.caveat for forecast in varying)
     given = "Exactly these " if job.workload.is_fixed else ""
-    law = as_law(forecasts[0].evidence)
-    title = f"{given}{job.tasks:,} tasks on {job.workers:,} workers\nRun times: {law}"
+    where = counted(job.workers, "worker")
+    if job.cluster.has_hardware:
+        where = counted(job.cluster.nodes, "node") + f" ({where})" * job.workload.is_independent
+    title = (
+        f"{given}{job.tasks:,} tasks on {where}\n{describe_run_times(forecasts[0].evidence, job)}"
+    )
     if overheads := job.overheads.describe():
         title += f"\nOverheads: {overheads}"
     return [title, Table(header, cells), "\n".join(notes)]
@@ -309,12 +417,15 @@ def _overhead_notes(job: Job) -> list[str]:
     return notes
 
 
-def _cells(row: dict[str, Any], policy: str, confidence: float | None) -> dict[str, str]:
+def _cells(forecast: Forecast, row: dict[str, Any], confidence: float | None) -> dict[str, str]:
+    policy = "expected" if forecast.workflow else forecast.policy
     cells = {f"{policy}\ntime": format_duration(row["makespan"])}
-    if "makespan_error" in row:
+    if "makespan_error" in row and isinstance(forecast, Simulation) and forecast.runs > 1:
         cells["+/-"] = format_duration(row["makespan_error"])
     if confidence is not None:
         cells[f"{percent(confidence)}\nwithin"] = format_duration(row["makespan_at_confidence"])
+    if forecast.job.cluster.has_hardware:
+        cells["cost\nnode-h"] = rough(forecast.nodes * row["makespan"] / 3600)
     hours = row["idle"] / 3600
     cells["idle\nworker-h"] = f"{hours:,.0f}" if hours >= 100 else f"{hours:.3g}"
     cells["occupancy"] = f"{row['occupancy']:.1%}"

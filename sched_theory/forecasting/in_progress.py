@@ -10,14 +10,15 @@ from .._core import checks
 from .._core.checks import Floats
 from ..logs import TaskLog, read_table
 from ..logs.kinds import log_times
-from ..montecarlo.remainders import RemainderRuns
-from ..pilots import Evidence, KnownLaw, Times, evidence_of
+from ..model.job import Job
+from ..model.machines import Machine
+from ..pilots import Evidence, Times, evidence_of
 from ..pilots.estimates import Estimates
-from ..pilots.so_far import LEAST_ENDED, remainder_of
-from ..pilots.usage import usage_of
+from ..pilots.so_far import LEAST_ENDED, evidence_so_far
 from ..timeline import as_log, read_log
+from ..timeline.gaps import launch_gap
 from ..timeline.snapshots import Snapshot, snapshot_of
-from .time_left import TimeLeft
+from .time_left import TimeLeft, time_left_on
 
 _MOST_RUNS = 100_000
 _NOISE = 1.2
@@ -87,9 +88,8 @@ def eta(
         tasks = len(estimates)
     state = snapshot_of(log := as_log(log), tasks, workers, now)
     estimates = None if estimates is None else _as_queued(estimates, state)
-    gap = usage_of(log, np.inf).launch_gap
     earlier = None if pilot is None else evidence_of(pilot)
-    return time_left(state, earlier, estimates, limit, count, gap)
+    return time_left(state, earlier, estimates, limit, count, launch_gap(log))
 
 
 def time_left(
@@ -98,15 +98,17 @@ def time_left(
     estimates: Floats | None = None,
     walltime: float | None = None,
     runs: int | None = None,
-    launch_gap: float = 0.0,
+    gap: float = 0.0,
 ) -> TimeLeft:
-    """The runs allow for all that the evidence leaves open, so the forecast adds nothing more."""
-    left, pilot, trend = remainder_of(state, earlier, estimates)
-    fed = (left.law.mean() + left.delay) / launch_gap if launch_gap else np.inf
+    """`gap` is the time between launches, where the launcher was seen to hold tasks back."""
+    evidence = evidence_so_far(state, earlier, estimates)
+    left = evidence.workload(None)
+    fed = (left.law.mean() + left.delay) / gap if gap else np.inf
     fed = int(np.clip(fed, 1, checks.MAX_COUNT))
     fed = state.most_at_once if fed < _NOISE * state.most_at_once else fed
-    solution = RemainderRuns(left, min(state.workers, fed), pilot.law, 0, runs)
-    return TimeLeft(solution.job, KnownLaw(left.law), solution, state, pilot, trend, fed, walltime)
+    return time_left_on(
+        Job(left, Machine(nodes=min(state.workers, fed))), evidence, fed, walltime, runs
+    )
 
 
 def _as_queued(estimates: Floats, state: Snapshot) -> Floats:
@@ -116,7 +118,7 @@ def _as_queued(estimates: Floats, state: Snapshot) -> Floats:
         return estimates
     logs, place = log_times(state.times[ended]), state.place[ended]
     orders = estimates, np.sort(estimates)[::-1]
-    given, falling = (np.var(logs - np.log(each[place])) for each in orders)
+    given, falling = (np.var(logs - np.log(order[place])) for order in orders)
     return orders[int(falling < given / 2)]
 
 

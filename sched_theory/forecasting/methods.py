@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model.job import Job
+from ..model.policies import Order
 from ..model.solution import Solution
+from ..model.workloads import Remainder
+from ..montecarlo.remainders import RemainderRuns
 from ..theory.finite import finite_theory, needs_mean_field
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ _SMALL, _FEW_GIVEN = 500, 2000
 # A quantile needs this many runs beyond it, however small the error of the mean.
 _RUNS_BEYOND = 50
 _ENOUGH_FOR_QUANTILES = 2000
+_WORKFLOW_TASKS, _MOST_WORKFLOW_RUNS = 200_000, 32
+"""A workflow's runs give only its expected time, so a few will do: of about this many tasks."""
 
 
 class Budget(NamedTuple):
@@ -37,11 +42,24 @@ ONE_ANSWER = Budget(0.2, 0.3, 2**17)
 ONE_OF_MANY = Budget(0.012, 0.024, 2**15)
 
 
-def solve(job: Job, budget: Budget, confidence: float = 0.5, seed: int = 0) -> Solution:
-    """By Monte Carlo where that is best, and else by the job's approximation."""
-    if should_simulate(job, budget, confidence):
+def solve(
+    job: Job,
+    budget: Budget,
+    confidence: float = 0.5,
+    seed: int = 0,
+    method: str = "auto",
+    runs: int | None = None,
+) -> Solution:
+    """Unless told otherwise: by Monte Carlo where that is best, and else by an approximation."""
+    if isinstance(job.workload, Remainder):
+        return RemainderRuns(job, seed, runs)
+    if method == "finite":
+        return finite_theory(job)
+    if runs:
+        return monte_carlo(job, runs, seed)
+    if method == "monte-carlo" or should_simulate(job, budget, confidence):
         return simulate_within(job, budget, seed)
-    if job.has_theory:
+    if job.order is not Order.OTHER:
         return finite_theory(job)
     from ..montecarlo.scaled import ScaledDown  # loads numba
 
@@ -62,6 +80,8 @@ def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
     """Until the standard error is 0.1%, or the budget is spent."""
     if job.never_varies:
         return monte_carlo(job, 1, seed)
+    if not job.workload.is_independent:
+        return monte_carlo(job, min(_WORKFLOW_TASKS // job.tasks + 1, _MOST_WORKFLOW_RUNS), seed)
     runs = int(np.clip(budget.usual / _run_time(job), RUNS, _MOST_RUNS))
     most = int(min(budget.for_quantile / _run_time(job), 4 * _MOST_RUNS))
     if runs > _ENOUGH_FOR_QUANTILES:
@@ -69,6 +89,15 @@ def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
         wanted = trial.replications.runs * (trial.relative_error / _TARGET_ERROR) ** 2
         runs = int(np.clip(wanted, _ENOUGH_FOR_QUANTILES, runs))
     return monte_carlo(job, runs, seed, most_runs=most)
+
+
+def usual_runs(job: Job) -> int:
+    """For `simulate`. A workflow's tasks are far dearer to pack than a queue's are to run."""
+    if job.never_varies:
+        return 1
+    if not job.workload.is_independent:
+        return int(np.clip(2 * 10**7 // job.tasks, 2, RUNS))
+    return int(np.clip(6 * 10**7 // job.tasks, RUNS, 10_000))
 
 
 def monte_carlo(
@@ -83,18 +112,21 @@ def monte_carlo(
     from ..montecarlo.estimates import MonteCarlo  # loads numba
     from ..montecarlo.replications import Replications
 
-    return MonteCarlo(Replications(job, runs, seed, threads, progress), p, most_runs)
+    if job.workload.is_independent:
+        return MonteCarlo(Replications(job, runs, seed, threads, progress), p, most_runs)
+    from ..workflows.runs import PackedBlock, WorkflowRuns
+
+    return WorkflowRuns(Replications(job, runs, seed, threads, progress, PackedBlock.of), p)
 
 
 def _run_time(job: Job) -> float:
     """Roughly. The figures are fixed, so that an answer never depends on the machine's speed."""
-    workload, is_rough = job.workload, 0 < abs(job.sortedness) < 1
-    if job.policy.needs_stages or (job.sortedness and not workload.has_normal_errors):
+    if job.launches > 1 or (job.order is Order.OTHER and not job.workload.has_normal_errors):
         nanoseconds = 100 * job.launches
-    elif workload.dimensions and job.has_theory and not (job.sortedness or job.overheads.gap):
+    elif job.order is Order.RANDOM and job.workload.dimensions and not job.overheads.gap:
         nanoseconds = 8
     else:
-        nanoseconds = 20 + 40 * is_rough
+        nanoseconds = 60 if 0 < abs(job.sortedness) < 1 else 20
     nanoseconds += 15 * bool(job.overheads.failure)
     if job.tasks <= _SMALL:  # no approximation is good here, so every budget must buy enough
         nanoseconds = min(nanoseconds, 20)
@@ -107,12 +139,13 @@ def _runs_to_match(job: Job) -> float:
     The classes were fitted on the random jobs of benchmarks/accuracy.py and overheads.py.
     """
     workload, launched = job.workload, job.overheads.gap > 0
-    if not job.has_theory:
-        return RUNS if workload.dimensions or (workload.is_fixed and job.tasks > _FEW_GIVEN) else 0
+    is_given = workload.is_independent and workload.is_fixed
+    if job.order is Order.OTHER:  # a scaled-down run needs many tasks that are alike in law
+        return RUNS if workload.dimensions or (is_given and job.tasks > _FEW_GIVEN) else 0
     if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return math.inf  # a closed form
     # A giant's place in the queue decides the run, and no sum over a few workers smooths that.
-    if workload.is_fixed and job.workers < 16:
+    if is_given and job.workers < 16:
         load = job.tasks * job.law.mean() / job.workers
         if workload.order_statistic(job.tasks).mean() > 0.1 * load:
             return 0
@@ -121,7 +154,7 @@ def _runs_to_match(job: Job) -> float:
     if (needs_mean_field(job) and has_ties) or _has_rare_giants(job):
         return 200
     is_small = job.workers < 4 or job.tasks <= _SMALL
-    is_awkward = workload.is_fixed or has_ties or launched or needs_mean_field(job)
+    is_awkward = is_given or has_ties or launched or needs_mean_field(job)
     return 1000 if is_small or is_awkward else math.inf
 
 

@@ -1,8 +1,6 @@
 """`forecast` and `simulate`: from a user's arguments to a job, and on to its answer."""
 
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,30 +8,26 @@ from numpy.typing import ArrayLike
 
 from .._core import checks
 from ..model.job import Job
-from ..model.machines import Machine
-from ..model.overheads import OverheadOptions, Overheads
+from ..model.overheads import OverheadOptions
 from ..model.policies import policy_named
-from ..pilots import Evidence, Times, evidence_of, pipeline
-from ..pilots.sources import opened
-from ..theory.finite import finite_theory
+from ..pilots import Times
+from ..workflows.evidence import require_independent
 from .forecasts import Answer, Forecast, Simulation, Sweep, as_forecast, paper_equations
-from .methods import ONE_ANSWER, RUNS, monte_carlo, simulate_within, solve
-from .workflows import forecast_workflow, refuse_for_workflow, workflow_of
+from .jobs import Counts, MachineLike, Question, describe_job
+from .methods import ONE_ANSWER, monte_carlo, solve, usual_runs
 
 METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
 Seed = np.random.Generator | int | None
-Workers = int | Sequence[int]
-_LONGEST_SWEEP = 10_000
 
 
 def forecast(
     times: Times,
     *,
     tasks: int | None = None,
-    workers: Workers | None = None,
+    workers: Counts | None = None,
     scale: float | None = None,
-    nodes: Workers | None = None,
-    machine: Machine | str | os.PathLike[str] | None = None,
+    nodes: Counts | None = None,
+    machine: MachineLike | None = None,
     policy: str = "unordered",
     method: str = "auto",
     runs: int | None = None,
@@ -48,14 +42,16 @@ def forecast(
     Parameters
     ----------
     times
-        Anything that `runtimes` takes.
+        Anything that `runtimes` takes; or a workflow, as its log or from `dag`.
     tasks
         M. If left out, the job is exactly the tasks of the sample.
     workers
         N; or a list of them, for a `Sweep` with one forecast each.
-    scale, nodes, machine
-        For the log of a workflow: this many times its items, on these nodes of this machine. What
-        is left out is as in the log. `workers` in their place are plain slots.
+    nodes, machine
+        In place of `workers`: these nodes of this machine, each with as many tasks as fit. For the
+        log of a workflow, what is left out is as in the log.
+    scale
+        For the log of a workflow: this many times its items.
     policy
         'unordered'; 'longest-first' or 'shortest-first', which assume known run times; or, for a
         `pipeline`, 'two-stage' and its bound 'two-stage-oracle'. M then counts pipelines.
@@ -81,7 +77,7 @@ def forecast(
     -------
     Forecast or Sweep
         Ask it for the `makespan`, the `idle` time or the `chance` of a wall time. A list of workers
-        or nodes gives a `Sweep`, and a workflow a `WorkflowForecast`.
+        or nodes gives a `Sweep`.
 
     Examples
     --------
@@ -89,45 +85,44 @@ def forecast(
     >>> round(f.makespan() / 60)  # (M - N) mu / N + mu H_N
     105
     """
-    if workflow := workflow_of(times := opened(times), scale, policy, nodes, machine):
-        refuse_for_workflow(workflow, tasks=tasks, policy=policy, time_limit=time_limit)
-        refuse_for_workflow(
-            workflow, method=method, correlation=correlation, predictions=predictions
-        )
-        return forecast_workflow(workflow, workers, nodes, machine, overheads, runs, _seed(rng))
-    evidence, job = describe_job(
-        times, tasks, policy, overheads, correlation, predictions, time_limit
+    question = describe_job(
+        times,
+        overheads,
+        tasks=tasks,
+        scale=scale,
+        time_limit=time_limit,
+        policy=policy,
+        correlation=correlation,
+        predictions=predictions,
+        workers=workers,
+        nodes=nodes,
+        machine=machine,
     )
-    method, seed = checks.choice(method, METHODS, "method"), _seed(rng)
-    count = None if runs is None else checks.count(runs, "runs")
-    if method in ("asymptotic", "finite") and (count or rng != 0):
-        name = "runs" if count else "rng"
-        raise ValueError(f"{name} is for Monte Carlo, and the method is {method!r}: leave it out")
+    evidence, method = question.evidence, checks.choice(method, METHODS, "method")
+    count, seed = None if runs is None else checks.count(runs, "runs"), _seed(rng)
+    if method in ("asymptotic", "finite"):
+        require_independent(evidence, "method")
+        for name in ["runs"] * bool(count) + ["rng"] * (rng != 0):
+            raise ValueError(
+                f"{name} is for Monte Carlo, and the method is {method!r}: leave it out"
+            )
 
     def answer(job: Job) -> Forecast:
         if method == "asymptotic":
-            return Forecast(job, evidence.exact(), paper_equations(job, evidence))
-        if method == "finite":
-            return Forecast(job, evidence, finite_theory(job))
-        if count:
-            return Simulation(job, evidence, monte_carlo(job, count, seed))
-        if method == "monte-carlo":
-            return Simulation(job, evidence, simulate_within(job, ONE_ANSWER, seed))
-        return as_forecast(job, evidence, solve(job, ONE_ANSWER, seed=seed))
+            return Forecast(job, evidence.exact, paper_equations(job, evidence))
+        return as_forecast(job, evidence, solve(job, ONE_ANSWER, 0.5, seed, method, count))
 
-    return _on_each(
-        workers, answer, job, overheads, correlation is not None or predictions is not None
-    )
+    return _answered(question, answer)
 
 
 def simulate(
     times: Times,
     *,
     tasks: int | None = None,
-    workers: Workers | None = None,
+    workers: Counts | None = None,
     scale: float | None = None,
-    nodes: Workers | None = None,
-    machine: Machine | str | os.PathLike[str] | None = None,
+    nodes: Counts | None = None,
+    machine: MachineLike | None = None,
     policy: str = "unordered",
     runs: int | None = None,
     rng: Seed = None,
@@ -146,7 +141,8 @@ def simulate(
     times, tasks, workers, scale, nodes, machine, policy, correlation, predictions, time_limit
         As for `forecast`.
     runs
-        How often the job is run: 200 times by default, and up to 10,000 for a small job.
+        How often the job is run: 200 times by default, and up to 10,000 for a small job. A workflow
+        of over 100,000 tasks gets fewer.
     rng, threads
         The seed, and the number of threads. One seed gives one answer on any number of them.
     progress
@@ -168,76 +164,27 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
-    if workflow := workflow_of(times := opened(times), scale, policy, nodes, machine):
-        refuse_for_workflow(workflow, tasks=tasks, policy=policy, time_limit=time_limit)
-        refuse_for_workflow(workflow, correlation=correlation, predictions=predictions)
-        return forecast_workflow(workflow, workers, nodes, machine, overheads, runs, _seed(rng))
-    evidence, job = describe_job(
-        times, tasks, policy, overheads, correlation, predictions, time_limit
-    )
     seed, fractions = _seed(rng), checks.fractions(p).ravel()
+    question = describe_job(
+        times,
+        overheads,
+        tasks=tasks,
+        scale=scale,
+        time_limit=time_limit,
+        policy=policy,
+        correlation=correlation,
+        predictions=predictions,
+        workers=workers,
+        nodes=nodes,
+        machine=machine,
+    )
 
     def answer(job: Job) -> Simulation:
-        usual = 1 if job.never_varies else max(min(6 * 10**7 // job.tasks, 10_000), RUNS)
-        count = usual if runs is None else checks.count(runs, "runs")
+        count = usual_runs(job) if runs is None else checks.count(runs, "runs")
         solution = monte_carlo(job, count, seed, threads, progress, fractions)
-        return Simulation(job, evidence, solution)
+        return Simulation(job, question.evidence, solution)
 
-    return _on_each(
-        workers, answer, job, overheads, correlation is not None or predictions is not None
-    )
-
-
-def describe_job(
-    times: Times,
-    tasks: int | None,
-    policy: str,
-    given: OverheadOptions,
-    correlation: float | None = None,
-    predictions: ArrayLike | None = None,
-    time_limit: float | str | None = None,
-    *,
-    is_real: bool = False,
-) -> tuple[Evidence, Job]:
-    """Check a user's tasks, their order and their overheads. The job has one worker.
-
-    Where no overheads are given the queue is perfect, unless the job `is_real`.
-    """
-    order = policy_named(policy)
-    if order.needs_stages and (correlation is not None or predictions is not None):
-        raise ValueError(
-            f"{order.name} predicts from the first stage: leave out predictions, and give a "
-            "correlation only to pipeline(first, second), or with --then"
-        )
-    evidence = evidence_of(times := opened(times))
-    if order.needs_stages and len(evidence.stages) == 1:
-        evidence = pipeline(times).evidence
-    overheads = (cautious_overheads(evidence) if is_real else Overheads()).updated(given)
-    is_retried = overheads.retries > 0 and (is_real or overheads.failure > 0)
-    evidence = evidence.attempted(0 if given.get("failure") == 0 else 1 + is_retried)
-    if tasks is None:
-        evidence, workload = evidence.own_tasks()
-    else:
-        workload = evidence.workload(checks.count(tasks, "tasks"))
-    if correlation is not None and (predictions is not None or workload.correlation is not None):
-        raise ValueError("predictions have a correlation of their own: leave correlation out")
-    if predictions is not None:
-        workload = evidence.predicted(workload, predictions)
-    elif correlation is not None:
-        workload = replace(workload, correlation=checks.correlation(correlation))
-    if time_limit is not None:
-        if order.needs_stages or predictions is not None:
-            raise ValueError("time_limit is not modelled with stages or predictions: leave it out")
-        limit = checks.walltime(time_limit, "time_limit")
-        evidence, workload = evidence.capped(limit), workload.capped(limit)
-    return evidence, Job(workload, 1, order, overheads)
-
-
-def cautious_overheads(evidence: Evidence) -> Overheads:
-    """Two minutes of start-up, and the launcher and the failures that a log shows."""
-    usage = evidence.usage
-    launcher = min(1 / usage.launch_gap, 150.0) if usage.launch_gap else 150.0
-    return Overheads(startup=120.0, launcher=float(f"{launcher:.3g}"), failure=usage.failure)
+    return _answered(question, answer)
 
 
 def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -> dict[str, Any]:
@@ -247,30 +194,10 @@ def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -
     return {"policy": policy} | {name: v for name, v in options.items() if name not in unused}
 
 
-def _on_each(
-    workers: Workers | None,
-    answer: Callable[[Job], Answer],
-    job: Job,
-    overheads: OverheadOptions,
-    is_predicted: bool,
-) -> Answer | Sweep[Answer]:
-    if is_predicted and not job.policy.needs_predictions:
-        raise ValueError(
-            f"the policy {job.policy.name} uses no predictions or correlation: leave them out, or "
-            "give policy='longest-first'"
-        )
-    if workers is None:
-        raise ValueError(
-            "workers is missing: give the number of tasks that run at once (--workers)"
-        )
-    if overheads.get("retries") and "failure" not in overheads:
-        raise ValueError("retries has no effect where no attempt fails: give failure (--failure)")
-    if not isinstance(workers, list | tuple | range) and not np.ndim(workers):
-        return answer(replace(job, workers=checks.count(workers, "workers")))
-    counts: Any = workers
-    checks.count(len(counts), "the number of worker counts", most=_LONGEST_SWEEP)
-    jobs = [replace(job, workers=checks.count(count, "workers")) for count in counts]
-    return Sweep(tuple(map(answer, jobs)))
+def _answered(question: Question, answer: Callable[[Job], Answer]) -> Answer | Sweep[Answer]:
+    if question.sweep is None:
+        return answer(question.job)
+    return Sweep(tuple(answer(question.job.on(nodes)) for nodes in question.sweep))
 
 
 def _seed(rng: Seed) -> int:

@@ -1,6 +1,6 @@
 """`TimeLeft`: the forecast of a job in progress."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,14 @@ from .._core import checks
 from .._core.display import Summary, Table, counted, percent
 from .._core.units import format_duration
 from ..logs.kinds import short_label
+from ..model.job import Job
 from ..montecarlo.remainders import RemainderRuns
-from ..pilots.pilot import Pilot
+from ..pilots.samples import Sample
+from ..pilots.so_far import SoFar
 from ..pilots.trends import Trend
 from ..timeline.snapshots import Snapshot, as_date
 from .forecasts import Forecast
+from .methods import ONE_ANSWER, solve
 
 _OVERDUE = 0.02
 """The chance that a job with nothing wrong has a task named as overdue."""
@@ -50,12 +53,22 @@ class TimeLeft(Forecast):
         The running tasks that have taken suspiciously long, oldest first.
     """
 
+    evidence: SoFar
     solution: RemainderRuns
-    state: Snapshot
-    pilot: Pilot
-    trend: Trend
     fed: int
     walltime: float | None
+
+    @property
+    def state(self) -> Snapshot:
+        return self.evidence.state
+
+    @property
+    def pilot(self) -> Sample:
+        return Sample(self.evidence.seen)
+
+    @property
+    def trend(self) -> Trend:
+        return self.evidence.trend
 
     def end(self, confidence: float = 0.5) -> datetime | None:
         """The date by which the job ends with this chance. None if the log has no dates."""
@@ -64,20 +77,17 @@ class TimeLeft(Forecast):
     def on(self, workers: int, *, runs: int | None = None) -> "TimeLeft":
         """The same job, with this many workers from now on, or as many as can be `fed`."""
         count = checks.count(workers, "workers", least=max(len(self.state.ages), 1))
-        own = self.solution
-        runs = own.runs if runs is None else checks.count(runs, "runs", least=20)
-        solution = RemainderRuns(own.left, min(count, self.fed), own.best, own.seed, runs)
-        return replace(self, job=solution.job, solution=solution)
+        runs = self.solution.runs if runs is None else checks.count(runs, "runs", least=20)
+        job = self.job.on(min(count, self.fed))
+        return time_left_on(job, self.evidence, self.fed, self.walltime, runs)
 
     @cached_property
     def overdue(self) -> tuple[OverdueTask, ...]:
         """Oldest first. Each is held against the law of the others."""
-        state, pilot = self.state, self.pilot
+        state, seen = self.state, self.evidence.seen
         ages = state.ages / self.solution.left.running_scales
-        others = pilot.censored[pilot.censored <= pilot.longest_seen]
-        law = (
-            replace(pilot, censored=others).law if len(others) < len(pilot.censored) else pilot.law
-        )
+        is_usual = seen.times <= seen.times[~seen.is_killed].max()
+        law = self.evidence.law if is_usual.all() else Sample(seen.select(is_usual)).law
         (late,) = np.nonzero(state.started * law.sf(ages) < _OVERDUE)
         late = late[np.argsort(-state.ages[late], kind="stable")]
         return tuple(OverdueTask(state.names[i], float(state.ages[i])) for i in late)
@@ -101,10 +111,10 @@ class TimeLeft(Forecast):
             "end": {name: date and date.isoformat() for name, date in ends.items()},
             "walltime": self._against_walltime(),
             "more_workers": [
-                {"workers": each.workers}
-                | {name: each.makespan(confidence=level) for name, level in levels.items()}
-                | {"chance": each._chance_in_time()}
-                for each in self._larger
+                {"workers": larger.workers}
+                | {name: larger.makespan(confidence=level) for name, level in levels.items()}
+                | {"chance": larger._chance_in_time()}
+                for larger in self._larger
             ],
             "overdue": [asdict(task) for task in self.overdue],
             "notes": self._notes(),
@@ -193,6 +203,14 @@ class TimeLeft(Forecast):
                 f"This allows for {format_duration(state.delay)} of idle time between tasks."
             )
         return [*state.notes, *notes]
+
+
+def time_left_on(
+    job: Job, evidence: SoFar, fed: int, walltime: float | None, runs: int | None
+) -> TimeLeft:
+    solution = solve(job, ONE_ANSWER, runs=runs)
+    assert isinstance(solution, RemainderRuns)
+    return TimeLeft(job, evidence, solution, fed, walltime)
 
 
 def _levels(confidence: float) -> dict[str, float]:

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
-from .._core.checks import Floats
+from .._core.checks import Floats, Ints
 from .law import Law, distinct, from_knots
 
 _POINTS = 2**17
@@ -68,10 +68,11 @@ def weighted_law(values: Floats, weight: Floats, tail_shape: float | None) -> La
     return from_knots(values[knots], _LEVELS, tail_shape=tail_shape)
 
 
-def paired_anew(table: Floats, correlation: float) -> Floats:
-    """Each column's values, in an order that gives about this correlation."""
+def pairing(table: Floats, correlation: float) -> Ints:
+    """For each column, its rows in an order that gives about this correlation."""
     scores = chained(quasi_random_scores(table.shape[1], len(table)), correlation)
-    return np.take_along_axis(np.sort(table, axis=0), scores.argsort().argsort().T, axis=0)
+    rising = np.argsort(table, axis=0, kind="stable")
+    return np.take_along_axis(rising, scores.argsort().argsort().T, axis=0)
 
 
 def rank_correlation(one: Floats, other: Floats) -> float:

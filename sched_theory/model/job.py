@@ -1,25 +1,47 @@
 """The job that is asked about."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .._core.checks import Floats, Ints
 from ..laws import Law
+from .machines import Machine
 from .overheads import Overheads
-from .policies import POLICIES, Policy
+from .policies import POLICIES, Order, Policy
 from .workloads import Workload
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """M tasks on N workers that share one queue."""
+    """M tasks, on a cluster whose N workers share one queue."""
 
     workload: Workload
-    workers: int
+    cluster: Machine
     policy: Policy = POLICIES["unordered"]
-    overheads: Overheads = field(default_factory=Overheads)
+
+    def on(self, nodes: int) -> "Job":
+        """The same job on another number of such nodes."""
+        return replace(self, cluster=replace(self.cluster, nodes=nodes))
+
+    def paying(self, **overheads: Any) -> "Job":
+        """The same job with other values for these overheads."""
+        paid = replace(self.overheads, **overheads)
+        return replace(self, cluster=replace(self.cluster, overheads=paid))
+
+    @cached_property
+    def workers_per_node(self) -> int:
+        return self.workload.workers_per_node(self.cluster)
+
+    @cached_property
+    def workers(self) -> int:
+        return self.cluster.nodes * self.workers_per_node
+
+    @property
+    def overheads(self) -> Overheads:
+        return self.cluster.overheads
 
     @property
     def law(self) -> Law:
@@ -41,7 +63,7 @@ class Job:
 
     @property
     def launches(self) -> int:
-        """For each task."""
+        """How often each task is launched: once, or once for each of its stages."""
         return self.workload.stages if self.policy.needs_stages else 1
 
     @property
@@ -49,9 +71,10 @@ class Job:
         """From 1 for longest-first, through 0 for a random order, to -1 for shortest-first."""
         return self.policy.sortedness(self.workload)
 
-    @property
-    def has_theory(self) -> bool:
-        return self.workload.is_one_law and self.policy.has_theory(self.workload)
+    @cached_property
+    def order(self) -> Order:
+        """The theories also take one law to say all there is to say about any task."""
+        return self.policy.order(self.workload) if self.workload.is_one_law else Order.OTHER
 
     @property
     def is_launcher_bound(self) -> bool:
@@ -61,20 +84,22 @@ class Job:
     @property
     def never_varies(self) -> bool:
         """Whether every run finishes its tasks at the same times."""
+        if self.overheads.failure:
+            return False
+        if not self.workload.is_independent:  # a workflow has an order of its own
+            return self.workload.is_fixed
         order_is_moot = abs(self.sortedness) == 1 or not (self.bulk or self.overheads.gap)
         same_times = self.law.is_constant and self.launches == 1
-        return (
-            same_times or (self.workload.is_fixed and order_is_moot)
-        ) and not self.overheads.failure
+        return same_times or (self.workload.is_fixed and order_is_moot)
 
     @cached_property
     def ideal(self) -> "Job":
         """The job on a perfect queue, with the overheads of each task in its run time."""
-        each = replace(self.overheads, overhead=self.launches * self.overheads.overhead)
+        per_task = replace(self.overheads, overhead=self.launches * self.overheads.overhead)
         workload = self.workload
-        if each.overhead or each.failure:
-            workload = workload.with_overheads(each)
-        return Job(workload, self.workers, self.policy)
+        if per_task.overhead or per_task.failure:
+            workload = workload.with_overheads(per_task)
+        return Job(workload, Machine(nodes=self.workers), self.policy)
 
     @cached_property
     def median_time(self) -> float:
@@ -86,7 +111,8 @@ class Job:
         return rank_of(p, self.tasks)
 
     def describe_order(self) -> str:
-        return self.policy.describe(self.workload)
+        is_independent = self.workload.is_independent
+        return self.policy.describe(self.workload) if is_independent else "In the workflow's order"
 
 
 def rank_of(p: Floats | float, tasks: int) -> Ints:

@@ -1,4 +1,4 @@
-"""Machines and their queue rules, from a preset or a user's TOML file."""
+"""The cluster that a job runs on: plain workers, a preset, or a user's TOML file."""
 
 import itertools
 import math
@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats, Ints
+from .._core.display import counted, listed
 from .needs import Needs, format_memory, memory_size
+from .overheads import Overheads
 
 SCHEDULERS = ("slurm", "pbs")
 _PRESETS = Path(__file__).with_name("presets")
@@ -40,7 +42,10 @@ class QueueRule:
 
 @dataclass(frozen=True)
 class Machine:
-    """A cluster's nodes and rules. An amount of 0 is not stated; the default has no rules."""
+    """A cluster: its nodes, its overheads and its queue rules. An amount of 0 is not stated.
+
+    The default is the paper's: each node is one plain worker, on a perfect queue with no rules.
+    """
 
     name: str | None = None
     workers_per_node: int = 0
@@ -48,6 +53,7 @@ class Machine:
     queues: tuple[QueueRule, ...] = (QueueRule(),)
     gpus_per_node: int = 0
     source: str = ""
+    """Where the figures come from."""
     date: str = ""
     cores_per_node: int = 0
     memory_per_node: float = 0.0
@@ -69,10 +75,40 @@ class Machine:
     """The other options that the site requires of every script."""
     node_launcher: str | None = None
     """The command that starts a program once on each of a job's {nodes} nodes."""
+    nodes: int = 1
+    """Those that a job has."""
+    overheads: Overheads = field(default_factory=Overheads)
+    crowds_cores: bool = False
+    """Whether a node runs `workers_per_node` tasks even if they need more cores than it has."""
 
     def __post_init__(self) -> None:
         if not (self.cores_per_node or self.workers_per_node):
             object.__setattr__(self, "workers_per_node", 1)
+
+    @property
+    def has_hardware(self) -> bool:
+        """Whether a task's needs matter. If not, a node is so many plain workers."""
+        return bool(self.name or self.cores_per_node)
+
+    @property
+    def node_noun(self) -> str:
+        return "node" if self.has_hardware or self.workers_per_node > 1 else "worker"
+
+    def describe_node(self) -> str:
+        """What one node has, in a sentence."""
+        has = {
+            counted(self.cores_per_node, "core"): self.cores_per_node and not self.crowds_cores,
+            format_memory(self.memory_per_node): self.memory_per_node,
+            counted(self.gpus_per_node, "GPU"): self.gpus_per_node,
+            f"room for {counted(self.workers_per_node, 'task')}": self.workers_per_node,
+        }
+        if not self.has_hardware:
+            remark = " of any size"
+        elif self.source and not self.name:
+            remark = f", {self.source}"
+        else:
+            remark = "; its memory is not stated, and taken as enough" * (not self.memory_per_node)
+        return f"A {self.node_noun} has {listed([part for part in has if has[part]])}{remark}."
 
     def fit(self, needs: Needs, workers_per_node: int | None = None) -> tuple[int, str]:
         """Count the tasks that a node runs at once.

@@ -12,6 +12,7 @@ from .._core.checks import Floats
 from .._core.display import percent
 from .._core.units import format_duration, seconds
 from ..laws import Law
+from ..laws.curves import Curves
 from ..laws.empirical import mixture
 
 LAUNCHERS = {
@@ -71,6 +72,21 @@ class Overheads:
             Law(n * (law.times + self.overhead), law.survival, "", law.tail_shape) for n in counts
         ]
         return mixture(parts, chances) if self.failure else parts[0]
+
+    def applied_to_curves(self, curves: Curves, t: Floats) -> tuple[Floats, Floats]:
+        """`applied_to`, for many laws at once."""
+        if not (self.overhead or self.failure):
+            return curves(t)
+        counts, chances = self.attempts
+        if len(counts) > 4:  # the later attempts are pooled
+            counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
+            chances = np.r_[chances[:3], chances[3:].sum()]
+        total = np.zeros((2, len(t)))
+        for attempts, chance in zip(counts, chances, strict=True):
+            own = np.maximum(t / attempts - self.overhead, 0)
+            survival, mean = curves(own)
+            total += chance * np.array([survival, t + attempts * (mean - own)])
+        return total[0], total[1]
 
     def add_to(self, times: Floats, rng: np.random.Generator) -> None:
         """Turn drawn run times into the times that tasks hold their workers, in place."""

@@ -23,6 +23,11 @@ class Solution(ABC):
     error = 0.0
     """The relative standard error of its own times, which a confidence must allow for."""
 
+    @property
+    def most_confidence(self) -> float:
+        """The highest chance that it can tell from certainty."""
+        return 1.0
+
     @abstractmethod
     def makespan(self, p: Floats) -> Floats:
         """Expected T_p."""

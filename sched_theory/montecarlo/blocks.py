@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,15 +10,38 @@ from .._core.checks import Floats, Ints
 from ..kernels import draws, renewal, replicated, staged
 from ..kernels.vectors import WIDTH
 from ..model.job import Job
+from ..model.policies import Order
 
 _FEW_WORKERS = 40
 """Up to here, lanes of runs are quicker than the renewal form."""
 
 
-@dataclass(frozen=True)
-class RunBlock:
-    """One row a run."""
+class Outcomes(NamedTuple):
+    """One row a run; `makespan` and `idle` have one column a rank."""
 
+    makespan: Floats
+    idle: Floats
+    longest: Floats
+    """The longest run time."""
+    longest_rank: Ints
+    """Its place in the queue, from 1."""
+
+
+class RunBlock(Protocol):
+    """Some runs of a job."""
+
+    def outcomes(self, ranks: Ints) -> Outcomes:
+        """T_k and the idle time up to it, for the rising ranks that the block was made for."""
+
+    def progress(self, t: Floats) -> Floats:
+        """Rows of the tasks done and of the workers busy at each time, summed over the runs."""
+
+
+@dataclass(frozen=True)
+class QueueBlock:
+    """Runs of tasks that share one queue, with one row each."""
+
+    job: Job
     ends: Floats
     """When tasks, or whole pipelines, end. Each rank that was asked for is in its place, with the
     earlier ends before it, and so is the first end of the drain."""
@@ -27,8 +51,26 @@ class RunBlock:
     longest_rank: Ints
     """Its place in the queue, which is known if there is one worker."""
 
+    def outcomes(self, ranks: Ints) -> Outcomes:
+        job, makespan = self.job, self.ends[:, ranks - 1]
+        idle = replicated.idle_times(self.ends, job.bulk, ranks)
+        if job.overheads.gap:
+            idle += replicated.launch_waits(self.free(), job.overheads.gap, makespan)
+        idle += (job.workers - job.active) * makespan
+        return Outcomes(makespan, idle, self.longest, self.longest_rank)
 
-def run_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> RunBlock:
+    def progress(self, t: Floats) -> Floats:
+        job = self.job
+        free = launched = self.free()
+        if job.overheads.gap:
+            turn = job.overheads.gap * np.arange(free.shape[1])
+            launched = turn + np.maximum.accumulate(free - turn, axis=1)
+        events = free, launched, self.ends, self.ends[:, job.bulk :]
+        freed, started, done, drained = (np.sort(e, None).searchsorted(t, "right") for e in events)
+        return np.array([done, len(self.ends) * job.active - drained - (freed - started)], float)
+
+
+def queue_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> QueueBlock:
     """Make this many runs of the job. They are the same whatever the `ranks`."""
     workers, gap, places = job.active, job.overheads.gap, np.union1d(ranks - 1, job.bulk)
     if _is_renewal(job, count):
@@ -41,16 +83,18 @@ def run_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> Ru
         job.overheads.add_to(times, rng)
         if priority is not None:
             runs = staged.run(times, priority, workers, gap)
-            return RunBlock(runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
+            return QueueBlock(job, runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
         ends = times[0]
         longest = _longest(ends)
         replicated.finish(ends, workers, places, gap)
-    return RunBlock(ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest)
+    return QueueBlock(
+        job, ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest
+    )
 
 
 def _is_renewal(job: Job, count: int) -> bool:
     """Whether workers are independent renewal processes, whose time moves on with most tasks."""
-    is_random = job.has_theory and job.workload.dimensions and job.sortedness == 0
+    is_random = job.order is Order.RANDOM and job.workload.dimensions
     if not is_random or job.overheads.gap or job.overheads.failure or job.active == 1:
         return False
     is_small = job.active <= _FEW_WORKERS and count >= WIDTH // 2

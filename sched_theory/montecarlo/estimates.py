@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._core.checks import Floats
 from ..laws import Law, from_knots
+from ..model.policies import Order
 from ..model.solution import Solution, is_vague
 from .replications import Replications
 
@@ -29,6 +30,11 @@ class MonteCarlo(Solution):
         self._usual = replications.outcomes(self._ranks)
         self._latest = self._ranks, self._usual
 
+    @property
+    def most_confidence(self) -> float:
+        runs = max(self.replications.runs, self._most_runs)
+        return 1.0 if self.job.never_varies else runs / (runs + 1)
+
     def makespan(self, p: Floats) -> Floats:
         return self._estimate(p)[0]
 
@@ -42,11 +48,8 @@ class MonteCarlo(Solution):
         return self._estimate(p)[3]
 
     def distributions(self, p: Floats, near: float) -> list[Law]:
-        runs, needed, certain = (
-            self.replications.runs,
-            runs_for_quantile(near),
-            self.job.never_varies,
-        )
+        runs, needed = self.replications.runs, runs_for_quantile(near)
+        certain = self.job.never_varies
         if max(runs, self._most_runs) < needed and not certain:
             raise ValueError(
                 f"{runs:,} runs cannot show a confidence of {near:g}: "
@@ -122,21 +125,21 @@ class MonteCarlo(Solution):
         threshold = np.median(usual.longest)
         seen = np.maximum(usual.longest - threshold, 0)
         expected = float(self._heavy_longest.excess(threshold))
-        in_known_place = job.has_theory and job.sortedness in (0, 1)
+        in_known_place = job.order in (Order.RANDOM, Order.LONGEST_FIRST)
         for column, rank in enumerate(job.ranks(p)):
             if rank == job.tasks:
                 makespan[:, column] += expected - seen
                 idle[:, column] += (job.workers - 1) * (expected - seen)
             elif job.workers == 1 and in_known_place:
                 # A lone worker waits for the longest task wherever it stands in the queue.
-                chance = 1 if job.sortedness else rank / job.tasks
+                chance = rank / job.tasks if job.order is Order.RANDOM else 1
                 makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
 
     @cached_property
     def _heavy_longest(self) -> Law | None:
         """The law of the longest task, if its spread is as large as its mean."""
         job = self.job
-        if job.workload.is_fixed or not job.workload.is_one_law or self.replications.runs == 1:
+        if not job.workload.is_one_law or self.replications.runs == 1:
             return None
         if job.launches > 1 and job.overheads.failure:  # stages fail apart, which `ideal` ignores
             return None

@@ -20,21 +20,25 @@ _MOST_NEEDED = 1000
 
 
 class RemainderRuns(Solution):
-    """Expected times take the `best` law. Chances and curves take all that the log leaves open."""
+    """Expected times take the best guess. Chances and curves take all that the log leaves open."""
 
     method, words = "monte-carlo", "Monte Carlo"
 
-    def __init__(
-        self, left: Remainder, workers: int, best: Law, seed: int, runs: int | None = None
-    ) -> None:
-        self.job, self.left, self.best, self.seed = Job(left, workers), left, best, seed
-        self._small = left.bundled(workers)
+    def __init__(self, job: Job, seed: int, runs: int | None = None) -> None:
+        left = job.workload
+        assert isinstance(left, Remainder)
+        self.job, self.left, self.seed = job, left, seed
+        self._small = left.bundled(job.workers)
         self.runs = runs or int(np.clip(_BUDGET / (self._small.tasks + _RUN_COST), *_RUNS))
         # Completions are told apart one by one at both ends, and where the queue empties.
         tasks, steps = left.tasks, np.geomspace(1, left.tasks, 50).round()
         last = tasks + 1 - np.r_[steps, np.arange(1, 12), np.linspace(1, self.job.active + 1, 20)]
         ranks = np.r_[0, steps, np.linspace(0, tasks, 40), last, self._first_exact]
         self._ranks = np.unique(ranks.clip(0, tasks).astype(np.int64))
+
+    @property
+    def most_confidence(self) -> float:
+        return 1 - 1 / _MOST_NEEDED
 
     def makespan(self, p: Floats) -> Floats:
         return np.interp(self.job.ranks(p), self._ranks, self._expected)
@@ -49,13 +53,13 @@ class RemainderRuns(Solution):
     def distributions(self, p: Floats, near: float) -> list[Law]:
         if (needed := round(1 / min(near, 1 - near))) > _MOST_NEEDED:
             raise ValueError(
-                f"a confidence of {near:g} takes too many runs: give at most {1 - 1 / _MOST_NEEDED}"
+                f"a confidence of {near:g} takes too many runs: give at most {self.most_confidence}"
             )
         if needed > self.runs:
             return self._longer.distributions(p, near)
         ranks, survival = self.job.ranks(p), np.arange(self.runs, 0, -1) / (self.runs + 1)
         times = np.array([np.interp(ranks, self._ranks, run) for run in self._possible])
-        return [from_knots(np.sort(each), survival) for each in times.T]
+        return [from_knots(np.sort(column), survival) for column in times.T]
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         done = np.floor([np.interp(t, run, self._ranks) for run in self._possible])
@@ -63,7 +67,7 @@ class RemainderRuns(Solution):
 
     @cached_property
     def _longer(self) -> "RemainderRuns":
-        return RemainderRuns(self.left, self.job.workers, self.best, self.seed, 5 * self.runs)
+        return RemainderRuns(self.job, self.seed, 5 * self.runs)
 
     @cached_property
     def _possible(self) -> Floats:
@@ -71,7 +75,8 @@ class RemainderRuns(Solution):
 
     @cached_property
     def _expected(self) -> Floats:
-        return self._simulate(replace(self._small, laws=(self.best,), pace_error=0)).mean(axis=0)
+        best_guess = replace(self._small, laws=(self.left.best_law,), pace_error=0)
+        return self._simulate(best_guess).mean(axis=0)
 
     @property
     def _first_exact(self) -> int:
@@ -83,7 +88,7 @@ class RemainderRuns(Solution):
         from .replications import Replications  # loads numba
 
         exact = self._ranks >= self._first_exact
-        runs = Replications(Job(small, self.job.workers), self.runs, self.seed)
+        runs = Replications(replace(self.job, workload=small), self.runs, self.seed)
         times = runs.outcomes(self._ranks[exact] - (self.left.tasks - small.tasks)).makespan
         return np.c_[times[:, :1] * self._work_shares(self._ranks[: np.argmax(exact) + 1]), times]
 

@@ -14,29 +14,18 @@ from numba import config
 
 from .._core.checks import MAX_COUNT, Floats, Ints
 from .._core.memory import memory_allowed, require_memory
-from ..kernels.replicated import idle_times, launch_waits
 from ..model.job import Job
-from .blocks import RunBlock, run_block
+from ..model.policies import Order
+from .blocks import Outcomes, RunBlock, queue_block
 
 Measured = TypeVar("Measured")
 Progress = Callable[[int, int], None]
 
+_NO_RANKS = np.zeros(0, np.int64)
 _TASKS_PER_BLOCK = 2**18
 _BYTES_PER_TASK = 48  # a run, and the copies that curves and overheads need
 _BYTES_PER_WORKER = 80  # the tree at up to twice the workers, and the drain's running sum
 _BYTES_PER_RUN = 400  # what is kept for the usual fractions
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """One row a run; `makespan` and `idle` have one column a rank."""
-
-    makespan: Floats
-    idle: Floats
-    longest: Floats
-    """The longest run time."""
-    longest_rank: Ints
-    """Its place in the queue, from 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +37,7 @@ class Replications:
     seed: int
     threads: int | None = None
     on_progress: Progress | None = None
+    make_block: Callable[[Job, np.random.Generator, int, Ints], RunBlock] = queue_block
 
     def __post_init__(self) -> None:
         require_memory(
@@ -63,44 +53,28 @@ class Replications:
 
     def outcomes(self, ranks: Ints) -> Outcomes:
         """T_k and the idle time up to it, in every run, for rising ranks."""
-        job = self.job
-
-        def measure(block: RunBlock) -> tuple[Floats, Floats, Floats, Ints]:
-            makespan, idle = block.ends[:, ranks - 1], idle_times(block.ends, job.bulk, ranks)
-            if job.overheads.gap:
-                idle += launch_waits(block.free(), job.overheads.gap, makespan)
-            idle += (job.workers - job.active) * makespan
-            return makespan, idle, block.longest, block.longest_rank
-
-        return Outcomes(*map(np.concatenate, zip(*self._map(measure, ranks), strict=True)))
+        blocks = self._map(lambda block: block.outcomes(ranks), ranks)
+        return Outcomes(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""
+        counts = self._map(lambda block: block.progress(t), _NO_RANKS)
+        done, busy = sum(counts, np.zeros((2, len(t)))) / self.runs
+        return done, busy
 
-        def measure(block: RunBlock) -> Ints:
-            events = *self._launches(block), block.ends, block.ends[:, self.job.bulk :]
-            return np.array(
-                [np.sort(times, axis=None).searchsorted(t, "right") for times in events]
-            )
+    def blocks(self) -> Iterator[RunBlock]:
+        """The same runs, one block after another."""
+        return (self._block(first, _NO_RANKS) for first in range(0, self.runs, self._block_size))
 
-        counts = sum(self._map(measure, np.zeros(0, np.int64)), np.zeros((4, len(t))))
-        freed, started, done, drained = counts / self.runs
-        return done, self.job.active - drained - (freed - started)
-
-    def _launches(self, block: RunBlock) -> tuple[Floats, Floats]:
-        """When each task's worker was free, and when the launcher started it."""
-        free = block.free()
-        if not self.job.overheads.gap:
-            return free, free
-        turn = self.job.overheads.gap * np.arange(free.shape[1])
-        return free, turn + np.maximum.accumulate(free - turn, axis=1)
+    def _block(self, first: int, ranks: Ints) -> RunBlock:
+        rng = np.random.Generator(np.random.SFC64([first, self.seed]))
+        return self.make_block(self.job, rng, min(self._block_size, self.runs - first), ranks)
 
     def _map(self, measure: Callable[[RunBlock], Measured], ranks: Ints) -> Iterator[Measured]:
-        size = max(_TASKS_PER_BLOCK // self.job.tasks, 1)
+        size = self._block_size
 
         def measured_from(first: int) -> Measured:
-            rng = np.random.Generator(np.random.SFC64([first, self.seed]))
-            return measure(run_block(self.job, rng, min(size, self.runs - first), ranks))
+            return measure(self._block(first, ranks))
 
         # Having freed an array this large, glibc keeps each block's pages for the next block.
         np.empty(2**21)
@@ -119,7 +93,11 @@ class Replications:
         return vars(self) | {"on_progress": None}
 
     @property
+    def _block_size(self) -> int:
+        return max(_TASKS_PER_BLOCK // self.job.tasks, 1)
+
+    @property
     def _bytes_per_thread(self) -> int:
         job = self.job
-        each = _BYTES_PER_TASK * (1 if job.has_theory else 2 * job.workload.stages)
-        return job.tasks * each + job.active * _BYTES_PER_WORKER
+        per_task = _BYTES_PER_TASK * (2 * job.workload.stages if job.order is Order.OTHER else 1)
+        return job.tasks * per_task + job.active * _BYTES_PER_WORKER

@@ -49,7 +49,8 @@ class ScaledDown(RankedTheory):
 
         totals = small.times.sum(axis=0)
         # Once any task has to queue, the first wave's run times move the sweep too.
-        varying = job.tasks if job.bulk and not job.workload.is_fixed else 0
+        is_fixed = job.workload.is_fixed
+        varying = job.tasks if job.bulk and not is_fixed else 0
         self._work_spread = float(totals.std()) * math.sqrt(varying) / job.active
         # With few workers the small job has fewer waves, so its clock is stretched.
         stretch = job.tasks / job.active / (size / workers)
@@ -60,7 +61,7 @@ class ScaledDown(RankedTheory):
         ends = _pass_through(probes, self._sweep, rng)
         self._pipeline_end = copula.weighted_law(ends, weight, job.law.tail_shape)
         self._longest_ends = np.zeros((1, 0))
-        if job.workload.is_fixed:  # its longest tasks are in every run, which draws could miss
+        if is_fixed:  # its longest tasks are in every run, which draws could miss
             drawn = job.workload.at_ranks(np.tile(np.arange(_LONGEST), _PASSES), rng)
             ends = _pass_through(_lined_up(job, drawn, rng), self._sweep, rng)
             self._longest_ends = -np.sort(-ends.reshape(_PASSES, _LONGEST))

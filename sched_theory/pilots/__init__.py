@@ -3,8 +3,8 @@
 from .estimates import Estimates
 from .estimating import estimate
 from .evidence import Evidence, KnownLaw
+from .pipelines import pipeline
 from .sources import Pipeline, Times, as_law, evidence_of, is_path, runtimes
-from .stages import pipeline
 
 __all__ = [
     "Estimates",

@@ -18,7 +18,7 @@ from .evidence import Evidence
 from .features import Columns
 from .individual import EachTask
 from .ladders import Ladders
-from .pilot import Pilot
+from .samples import Sample
 from .usage import MEMORY_MARGIN
 
 
@@ -27,7 +27,7 @@ class Fit:
     """A law for each new task, of time or of memory, and the same for the history's held out."""
 
     laws: TaskLaws
-    ratios: Pilot
+    ratios: Sample
     held_out: TaskLaws
     observed: Floats
     explained: float
@@ -36,9 +36,9 @@ class Fit:
     def ratio_at(self, confidence: float) -> Floats:
         """The split-conformal quantile: a new task is one more among those that were seen."""
         self.ratios.require(level := checks.confidence(confidence), spared=1 - level)
-        beyond = max(1 - level * (1 + 1 / self.ratios.size), 0.0)
-        is_seen = not len(self.ratios.censored)
-        return (self.ratios.exact() if is_seen else self.ratios).law.isf(beyond)
+        seen = self.ratios.seen
+        beyond = max(1 - level * (1 + 1 / seen.size), 0.0)
+        return (self.ratios if seen.is_killed.any() else self.ratios.exact).law.isf(beyond)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +65,7 @@ class Estimates(Result):
         What is known of the run times, from which a confidence takes its margin.
     """
 
-    _evidence: Evidence
+    _evidence: EachTask | Sample
     fit: Fit
     features: tuple[str, ...]
     left_out: dict[str, str]
@@ -82,11 +82,11 @@ class Estimates(Result):
             return evidence
         laws = self._memory_fit.laws
         most = max(evidence.usage.memory, float(laws.at(laws.ratio.isf(0.05)).max()))
-        evidence = replace(evidence, usage=evidence.usage._replace(memory=most))
-        if not isinstance(evidence, EachTask):
-            return evidence
-        own = MEMORY_MARGIN * laws.at(np.array(laws.longest_ratio))
-        return replace(evidence, memory=np.minimum(own, most))
+        if isinstance(evidence, Sample):
+            usage = evidence.usage._replace(memory=most)
+            return replace(evidence, seen=replace(evidence.seen, usage=usage))
+        each_task = MEMORY_MARGIN * laws.at(np.array(laws.longest_ratio))
+        return replace(evidence.needing(most), memory=np.minimum(each_task, most))
 
     @property
     def tasks(self) -> int:
@@ -136,14 +136,14 @@ class Estimates(Result):
 
     def columns(self, confidence: float = 0.95) -> dict[str, Any]:
         """The estimates by name, with the first three limits of the ladder."""
-        found = {
+        columns = {
             "expected_s": self.expected,
             "median_s": self.median,
             "limit_s": self.limit(confidence),
         }
-        found |= {f"attempt_{n}_s": limit for n, limit in enumerate(self._ladders.limits(3).T, 1)}
-        found |= {"memory_bytes": self.memory(confidence)} if self._memory else {}
-        return found | {"place": np.argsort(self.order) + 1}
+        columns |= {f"attempt_{n}_s": limit for n, limit in enumerate(self._ladders.limits(3).T, 1)}
+        columns |= {"memory_bytes": self.memory(confidence)} if self._memory else {}
+        return columns | {"place": np.argsort(self.order) + 1}
 
     def rows(self, confidence: float = 0.95) -> Rows:
         """One for each task."""

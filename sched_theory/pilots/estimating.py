@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .._core import checks
 from .._core.checks import Floats
-from ..laws.copula import rank_correlation
+from ..laws.copula import mid_ranks, rank_correlation
 from ..logs import Outcome, TaskLog, read_table, write_table
 from ..model.workloads import TaskLaws
 from ..timeline import read_log
@@ -22,10 +22,11 @@ from . import fitted
 from .drift import drift_of
 from .estimates import Estimates, Fit
 from .features import Columns, Features, shared_features
-from .from_logs import pilot_in
+from .from_logs import observations_in, telling_rows
 from .individual import AlikeTasks, EachTask
-from .pilot import Pilot
+from .observations import Observations
 from .regression import regress
+from .samples import Sample
 
 MOST_TASKS = 10**7
 _FEWEST = 20
@@ -61,7 +62,7 @@ def estimate(
     (('input_mb', 'mode'), (2000,))
     """
     log = replace(_as_log(history, reading), pipeline=None)
-    pilot = pilot_in(log)
+    pilot = Sample(observations_in(log))
     names = [features] if isinstance(features, str) else features
     new: Columns
     if isinstance(tasks, Real):
@@ -71,48 +72,41 @@ def estimate(
     else:
         new = _as_columns(tasks, reading.get("decimal"))
     count = checks.count(len(next(iter(new.values()), ())), "the number of tasks", most=MOST_TASKS)
-    # A failure that outlasted every completed task held its worker that long.
-    time = log.holding
-    rows = ~log.has(Outcome.FAILED) | (time > pilot.completed.max())
-    rows &= log.has(Outcome.COMPLETED) | (time > 0)
-    found = shared_features(_of(log, rows), new, names, log.column)
-    if found.used and len(pilot.completed) < _FEWEST:
+    shared = shared_features(_of(log, telling_rows(log)), new, names, log.column)
+    if shared.used and (completed := len(log.durations)) < _FEWEST:
         raise ValueError(
-            f"{log.source} has {len(pilot.completed)} completed tasks, too few to learn from: "
+            f"{log.source} has {completed} completed tasks, too few to learn from: "
             f"give at least {_FEWEST}"
         )
-    is_killed = log.has(Outcome.CENSORED)[rows]
-    fit, beyond = _fitted(found, time[rows], is_killed, pilot, count)
+    fit, beyond = _fitted(shared, pilot, count)
+    evidence: EachTask | Sample = AlikeTasks(pilot.seen, count)
     if fit.explained:
-        matched = _matched(fit, is_killed)
-        ceiling = float(matched.law.isf(fitted.BEYOND_CEILING / max(count, matched.size)))
+        rescaling = _rescaling(fit)
+        matched = Sample(pilot.seen.scaled(rescaling))
+        ceiling = float(matched.law.isf(fitted.BEYOND_CEILING / max(count, pilot.seen.size)))
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
+        worth = 1 + fitted.KNOWN_TASKS * fit.explained
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
-        evidence: Any = EachTask(fit.laws, fit.ratios, correlation, matched, usage=pilot.usage)
-    else:
-        evidence = AlikeTasks(
-            **{f.name: getattr(pilot, f.name) for f in fields(pilot)}, count=count
-        )
+        evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, worth, correlation)
     has_memory = log.peak_memory is not None and np.sum(log.peak_memory > 0) >= _FEWEST
     is_file = isinstance(tasks, str | os.PathLike)
     return Estimates(
         evidence,
         fit,
-        found.used,
-        found.left_out,
+        shared.used,
+        shared.left_out,
         int(np.count_nonzero(beyond)),
-        int(np.sum(found.is_novel | found.is_blank)) * bool(fit.explained),
-        partial(_memory_fit, log, new, found.used, count) if has_memory else None,
+        int(np.sum(shared.is_novel | shared.is_blank)) * bool(fit.explained),
+        partial(_memory_fit, log, new, shared.used, count) if has_memory else None,
         partial(read_table, os.path.abspath(os.path.expanduser(tasks)), text=True)
         if is_file
         else partial(dict, new),
     )
 
 
-def _fitted(
-    features: Features, values: Floats, is_killed: NDArray[np.bool_], plain: Pilot, count: int
-) -> tuple[Fit, Floats]:
+def _fitted(features: Features, plain: Sample, count: int) -> tuple[Fit, Floats]:
     """Also how far each new task lies beyond the history. Useless features give `plain`'s law."""
+    values, is_killed = plain.seen.times, plain.seen.is_killed
     seen = len(values)
     # A time of zero is one below the log's resolution.
     logs = np.log(np.maximum(values, values[values > 0].min() / 2))
@@ -123,12 +117,10 @@ def _fitted(
         # By chance, held-out predictions explain less than this.
         if logs[~is_killed].var() and explained > max(0.02, 4 / seen):
             ratios = np.exp(errors / spread[:seen])
-            pilot = Pilot(
-                ratios[~is_killed, None], ratios[is_killed], plain.source, usage=plain.usage
-            )
+            pilot = Sample(replace(plain.seen, stage_times=ratios[:, None]))
             usual = max(float(np.log(np.quantile(ratios, 0.95))), 0.02)
             wider = fitted.BEYOND_SPREAD * beyond[seen:] + fitted.NOVEL_SPREAD * features.is_novel
-            drift = fitted.DRIFT_SPREAD * min(drift_of(values), fitted.MOST_DRIFT, usual)
+            drift = fitted.DRIFT_SPREAD * min(drift_of(plain.seen), fitted.MOST_DRIFT, usual)
             spread[seen:] += (np.minimum(wider, 1.5) + drift) / usual
             # A task that lacks a number could be any of the history's.
             blank, (middle, high) = (
@@ -142,29 +134,27 @@ def _fitted(
     return Fit(laws[seen:], plain, laws[:seen], values, 0.0), np.zeros(count)
 
 
-def _matched(fit: Fit, is_killed: NDArray[np.bool_]) -> Pilot:
-    """The history's times, each scaled as its prediction is to the new tasks' of the same rank."""
+def _rescaling(fit: Fit) -> Floats:
+    """For each task of the history: the new tasks' prediction of the same rank, over its own."""
     old, new = fit.held_out.scale, np.sort(fit.laws.scale)
     edges = np.interp(
         np.linspace(0, len(new), len(old) + 1), np.arange(len(new) + 1), np.r_[0, new.cumsum()]
     )
-    same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[old.argsort().argsort()]
+    rank = np.argsort(mid_ranks(old), kind="stable").argsort()
+    same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[rank]
     # A shift that chance could give is left out, as it would only add noise to the longest times.
-    shift, longer = np.log(same_rank / old), len(old) - old.argsort().argsort()
+    shift, longer = np.log(same_rank / old), len(old) - rank
     by_chance = np.outer([-fitted.CHANCE_FALL, fitted.CHANCE_RISE], longer**-0.5)
-    times = fit.observed * np.exp(shift - np.clip(shift, *by_chance))
-    # Which tasks will come is now known, which removes part of a pilot's uncertainty.
-    growth = 1 + fitted.KNOWN_TASKS * fit.explained
-    return Pilot(times[~is_killed, None], times[is_killed], growth=growth)
+    return np.exp(shift - np.clip(shift, *by_chance))
 
 
 def _memory_fit(log: TaskLog, new: Columns, names: Sequence[str], count: int) -> Fit:
     """A task that did not complete may have needed more than its peak."""
     peaks = np.asarray(log.peak_memory)
-    rows, is_short = peaks > 0, ~log.has(Outcome.COMPLETED)
-    plain = Pilot(peaks[rows & ~is_short, None], peaks[rows & is_short])
-    features = shared_features(_of(log, rows), new, names, log.column)
-    return _fitted(features, peaks[rows], is_short[rows], plain, count)[0]
+    rows = peaks > 0
+    outcome = np.where(log.has(Outcome.COMPLETED), Outcome.COMPLETED, Outcome.CENSORED)
+    plain = Sample(Observations.of(peaks[rows], outcome[rows]))
+    return _fitted(shared_features(_of(log, rows), new, names, log.column), plain, count)[0]
 
 
 def _of(log: TaskLog, rows: NDArray[np.bool_]) -> Columns:

@@ -1,29 +1,31 @@
 """`Evidence`: whatever is known about the run times."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self, Unpack, final
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._core.checks import Floats, Ints
-from .._core.units import format_duration
-from ..laws import Law, copula
-from ..laws.convolution import summed
+from .._core.checks import Floats
+from ..laws import Law, curves
 from ..laws.empirical import mixture
-from ..model.workloads import CoupledStages, Draws, Workload
-from . import posterior
+from ..model.workloads import Draws, Workload
+from .observations import Observations, Reading
 from .posterior import Posterior
-from .usage import Usage
+from .usage import Usage, largest
 
 
-@dataclass(frozen=True, eq=False)
 class Evidence(ABC):
-    """A best guess at the law, and what is left open. By default nothing is."""
+    """A best guess at the law, the laws that are left open, and what they cannot support.
 
-    usage: Usage = field(default=Usage(), kw_only=True)
+    Every kind answers each abstract member itself, so none can be forgotten.
+    """
+
+    @property
+    @abstractmethod
+    def records(self) -> tuple[Observations, ...]:
+        """All that was seen. A law that was only stated has none."""
 
     @property
     @abstractmethod
@@ -31,104 +33,44 @@ class Evidence(ABC):
         """The best guess, for expected values."""
 
     @property
-    def stages(self) -> tuple["Evidence", ...]:
-        """For each stage of a pipeline."""
-        return (self,)
-
-    @property
-    def correlations(self) -> tuple[float, ...]:
-        """Spearman's, of each stage with the next."""
-        return ()
-
-    @property
+    @abstractmethod
     def posterior(self) -> Posterior | None:
         """None if the law is exact."""
-        return None
 
-    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:  # noqa: B027
+    @abstractmethod
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         """Refuse a confidence that the evidence cannot support.
 
         The share `spared` of the tasks need not end, and any task is stopped at `limit`.
         """
 
-    def attempted(self, attempts: int) -> "Evidence":
-        """If a task that ends in a long failure takes that long this many times: 0, 1 or 2."""
-        return self
+    @abstractmethod
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        """The same evidence, with each of its records taken in another way."""
 
-    def share_beyond_longest(self, confidence: float) -> float:
-        """With this confidence, at most this share of the tasks is of a kind that was not seen."""
-        return 0.0
+    @abstractmethod
+    def workload(self, tasks: int | None) -> Workload:
+        """This many tasks like those that were seen; or else the evidence's own tasks."""
 
-    @property
-    def longest_seen(self) -> float:
-        return float(self.law.ppf(1))
-
-    def exact(self) -> "Evidence":
-        """With what was seen taken for the law itself."""
-        return self
-
-    def grown(self, factor: float) -> "Evidence":
-        """What a similar pilot, this many times as large, would say."""
-        return self
-
-    def recoupled(self, correlation: float) -> "Evidence":
-        """The same stages, going together more or less closely."""
-        return self
-
-    def own_tasks(self) -> tuple["Evidence", Workload]:
-        """The tasks that were seen, as a job, and what is known of those."""
-        raise ValueError(f"{self.law.description} is no list of tasks: give the number of tasks")
-
-    def workload(self, tasks: int) -> Workload:
-        """This many tasks like those that were seen."""
-        return Draws(self.law, tasks)
-
-    def predicted(self, workload: Workload, predictions: ArrayLike) -> Workload:
-        """Such a workload, given what was predicted for each task that was seen."""
-        raise ValueError(
-            f"{self.law.description} is no list of completed tasks: give one run time for each "
-            "prediction, or state their correlation instead"
-        )
-
-    @property
-    def expected(self) -> Floats | None:
-        """The expected time of each task to come, if they can be told apart."""
-        return None
-
-    def classes(self) -> list[tuple[Ints, "Evidence"]]:
-        """The numbers of the tasks that should share a limit; no classes if all are alike."""
-        return []
-
+    @abstractmethod
     def describe(self) -> str:
-        return str(self.law)
+        """In one line, for people."""
 
-    def capped(self, limit: float) -> "Evidence":
-        """For tasks that are stopped at a time limit."""
-        law = replace(
-            self.law.capped(limit),
-            description=f"{self.law.description}, stopped at {format_duration(limit)}",
-        )
-        return _Derived(law, self, posterior.capped, (limit,), limit, usage=self.usage)
+    @final
+    @cached_property
+    def exact(self) -> Self:
+        """With what was seen taken for the law itself."""
+        return self.revised(is_exact=True)
 
-    def bundled(self, count: int) -> "Evidence":
-        """For jobs that each run this many tasks in turn."""
-        if count == 1:
-            return self
-        return _Derived(summed(self.law, count), self, posterior.bundled, (count,), np.inf)
+    @final
+    @property
+    def is_exact(self) -> bool:
+        return all(record.is_exact for record in self.records)
 
-    def left_over(self, law: Law, share: float) -> "Evidence":
-        """For the `share` of the tasks that a stop leaves, whose best guess is `law`.
-
-        They are taken as some of the longest and a fair sample, in the proportion that has that
-        law's mean. So the longest task of all is as uncertain as before.
-        """
-        long = np.geomspace(1e-6, 1, 200)
-        means = (1 - long) * self.law.mean() + self.law.top_work(long * share) / share
-        long_share = float(np.interp(law.mean(), means, long))
-        threshold = float(self.law.isf(long_share * share))
-        outlasting = max(float(self.law.sf(threshold)), long_share * share)
-        how = threshold, 1 - long_share, long_share / outlasting
-        return _Derived(law, self, posterior.enriched, how, np.inf)
+    @final
+    @property
+    def usage(self) -> Usage:
+        return largest(record.usage for record in self.records)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,37 +78,78 @@ class KnownLaw(Evidence):
     given: Law
 
     @property
+    def records(self) -> tuple[Observations, ...]:
+        return ()
+
+    @property
     def law(self) -> Law:
         return self.given
 
+    @property
+    def posterior(self) -> None:
+        return None
+
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        """It supports any."""
+
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return self
+
+    def workload(self, tasks: int | None) -> Workload:
+        return draws_from(self.law, tasks)
+
+    def describe(self) -> str:
+        return str(self.law)
+
 
 @dataclass(frozen=True, eq=False)
-class KnownStages(Evidence):
-    """A known law for each stage, and a Gaussian copula."""
+class Restated(Evidence):
+    """A law as it was given, such as a histogram, that is as uncertain as some other evidence."""
 
-    parts: tuple[Evidence, ...]
-    correlation: float
+    given: Law
+    basis: Evidence
+    has_size: bool = True
+    """False for shares, which do not say how many tasks were seen."""
+
+    @property
+    def records(self) -> tuple[Observations, ...]:
+        return self.basis.records
+
+    @property
+    def law(self) -> Law:
+        return self.given
 
     @cached_property
-    def law(self) -> Law:
-        laws = [part.law for part in self.parts]
-        description = " then ".join(law.description for law in laws)
-        return replace(copula.total(laws, self.correlation), description=description)
+    def posterior(self) -> Posterior | None:
+        if not (posterior := self.basis.posterior):
+            return None
+        return replace(
+            posterior,
+            best=partial(curves.of_law, self.law),
+            draws=partial(curves.rescaled, posterior.draws, 0.0, self._pace),
+            longest=self._pace * posterior.longest,
+        )
 
-    @property
-    def stages(self) -> tuple[Evidence, ...]:
-        return self.parts
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        if not (self.has_size or self.is_exact):
+            raise ValueError(
+                f"the {self.law.description} has shares, which do not say how many tasks were "
+                "seen: give whole counts, or take it as the exact law with tail=None"
+            )
+        self.basis.require(confidence, spared, limit / self._pace)
 
-    @property
-    def correlations(self) -> tuple[float, ...]:
-        return (self.correlation,) * (len(self.parts) - 1)
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return replace(self, basis=self.basis.revised(**reading))
 
-    def recoupled(self, correlation: float) -> Evidence:
-        return replace(self, correlation=correlation)
+    def workload(self, tasks: int | None) -> Workload:
+        return draws_from(self.law, tasks)
 
-    def workload(self, tasks: int) -> Workload:
-        laws = tuple(part.law for part in self.parts)
-        return CoupledStages(self.law, tasks, laws=laws, coupling=self.correlation)
+    def describe(self) -> str:
+        return str(self.law)
+
+    @cached_property
+    def _pace(self) -> float:
+        return self.law.mean() / (self.basis.law.mean() or self.law.mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,74 +159,49 @@ class Mixture(Evidence):
     parts: tuple[Evidence, ...]
     shares: Floats
 
+    @property
+    def records(self) -> tuple[Observations, ...]:
+        return tuple(record for part in self.parts for record in part.records)
+
     @cached_property
     def law(self) -> Law:
         return mixture([part.law for part in self.parts], self.shares)
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        known = [partial(posterior.of_law, part.law) for part in self.parts]
-        each = [
-            part.posterior or Posterior(curves, curves, np.inf)
-            for part, curves in zip(self.parts, known, strict=True)
-        ]
-        size = min(one.size / share for one, share in zip(each, self.shares, strict=True))
-        if size == np.inf:
+        if self.is_exact:
             return None
-        best = partial(posterior.mixed, [one.best for one in each], self.shares)
-        draws = partial(posterior.mixed, [one.draws for one in each], self.shares)
-        return Posterior(best, draws, size, any(one.has_hangs for one in each))
+        parts = [part.posterior or _certain(part.law) for part in self.parts]
+        return Posterior(
+            partial(curves.mixed, [part.best for part in parts], self.shares),
+            partial(curves.mixed, [part.draws for part in parts], self.shares),
+            # A pilot of n leaves about 1 / n of its own kind unseen.
+            size=float(1 / (self.shares @ [1 / part.size for part in parts])),
+            longest=max(part.longest for part in parts),
+            unfinished=float(self.shares @ [part.unfinished for part in parts]),
+            has_hangs=any(part.has_hangs for part in parts),
+        )
 
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         for part in self.parts:
             part.require(confidence, spared, limit)
 
-    def attempted(self, attempts: int) -> Evidence:
-        return replace(self, parts=tuple(part.attempted(attempts) for part in self.parts))
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return replace(self, parts=tuple(part.revised(**reading) for part in self.parts))
 
-    def share_beyond_longest(self, confidence: float) -> float:
-        return float(self.shares @ [part.share_beyond_longest(confidence) for part in self.parts])
+    def workload(self, tasks: int | None) -> Workload:
+        return draws_from(self.law, tasks)
 
-    @property
-    def longest_seen(self) -> float:
-        return max(part.longest_seen for part in self.parts if part.posterior)
-
-    def exact(self) -> Evidence:
-        return replace(self, parts=tuple(part.exact() for part in self.parts))
-
-    def grown(self, factor: float) -> Evidence:
-        return replace(self, parts=tuple(part.grown(factor) for part in self.parts))
+    def describe(self) -> str:
+        return str(self.law)
 
 
-@dataclass(frozen=True, eq=False)
-class _Derived(KnownLaw):
-    """A law that follows from other evidence, and is as uncertain as that."""
+def draws_from(law: Law, tasks: int | None) -> Draws:
+    if tasks is None:
+        raise ValueError(f"{law.description} is no list of tasks: give the number of tasks")
+    return Draws(law, tasks)
 
-    source: Evidence
-    change: Callable[..., tuple[Floats, Floats]]
-    how: tuple[float, ...]
-    limit: float
 
-    @property
-    def posterior(self) -> Posterior | None:
-        return self.source.posterior and self.source.posterior.changed(self.change, *self.how)
-
-    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
-        # The tasks left over by a stop are those that the source could not promise.
-        self.source.require(
-            confidence, 1.0 if self.limit == np.inf else spared, min(limit, self.limit)
-        )
-
-    def share_beyond_longest(self, confidence: float) -> float:
-        return self.source.share_beyond_longest(confidence) * (self.longest_seen < self.limit)
-
-    @property
-    def longest_seen(self) -> float:
-        return min(self.source.longest_seen, self.limit)
-
-    @property
-    def expected(self) -> Floats | None:
-        return self.source.expected if self.limit < np.inf else None
-
-    def grown(self, factor: float) -> Evidence:
-        return replace(self, source=self.source.grown(factor))
+def _certain(law: Law) -> Posterior:
+    only = partial(curves.of_law, law)
+    return Posterior(only, only, size=np.inf, longest=0.0)

@@ -30,6 +30,10 @@ WIDE_STRAGGLER = 0.2
 # run's pace. Set at about twice what the rangeland workflow shows on 3 and on 10 nodes.
 RERUN_TASK_SD, RERUN_SD = 0.1, 0.02
 
+# A workflow's stage of only a few tasks is taken as lognormal. Its sigma starts from this guess,
+# which weighs as much as this many tasks. Both were chosen beforehand.
+USUAL_SIGMA, WEIGHT_OF_USUAL_SIGMA = 0.3, 3
+
 # A run that keeps r times as many cores busy is slower by r ** b, where b is half-normal with this
 # scale. Fitted on the same two runs, and on that workflow's makespan on 20 nodes.
 CROWDING_SD = 0.055
@@ -83,9 +87,9 @@ BEYOND_SPREAD, NOVEL_SPREAD = 0.5, 0.5
 # of ten Galaxy workloads.
 DRIFT_SPREAD = 0.5
 
-# For a job of estimated tasks: how many of them the history's own tail puts past their ceiling; and
-# the growth of the history that knowing the tasks is worth, if features explained everything.
-# Fitted on ten Galaxy workloads.
+# For a job of estimated tasks: how many of them the history's own tail puts past their ceiling.
+# Features also shrink the uncertainty as a larger pilot would, and KNOWN_TASKS is the most that
+# they can add to its size, as a multiple of it. Both were fitted on ten Galaxy workloads.
 BEYOND_CEILING, KNOWN_TASKS = 0.5, 2.0
 
 # How far chance alone moves the longest prediction between two sets of tasks, upwards and

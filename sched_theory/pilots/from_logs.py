@@ -1,41 +1,64 @@
-"""The pilot that a log holds."""
+"""The observations that a log holds."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._core import checks
 from .._core.checks import Floats, Ints
 from ..logs import Outcome, TaskLog
-from .pilot import Pilot
+from .observations import Mask, Observations
 from .usage import usage_of
 
 
-def pilot_in(log: TaskLog) -> Pilot:
-    """Of the times for which tasks held their workers; or whole pipelines, if it has any."""
-    completed = log.has(Outcome.COMPLETED)
-    if not completed.any():
+def observations_in(log: TaskLog, weights: ArrayLike | None = None) -> Observations:
+    """Of the times for which tasks held their workers; or of whole pipelines, if it has any."""
+    if not log.has(Outcome.COMPLETED).any():
         raise ValueError(f"{log.source} has no completed task: give a log with at least one")
-    if log.pipeline is not None and log.kind is not None and np.ptp(log.pipeline):
-        stages = np.unique(log.pipeline * len(log.kinds) + log.kind)
-        if len(stages) > len(np.unique(log.pipeline)):
-            return pipelines_in(log, None)
-    times = checks.durations(log.holding)
-    # A task killed before it ran says nothing.
-    censored = times[log.has(Outcome.CENSORED) & (times > 0)]
-    in_turn = times[completed]
-    if log.start is not None:
-        starts = log.start[completed]
-        order = np.argsort(starts, kind="stable")
-        if len(censored):  # of the last to start, only the short ones have completed
-            latest = np.fmax.reduce(starts + in_turn) - np.quantile(in_turn, 0.9)
-            order = order[starts[order] <= latest]
-        in_turn = in_turn[order]
-    return _pilot(log, times[completed, None], censored, f" from {log.source}", in_turn)
+    if _has_pipelines(log):
+        seen = pipelines_in(log, None)
+    else:
+        times, rows = checks.durations(log.holding), telling_rows(log)
+        outcome = Outcome.COMPLETED if log.outcome is None else log.outcome
+        usage = usage_of(log, times[log.has(Outcome.COMPLETED)].max())
+        seen = Observations.of(
+            times, outcome, turn=_turns(log), usage=usage, source=f" from {log.source}"
+        )
+        seen = seen if rows.all() else seen.select(rows)
+        if weights is not None and np.size(weights) == len(rows):
+            weights = checks.numbers(weights, "weights").ravel()[rows]
+    return seen if weights is None else seen.weighted(weights)
 
 
-def pipelines_in(log: TaskLog, order: Sequence[str] | None) -> Pilot:
+def telling_rows(log: TaskLog) -> Mask:
+    """Those that tell of a run time. A task killed before it ran does not, nor an early failure."""
+    times, completed = log.holding, log.has(Outcome.COMPLETED)
+    return completed | np.where(log.has(Outcome.FAILED), times > times[completed].max(), times > 0)
+
+
+def _has_pipelines(log: TaskLog) -> bool:
+    if log.pipeline is None or log.kind is None or not np.ptp(log.pipeline):
+        return False
+    stages = np.unique(log.pipeline * len(log.kinds) + log.kind)
+    return len(stages) > len(np.unique(log.pipeline))
+
+
+def _turns(log: TaskLog) -> Floats:
+    """The starts, or else the order of the rows."""
+    if log.start is None:
+        return np.arange(len(log.elapsed), dtype=float)
+    if not log.has(Outcome.CENSORED).any():
+        return log.start
+    # Of the last tasks to start, only the short ones have completed.
+    completed = log.has(Outcome.COMPLETED)
+    last_end = np.fmax.reduce((log.start + log.holding)[completed])
+    latest = last_end - np.quantile(log.holding[completed], 0.9)
+    return np.where(log.start <= latest, log.start, np.nan)
+
+
+def pipelines_in(log: TaskLog, order: Sequence[str] | None) -> Observations:
     """A pipeline with a killed or missing stage is censored. One that a failure ended is left out.
 
     A stage that a pipeline runs several times counts with their sum.
@@ -77,22 +100,22 @@ def pipelines_in(log: TaskLog, order: Sequence[str] | None) -> Pilot:
     failed = (stage >= 0) & log.has(Outcome.FAILED) & (table[row, stage] == 0)
     unfinished = ~finished & table.any(axis=1)
     unfinished[row[failed]] = False
-    source = f" ({', '.join(names)}) from {log.source}"
-    return _pilot(log, table[finished], table[unfinished].sum(axis=1), source, None)
-
-
-def _pilot(
-    log: TaskLog, table: Floats, censored: Floats, source: str, in_turn: Floats | None
-) -> Pilot:
-    longest, failed = table.sum(axis=1).max(), log.holding[log.has(Outcome.FAILED)]
-    overlong = failed[failed > longest]
-    return Pilot(table, censored, source, overlong, in_turn, usage=usage_of(log, longest))
+    longest, failures = table[finished].sum(axis=1).max(), log.has(Outcome.FAILED)
+    is_hung = failures & (log.holding > longest)
+    hangs = (np.arange(len(names)) == stage[is_hung, None].clip(0)) * log.holding[is_hung, None]
+    outcome = np.where(finished, Outcome.COMPLETED, Outcome.CENSORED)[finished | unfinished]
+    return Observations.of(
+        np.r_[table[finished | unfinished], hangs],
+        np.r_[outcome, np.full(len(hangs), Outcome.FAILED)],
+        usage=usage_of(log, longest),
+        source=f" ({', '.join(names)}) from {log.source}",
+    )
 
 
 def _in_turn(log: TaskLog, kind: Ints) -> list[str]:
     """By their first start; failing that by the numbers in their names, or as they appear."""
     used, first_row = np.unique(kind, return_index=True)
-    numbers = [re.fullmatch(r"(\D*)(\d{1,9})", log.kinds[each]) for each in used]
+    numbers = [re.fullmatch(r"(\D*)(\d{1,9})", log.kinds[stage]) for stage in used]
     if log.start is not None:
         first_start = np.full(len(log.kinds), np.inf)
         np.fmin.at(first_start, kind, log.start)
@@ -101,4 +124,4 @@ def _in_turn(log: TaskLog, kind: Ints) -> list[str]:
         key = np.array([int(match[2]) for match in numbers if match])
     else:
         key = first_row
-    return [log.kinds[each] for each in used[np.lexsort((first_row, key))]]
+    return [log.kinds[stage] for stage in used[np.lexsort((first_row, key))]]

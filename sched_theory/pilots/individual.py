@@ -3,137 +3,147 @@
 import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self, Unpack
 
 import numpy as np
 
 from .._core.checks import Floats, Ints
 from .._core.units import format_duration
-from ..laws import Law
+from ..laws import Law, curves
 from ..model.workloads import Draws, IndividualTasks, TaskLaws, Workload
 from .evidence import Evidence, Mixture
-from .pilot import Pilot
-from .posterior import DRAWS, Curves, Posterior, concentrated, either, of_law
+from .observations import Observations, Reading
+from .posterior import DRAWS, Posterior
+from .samples import Sample
 
-# For the allowance, tasks are grouped at these shares from the longest.
 _GROUPS = np.array([0.005, 0.03, 0.12, 0.4])
+"""For the allowance, tasks are grouped at these shares from the longest."""
 _MOST_CLASSES = 4
+_COST_OF_A_CLASS = 1.05
+"""A further class must save 5% of the reserved time."""
 
 
 @dataclass(frozen=True, eq=False)
 class EachTask(Evidence):
-    """A law for each task, all as uncertain as the pilot of their errors."""
+    """A law for each task to come, all as uncertain as the history that they were learnt from."""
 
     laws: TaskLaws
-    ratios: Pilot
+    history: Sample
+    ratios: Sample
+    """Each time of the history, over what was predicted for it."""
+    rescaling: Floats
+    """For each row of the history: how much longer the task to come of the same rank should be."""
+    added_worth: float
+    """Knowing which tasks will come removes as much uncertainty as this multiple of the history."""
     correlation: float
-    matched: Pilot
-    """The history, rescaled rank by rank to what is predicted for the tasks to come."""
-    share: float = 1.0
-    """Of those tasks, if this is one class of them."""
-    has_longest: bool = True
     memory: Floats | None = None
     """For each task, the bytes to ask for."""
+    share: float = 1.0
+    has_longest: bool = True
+    """If these are one class of the tasks: their share of all, and whether they are the longest."""
+
+    @property
+    def records(self) -> tuple[Observations, ...]:
+        return self.history.records
 
     @property
     def law(self) -> Law:
         return self.laws.mixed
 
     @cached_property
-    def posterior(self) -> Posterior:
-        """The longest tasks follow the matched history: a rare long kind shows in no ratio.
+    def posterior(self) -> Posterior | None:
+        """The longest tasks follow the rescaled history: a rare long kind shows in no ratio.
 
         That is far too cautious for a class of short tasks, which takes the ratios if lighter.
         """
-        matched = partial(concentrated, self.matched.posterior.draws, self.share)
-        draws: Curves = matched
-        if not self.has_longest:
-            assert self._grouped.posterior
-            own, far = self._grouped.posterior.draws, np.full(DRAWS, 3 * self.laws.ceilings.max())
-            draws = partial(either, own, matched, own(far)[0] <= matched(far)[0])
-        return Posterior(partial(of_law, self.law), draws, self.ratios.posterior.size)
+        seen = self.history.seen
+        matched = Sample(seen.scaled(self.rescaling).revised(worth=seen.worth * self.added_worth))
+        if not (posterior := matched.posterior):
+            return None
+        draws: curves.Curves = partial(curves.concentrated, posterior.draws, self.share)
+        if not self.has_longest and (by_ratio := self._grouped().posterior):
+            far = np.full(DRAWS, 3 * self.laws.ceilings.max())
+            is_lighter = by_ratio.draws(far)[0] <= draws(far)[0]
+            draws = partial(curves.either, by_ratio.draws, draws, is_lighter)
+        return replace(
+            posterior,
+            best=partial(curves.of_law, self.law),
+            draws=draws,
+            size=posterior.size / self.added_worth,
+            longest=float(self.law.isf(1 / seen.size)),
+        )
 
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
-        self.ratios.require(confidence, spared, limit)
+        self.history.require(confidence, spared, limit)
 
-    def share_beyond_longest(self, confidence: float) -> float:
-        return self.ratios.share_beyond_longest(confidence)
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        history, ratios = self.history.revised(**reading), self.ratios.revised(**reading)
+        is_same_law = np.array_equal(ratios.law.times, self.laws.ratio.times)
+        laws = self.laws if is_same_law else replace(self.laws, ratio=ratios.law)
+        return replace(self, laws=laws, history=history, ratios=ratios)
 
-    @property
-    def longest_seen(self) -> float:
-        return float(self.law.isf(1 / self.ratios.size))
-
-    def grown(self, factor: float) -> Evidence:
-        ratios, matched = (
-            replace(each, growth=factor * each.growth) for each in (self.ratios, self.matched)
-        )
-        return self if factor == 1 else replace(self, ratios=ratios, matched=matched)
-
-    def own_tasks(self) -> tuple[Evidence, Workload]:
-        laws = self.laws[np.argsort(-self.laws.means, kind="stable")]
-        return self, IndividualTasks(self.law, len(laws.scale), self.correlation, laws=laws)
-
-    def workload(self, tasks: int) -> Workload:
-        if tasks != len(self.laws.scale):
+    def workload(self, tasks: int | None) -> Workload:
+        if tasks not in (None, count := len(self.laws.scale)):
             raise ValueError(
-                f"the estimates are for {len(self.laws.scale):,} tasks, and tasks is {tasks:,}: "
-                "leave it out"
+                f"the estimates are for {count:,} tasks, and tasks is {tasks:,}: leave it out"
             )
-        return self.own_tasks()[1]
-
-    @property
-    def expected(self) -> Floats:
-        return self.laws.means
-
-    def classes(self) -> list[tuple[Ints, Evidence]]:
-        """Cut where that most lowers the sum of the limits, which are each class's longest."""
-        reach = self.laws.at(self.laws.ratio.isf(0.01))
-        order = np.argsort(reach, kind="stable")
-        tops = np.unique(np.ceil(len(order) * (1 - np.r_[0, np.geomspace(0.003, 0.9, 20)]))).astype(
-            np.int64
-        )
-
-        def reserved(ends: tuple[int, ...]) -> float:
-            """A further class must save 5%."""
-            hours = np.diff(ends, prepend=0) @ reach[order[np.array(ends) - 1]]
-            return float(hours * 1.05 ** len(ends))
-
-        cuts = (itertools.combinations(tops[:-1].tolist(), n) for n in range(_MOST_CLASSES))
-        best = min(((*each, len(order)) for each in itertools.chain(*cuts)), key=reserved)
-        found: list[tuple[Ints, Evidence]] = []
-        for rows, end in zip(np.split(order, best[:-1]), best, strict=True):
-            own = replace(self, laws=self.laws[rows], share=len(rows) / len(order))
-            if self.memory is not None:
-                usage = self.usage._replace(memory=float(self.memory[rows].max()))
-                own = replace(own, usage=usage, memory=self.memory[rows])
-            found.append((np.sort(rows), replace(own, has_longest=end == len(order))))
-        return found
+        laws = self.laws[np.argsort(-self.laws.means, kind="stable")]
+        return IndividualTasks(self.law, count, self.correlation, laws=laws)
 
     def describe(self) -> str:
         return (
             f"{self.law.description} (mean {format_duration(self.law.mean())}), learnt from "
-            f"{self.ratios.size:,} tasks{self.ratios.source}"
+            f"{len(self.history.seen.times):,} tasks{self.history.seen.source}"
         )
 
-    @cached_property
+    def classes(self) -> list[tuple[Ints, "EachTask"]]:
+        """The rows of the tasks that should share a limit, and what is known of each such class.
+
+        The cuts are where they most lower the sum of the limits, which are each class's longest.
+        """
+        reach = self.laws.at(self.laws.ratio.isf(0.01))
+        order = np.argsort(reach, kind="stable")
+        shares_above = np.geomspace(0.003, 0.9, 20)
+        places = set(np.ceil(len(order) * (1 - shares_above)).astype(np.int64).tolist())
+
+        def reserved(ends: tuple[int, ...]) -> float:
+            time = np.diff(ends, prepend=0) @ reach[order[np.array(ends) - 1]]
+            return float(time * _COST_OF_A_CLASS ** len(ends))
+
+        inner = sorted(places - {len(order)})
+        choices = (itertools.combinations(inner, count) for count in range(_MOST_CLASSES))
+        best = min(((*cuts, len(order)) for cuts in itertools.chain(*choices)), key=reserved)
+        return [
+            (np.sort(rows), self._class_of(rows, has_longest=end == len(order)))
+            for rows, end in zip(np.split(order, best[:-1]), best, strict=True)
+        ]
+
+    def _class_of(self, rows: Ints, has_longest: bool) -> "EachTask":
+        share = len(rows) / len(self.laws.scale)
+        part = replace(self, laws=self.laws[rows], share=share, has_longest=has_longest)
+        if self.memory is None:
+            return part
+        return replace(part, memory=self.memory[rows]).needing(float(self.memory[rows].max()))
+
+    def needing(self, memory: float) -> "EachTask":
+        """Where the largest task to come needs these bytes, whatever the history's did."""
+        seen = self.history.seen
+        return replace(
+            self, history=Sample(replace(seen, usage=seen.usage._replace(memory=memory)))
+        )
+
     def _grouped(self) -> Evidence:
-        shares, parts, ratios = [], [], self.ratios
-        for share, task in self.laws.groups(_GROUPS):
-            table, censored, overlong = (
-                task.at(each) for each in (ratios.table, ratios.censored, ratios.overlong)
-            )
-            parts.append(replace(ratios, table=table, censored=censored, overlong=overlong))
-            shares.append(share)
-        return Mixture(tuple(parts), np.array(shares))
+        """The ratios as a pilot for each of a few groups of like tasks."""
+        seen, (shares, tasks) = self.ratios.seen, zip(*self.laws.groups(_GROUPS), strict=True)
+        records = (replace(seen, stage_times=task.at(seen.stage_times)) for task in tasks)
+        return Mixture(tuple(map(Sample, records)), np.array(shares))
 
 
 @dataclass(frozen=True, eq=False)
-class AlikeTasks(Pilot):
+class AlikeTasks(Sample):
     """A plain pilot, for a known number of tasks whose features say nothing."""
 
-    count: int = 1
+    tasks: int
 
-    def own_tasks(self) -> tuple[Evidence, Workload]:
-        return self, self.workload(self.count)
-
-    def workload(self, tasks: int) -> Workload:
-        return Draws(self.law, tasks, correlation=0.0)
+    def workload(self, tasks: int | None) -> Workload:
+        return Draws(self.law, tasks or self.tasks, correlation=0.0)

@@ -1,35 +1,72 @@
 """The laws that some evidence leaves open, in a form that can be solved for all at once."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import betaincinv, ndtr, ndtri
 
 from .._core.checks import Floats
-from ..laws import Law
-from ..model.overheads import Overheads
+from ..laws.curves import Change, Curves
 
 DRAWS = 2000
-Curves = Callable[[Floats], tuple[Floats, Floats]]
-"""From one time t for each of many laws, to P(run time > t) and E[min(run time, t)]."""
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
+    """`DRAWS` laws that could each be the true one, and what the sample behind them reached."""
+
     best: Curves
     """The best guess, in the same form as the draws, so that the form's own error cancels."""
     draws: Curves
     size: float
     """The tasks that were seen."""
+    longest: float
+    """The longest run time that was seen to its end."""
+    unfinished: float = 0.0
+    """The estimated share of the tasks that outlast it, from those that were killed."""
     has_hangs: bool = False
     """Whether the longest times are failures, which no prediction foresees."""
 
-    def changed(self, change: Callable[..., tuple[Floats, Floats]], *how: object) -> "Posterior":
-        """With `change(curves, *how, t)` in place of every law."""
-        best, draws = (partial(change, curves, *how) for curves in (self.best, self.draws))
+    def changed(self, *changes: Change) -> "Posterior":
+        """With these changes made to every law, in turn."""
+        best, draws = self.best, self.draws
+        for change, arguments in changes:
+            best, draws = partial(change, best, *arguments), partial(change, draws, *arguments)
         return replace(self, best=best, draws=draws)
+
+    def share_beyond_longest(self, confidence: float) -> float:
+        return share_beyond_longest(self.size, self.unfinished, confidence)
+
+
+def share_beyond_longest(size: float, unfinished: float, confidence: float) -> float:
+    """With this confidence, at most this share of any law exceeds a sample's longest time.
+
+    It is 3 / n at 95% when no task was killed.
+    """
+    return float(betaincinv(unfinished * size + 1, size - unfinished * size, confidence))
+
+
+def even_levels(rng: np.random.Generator) -> Floats:
+    """One level in (0, 1) for each draw: evenly spread, in random order."""
+    return (rng.permutation(DRAWS) + 0.5) / DRAWS
+
+
+def pace_factors(sd: float, rng: np.random.Generator) -> Floats:
+    """For each draw, a factor on all run times, whose logarithm has this standard deviation."""
+    return np.exp(sd * ndtri(even_levels(rng)))
+
+
+@dataclass(frozen=True, eq=False)
+class Lognormals:
+    """Many lognormal laws at once."""
+
+    mean: Floats
+    sigma: Floats
+
+    def __call__(self, t: Floats) -> tuple[Floats, Floats]:
+        score = np.log(np.maximum(t, 1e-300) / self.mean) / self.sigma + self.sigma / 2
+        return ndtr(-score), self.mean * ndtr(score - self.sigma) + t * ndtr(-score)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,81 +126,3 @@ class TailedLaws:
         levels = np.c_[np.ones(len(self.survival)), self.survival]
         areas = np.c_[np.zeros(len(levels)), np.cumsum(levels[:, :-1] * np.diff(starts), axis=1)]
         return starts, levels, areas
-
-
-def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:
-    return law.sf(t), law.capped_mean(t)
-
-
-def mixed(parts: Sequence[Curves], shares: Floats, t: Floats) -> tuple[Floats, Floats]:
-    survival, capped = np.tensordot(shares, [part(t) for part in parts], 1)
-    return survival, capped
-
-
-def rescaled(curves: Curves, delay: Floats, pace: Floats, t: Floats) -> tuple[Floats, Floats]:
-    """Each law's times are delayed, and then multiplied by its pace."""
-    own = np.maximum(t / pace - delay, 0)
-    survival, mean = curves(own)
-    return np.where(own > 0, survival, 1), t + pace * (mean - own)
-
-
-def repeated(curves: Curves, threshold: float, times: int, t: Floats) -> tuple[Floats, Floats]:
-    """Tasks that outlast the threshold take this many times as long."""
-    survival, mean = curves(np.minimum(t, threshold))
-    later, later_mean = curves(np.maximum(t / times, threshold))
-    extra = survival * np.clip(t - threshold, 0, (times - 1) * threshold)
-    beyond = t > times * threshold
-    return np.where(beyond, later, survival), mean + extra + beyond * times * (later_mean - mean)
-
-
-def bundled(curves: Curves, count: int, t: Floats) -> tuple[Floats, Floats]:
-    """The sum of several tasks, taken as the longest of them and the mean of the others."""
-    mean = curves(t)[1]
-    survival = curves(np.maximum(t - (count - 1) * mean, 0))[0]
-    return 1 - (1 - survival) ** count, np.minimum(count * mean, t)
-
-
-def either(
-    one: Curves, other: Curves, first: NDArray[np.bool_], t: Floats
-) -> tuple[Floats, Floats]:
-    """For each draw, the one law where `first` is true, and else the other."""
-    survival, mean = np.where(first, one(t), other(t))
-    return survival, mean
-
-
-def concentrated(curves: Curves, share: float, t: Floats) -> tuple[Floats, Floats]:
-    """A bound for any such share of the tasks: it has all the long ones, and all the work."""
-    survival, mean = curves(t)
-    return np.minimum(survival / share, 1), np.minimum(mean / share, t)
-
-
-def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:
-    """Tasks are stopped at the limit."""
-    survival, mean = curves(np.minimum(t, limit))
-    return survival * (t < limit), mean
-
-
-def enriched(
-    curves: Curves, threshold: float, fair: float, long: float, t: Floats
-) -> tuple[Floats, Floats]:
-    """`fair` times the tasks, and `long` times those that outlast the threshold."""
-    survival, mean = curves(t)
-    beyond, up_to = curves(np.full_like(t, threshold))
-    long_mean = beyond * np.minimum(t, threshold) + np.maximum(mean - up_to, 0)
-    return fair * survival + long * np.minimum(survival, beyond), fair * mean + long * long_mean
-
-
-def with_overheads(curves: Curves, overheads: Overheads, t: Floats) -> tuple[Floats, Floats]:
-    """The time for which a task holds its worker."""
-    if not (overheads.overhead or overheads.failure):
-        return curves(t)
-    counts, chances = overheads.attempts
-    if len(counts) > 4:  # the later attempts are pooled
-        counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
-        chances = np.r_[chances[:3], chances[3:].sum()]
-    total = np.zeros((2, len(t)))
-    for attempts, chance in zip(counts, chances, strict=True):
-        own = np.maximum(t / attempts - overheads.overhead, 0)
-        survival, mean = curves(own)
-        total += chance * np.array([survival, t + attempts * (mean - own)])
-    return total[0], total[1]

@@ -122,5 +122,5 @@ def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floa
     # A fixed number of shares, so that the threads cannot change the order of a sum.
     shares = np.array_split(np.arange(len(left_out)), 4)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(shares))) as pool:
-        total = sum(pool.map(lambda share: sum(map(predict, share)), shares), np.zeros(len(inputs)))
-    return total / len(left_out)
+        totals = list(pool.map(lambda share: sum(map(predict, share)), shares))
+    return np.sum(np.array(totals), axis=0) / len(left_out)

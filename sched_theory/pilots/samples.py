@@ -1,153 +1,307 @@
-"""A sample of tasks, taken as it is."""
+"""A sample as a pilot: what it says, and leaves open, about the law behind it.
 
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import TypeVar
+The data stand as they are, by Kaplan and Meier's estimate where tasks were killed. Beyond the
+longest time lies a generalised Pareto tail, fitted to the top values. The posterior draws the
+body by the Bayesian bootstrap, with one more weight for the tasks longer than any seen.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._core import checks
 from .._core.checks import Floats
 from .._core.display import counted
-from .._core.units import format_duration
-from ..laws import Law, copula
-from ..laws.law import from_steps
+from .._core.memory import require_memory
+from .._core.units import format_duration, whole_minutes
+from ..laws.curves import Curves, repeated, rescaled
+from ..laws.law import Law, from_knots, from_steps, mean_sd_median
+from ..logs import Outcome
 from ..model.workloads import GivenTasks, ResampledTasks, Workload
+from . import fitted
+from .counts import Counts, Rounding, kaplan_meier
+from .drift import drift_of
 from .evidence import Evidence
-from .tail_forms import tasks_at_risk
+from .observations import Observations, Reading
+from .posterior import DRAWS, Lognormals, Posterior, TailedLaws, pace_factors, share_beyond_longest
+from .tails import TailFit, excess_quantile
 
-_MOST_TIMES, _FINE_STEPS = 2**14, 2**10
-Counts = tuple[Floats, Floats, Floats]
-Kind = TypeVar("Kind", bound="Sample")
+LEAST_PILOT = 20
+"""Fewer tasks than this say nothing of a tail."""
+_UNSEEN = math.exp(-np.euler_gamma)
+"""On average, the log of the share beyond the longest of n is that of this many tasks in n."""
+_LARGEST_EXPECTED_SHAPE = 0.45
+_MOST_UNFINISHED = 0.2
+_HUNG = 10
+"""A killed task that outlasts the longest completed one by this factor is taken to hang."""
+_MOST_ROWS = 100_000
+"""A table that stands for weighted tasks, or for a law, has no more."""
+_TAIL_LEVELS = np.exp(-np.r_[np.arange(0, 25, 0.04), np.arange(25, 45, 0.25)])
 
 
 @dataclass(frozen=True, eq=False)
 class Sample(Evidence):
-    """Its law is Kaplan and Meier's estimate. The tasks that were killed last end there."""
+    """One record of observations: as a pilot or, if the record says so, as the exact law."""
 
-    table: Floats
-    """The completed tasks: one row each, and one column a stage."""
-    censored: Floats = field(default_factory=lambda: np.empty(0))
-    """How long each of the others had run."""
-    source: str = ""
-    """Words to follow the count of tasks."""
-    overlong: Floats = field(default_factory=lambda: np.empty(0))
-    """Failed attempts that outlasted every completed task. They held their workers all the same."""
-    in_turn: Floats | None = None
-    """Run times in the order of their launch, if that is not the table's."""
-    attempts: int = 1
-    """How many times over an `overlong` time is spent."""
-
-    @cached_property
-    def completed(self) -> Floats:
-        return self.table.sum(axis=1)
+    seen: Observations
 
     @property
-    def size(self) -> int:
-        return len(self.table) + len(self.censored) + len(self.overlong)
+    def records(self) -> tuple[Observations, ...]:
+        return (self.seen,)
 
     @cached_property
     def law(self) -> Law:
-        return self._named(as_sampled(*self._every_count))
+        """A pilot's has a tail. Where no task was killed, it has the sample's mean."""
+        return self._finished(self._counts.law() if self.is_exact else self._with_tail())
 
     @cached_property
-    def stages(self) -> tuple[Evidence, ...]:
-        if self.table.shape[1] == 1:
-            return (self,)
-        return tuple(type(self)(column[:, None]) for column in self.table.T)
-
-    @cached_property
-    def correlations(self) -> tuple[float, ...]:
-        return copula.rank_correlations(self.table)
-
-    def taken_as(self, kind: type[Kind]) -> Kind:
-        return kind(**{each.name: getattr(self, each.name) for each in fields(Sample)})
+    def posterior(self) -> Posterior | None:
+        if self.is_exact:
+            return None
+        rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
+        is_few = self._size < LEAST_PILOT and not self.seen.is_killed.any()
+        draws = self._lognormal_draws(rng) if is_few else self._bootstrap_draws(rng)
+        # Rounded times may have been cut down, by half a step on average.
+        delay = self.rounding.step * (0.5 + self.rounding.crowding * rng.random(DRAWS))
+        if self.rounding.step or self.pace_error:
+            draws = partial(rescaled, draws, delay, pace_factors(self.pace_error, rng))
+        has_hangs = bool(self.seen.hang_attempts and self.seen.is_hung.any())
+        size = self.seen.worth * self._size
+        laws = Posterior(self._best, draws, size, self._longest_ended, self._unfinished, has_hangs)
+        if self._hangs_from is None:
+            return laws
+        return laws.changed((repeated, (self._hangs_from, self.seen.hang_attempts)))
 
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
-        cut_short = self.censored[self.censored >= 0.9 * self.completed.max()]
-        if len(cut_short) and cut_short.min() < limit:
+        needed = max(math.ceil(2 / (1 - confidence) - 1e-6), LEAST_PILOT)
+        if (completed := self.seen.count(self.seen.is_completed)) < needed and not self.is_exact:
             raise ValueError(
-                f"{len(cut_short):,} of {self.size:,} tasks were killed before they showed how "
-                "long they take, so the sample is no exact law: leave out tail=None (--no-tail), "
-                f"or give a time_limit (--time-limit) of at most {format_duration(cut_short.min())}"
+                f"a pilot of {completed:,} completed tasks is too small for a confidence "
+                f"of {confidence:g}: run a pilot of at least {needed:,}, lower the confidence, "
+                "or take the sample as the exact law with tail=None (--no-tail)"
+            )
+        self.require_endings(confidence, spared, limit)
+
+    def require_endings(self, confidence: float, spared: float | None, limit: float) -> None:
+        """The part of `require` that refuses killed tasks which leave too much open.
+
+        `spared` is None where no task can be left out, as others wait for it.
+        """
+        seen = self.seen
+        if not seen.is_killed.any():
+            return
+        killed, completed = seen.times[seen.is_killed], seen.count(seen.is_completed)
+        if self.is_exact:
+            at_the_top = killed[killed >= 0.9 * seen.times[seen.is_completed].max()]
+            if len(at_the_top) and at_the_top.min() < limit:
+                raise ValueError(
+                    f"{len(at_the_top):,} of {len(seen.times):,} tasks were killed before they "
+                    "showed how long they take, so the sample is no exact law: leave out "
+                    "tail=None (--no-tail), or give a time_limit (--time-limit) of at most "
+                    f"{format_duration(at_the_top.min())}"
+                )
+            return
+        hides_the_top = self._unfinished > _MOST_UNFINISHED + 1e-9
+        reaches_the_limit = self._longest >= limit - self.rounding.step
+        cut_short = seen.count(seen.is_killed & (seen.times < limit))
+        if (hides_the_top and not reaches_the_limit) or cut_short > completed:
+            raise ValueError(
+                f"{seen.count(seen.is_killed):,} of the pilot's {round(self._size):,} tasks were "
+                f"killed or still running, too many for a confidence of {confidence:g}: rerun the "
+                f"pilot with a longer time limit, so that at least {1 - _MOST_UNFINISHED:.0%} of "
+                "it finishes"
+            )
+        hung = killed[killed > _HUNG * self._longest_ended]
+        unseen = share_beyond_longest(self._size, self._unfinished, confidence)
+        if len(hung) and limit > hung.max() and (spared is None or spared < unseen):
+            share = math.floor(200 * (1 - unseen)) / 200
+            or_else = f", or a fraction (--fraction) of at most {share:g}" * (spared is not None)
+            raise ValueError(
+                f"{counted(len(hung), 'task')} of the pilot ran for up to "
+                f"{format_duration(hung.max())} without ending, where the longest that completed "
+                f"took {format_duration(self._longest_ended)}, so nothing shows when such tasks "
+                "end: give the time_limit (--time-limit) at which you will stop a task, such as "
+                f"{whole_minutes(3 * self._longest_ended) / 60:.0f}m{or_else}"
             )
 
-    def attempted(self, attempts: int) -> Evidence:
-        if not len(self.overlong):
-            return self
-        return replace(self, attempts=attempts) if attempts else replace(self, overlong=np.empty(0))
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        seen = self.seen.revised(**reading)
+        return self if seen is self.seen else replace(self, seen=seen)
 
-    def recoupled(self, correlation: float) -> Evidence:
-        return replace(self, table=copula.paired_anew(self.table, correlation))
+    def workload(self, tasks: int | None) -> Workload:
+        seen = self.seen
+        count = max(round(self._size), 1) if tasks is None else tasks
+        if tasks is None and not (seen.is_killed.any() or seen.is_hung.any() * seen.hang_attempts):
+            require_memory(64 * count, f"a list of {count:,} tasks", "give the number of tasks")
+            given = seen if seen.is_completed.all() else seen.select(seen.is_completed)
+            table = given.one_row_a_task(count).stage_times
+            return GivenTasks(self._finished(self._counts.compacted().law()), count, table=table)
+        # Where some run times are unknown, even the sample's own tasks are all drawn.
+        table = self.completed_stages
+        # Whether the longest seen was well predicted is luck, so longer ones follow several.
+        longest_rows = 1 if self.is_exact else int(np.clip(len(table) // 8, 1, 20))
+        return ResampledTasks(self.law, count, table=table, longest_rows=longest_rows)
 
-    def own_tasks(self) -> tuple[Evidence, Workload]:
-        if self.size > len(self.table):  # their run times are unknown, so all are drawn
-            return self, self.workload(self.size)
-        law = self._named(as_sampled(*compacted(*self._every_count)))
-        return self.exact(), GivenTasks(law, self.size, table=self.table)
-
-    def workload(self, tasks: int) -> Workload:
-        return ResampledTasks(self.law, tasks, table=self.table)
-
-    def predicted(self, workload: Workload, predictions: ArrayLike) -> Workload:
-        if len(self.censored):
-            return super().predicted(workload, predictions)
-        values = checks.predictions(predictions, len(self.table))
-        correlation = copula.rank_correlation(values, self.completed)
-        return replace(workload, predictions=values, correlation=correlation)  # type: ignore[call-arg]
-
-    @property
-    def _overlong_from(self) -> float:
-        return float(self.completed.max() + self.overlong.min()) / 2
-
-    def _named(self, law: Law) -> Law:
-        """With its description, and with the attempts that a long failure takes."""
-        if self.attempts > 1:
-            repeats = np.where(law.times > self._overlong_from, self.attempts, 1)
-            law = replace(law, times=law.times * repeats)
-        what, rest = (
-            ("run times", "killed") if self.table.shape[1] == 1 else ("pipelines", "unfinished")
-        )
-        more = f" and {len(self.censored):,} {rest}" if len(self.censored) else ""
-        more += f" and {counted(len(self.overlong), 'long failure')}" if len(self.overlong) else ""
-        return replace(law, description=f"{len(self.table):,} {what}{more}{self.source}")
+    def describe(self) -> str:
+        if self.is_exact:
+            return str(self.law)
+        law, tail = self.law, "with a fitted tail"
+        if (guessed := law.excess(self._longest) / law.mean()) > 0.1:
+            tail += f" that holds {guessed:.0%} of that mean"
+        return f"{law.description} {mean_sd_median(law.mean(), self._smooth.law())}, {tail}"
 
     @cached_property
-    def _every_count(self) -> Counts:
-        """Distinct times, and how many tasks ended and were killed at each."""
-        times, tasks = np.unique(
-            np.r_[self.completed, self.overlong, self.censored], return_counts=True
+    def completed_stages(self) -> Floats:
+        """One row for each completed task, and one column a stage."""
+        seen = (
+            self.seen if self.seen.is_completed.all() else self.seen.select(self.seen.is_completed)
         )
-        cut, count = np.unique(self.censored, return_counts=True)
-        killed = np.zeros(len(times))
-        killed[times.searchsorted(cut)] = count
-        return times, tasks - killed, killed
+        return seen.one_row_a_task(_MOST_ROWS).stage_times
+
+    @cached_property
+    def rounding(self) -> Rounding:
+        return self._counts.rounding()
+
+    @cached_property
+    def pace_error(self) -> float:
+        """The sd of the log of a factor that all the tasks to come share."""
+        seen = self.seen
+        drift = min(fitted.DRIFT * drift_of(seen), fitted.MOST_DRIFT)
+        # The time that retries take was seen in only so many failures.
+        retries = seen.usage.failure_error / seen.worth**0.5 if seen.hang_attempts > 1 else 0.0
+        return math.hypot(drift, retries)
+
+    def _bootstrap_draws(self, rng: np.random.Generator) -> Curves:
+        (times, ended, killed), worth = self._groups, self.seen.worth
+        # A time stands for the gap below it too, so half of the longest task belongs lower down.
+        ended = np.r_[ended[:-1], max(ended[-1] - 0.5, ended[-1] / 2)]
+        weights = np.zeros((2, DRAWS, len(times)))
+        for drawn, counts in zip(weights, (ended, killed), strict=True):
+            some = counts > 0
+            drawn[:, some] = rng.standard_gamma(worth * counts[some], drawn[:, some].shape)
+        unseen = rng.standard_gamma(1 + _UNSEEN * (worth - 1), (DRAWS, 1))
+        tails = self._tail_fit.draw(rng, DRAWS, worth)
+        return TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), *tails)
+
+    def _lognormal_draws(self, rng: np.random.Generator) -> Curves:
+        """For a handful of tasks, as a workflow's stage may have. A guess at sigma counts too."""
+        law, size = self._counts.law(), self._size
+        mean, guess = max(law.mean(), 1e-100), fitted.WEIGHT_OF_USUAL_SIGMA
+        squares = size * np.log1p(law.var() / mean**2) + guess * fitted.USUAL_SIGMA**2
+        sigma = np.sqrt(squares / rng.chisquare(size - 1 + guess, DRAWS)).clip(max=3)
+        error_of_mean = np.sqrt(np.expm1(sigma**2) / size).clip(max=2)
+        return Lognormals(mean * pace_factors(1.0, rng) ** error_of_mean, sigma)
+
+    def _with_tail(self) -> Law:
+        (times, ended, killed), best, plain = self._smooth, self._best, self._smooth.law()
+        if not best.scale[0]:
+            return plain
+        survival = _best_survival(ended, killed)
+        shape = float(best.shape[0])
+        tail = self._longest + best.scale[0] * excess_quantile(_TAIL_LEVELS, shape)
+        body = from_steps(times, survival)
+        law = from_knots(
+            np.r_[body.times[:-1], tail],
+            np.r_[body.survival[:-1], survival[-1] * _TAIL_LEVELS],
+            tail_shape=shape if shape >= 0 else None,
+        )
+        if killed.any():
+            return law
+        # The sample's mean is unbiased, so the top values make room for the tail.
+        threshold = min(float(plain.isf(0.125 + 1e-9)), float(times[-2]))
+        kept = 1 - (law.mean() - plain.mean()) / law.excess(threshold)
+        past = np.arange(len(law.times)) >= np.searchsorted(law.times, threshold, "right") - 1
+        return replace(law, survival=np.where(past, kept * law.survival, law.survival))
+
+    def _finished(self, law: Law) -> Law:
+        """With its description, and with all the attempts that a hang takes."""
+        if self._hangs_from is not None:
+            attempts = np.where(law.times > self._hangs_from, self.seen.hang_attempts, 1)
+            law = replace(law, times=law.times * attempts)
+        return replace(law, description=self.seen.describe())
+
+    @cached_property
+    def _counts(self) -> Counts:
+        """A hang ends like any task. `_hangs_from` is where its further attempts come in."""
+        seen = self.seen if self.seen.hang_attempts else self.seen.select(~self.seen.is_hung)
+        return Counts.of(seen.times, seen.weight * ~seen.is_killed, seen.weight * seen.is_killed)
+
+    @cached_property
+    def _hangs_from(self) -> float | None:
+        """A time that only hangs outlast, if they are attempted more than once."""
+        seen = self.seen
+        if seen.hang_attempts < 2 or not seen.is_hung.any():
+            return None
+        shortest = float(seen.times[seen.is_hung].min()) * (1 - 1e-9)
+        return (min(float(seen.times[seen.is_completed].max()), shortest) + shortest) / 2
+
+    @cached_property
+    def _smooth(self) -> Counts:
+        """With rounded times spread around their values, as ties would mislead the tail's fit."""
+        step, is_seen, _ = self.rounding
+        return (self._counts.unrounded(step) if is_seen else self._counts).compacted()
+
+    @cached_property
+    def _groups(self) -> Counts:
+        return self._smooth.grouped()
+
+    @cached_property
+    def _tail_fit(self) -> TailFit:
+        return TailFit.of(*self._smooth, _best_survival(self._smooth.ended, self._smooth.killed))
+
+    @cached_property
+    def _best(self) -> TailedLaws:
+        """The single best guess, in the form that the draws have."""
+        times, ended, killed = self._groups
+        # A scale above the time itself is the start of a power tail with no mean.
+        shape, scale = self._tail_fit.typical(_LARGEST_EXPECTED_SHAPE, self._longest)
+        return TailedLaws(times, _best_survival(ended, killed)[None], shape, scale, times[-1:])
+
+    @cached_property
+    def _size(self) -> float:
+        return float(self._counts.ended.sum() + self._counts.killed.sum())
+
+    @property
+    def _longest(self) -> float:
+        """Of any task, killed or not."""
+        return float(self._smooth.times[-1])
+
+    @cached_property
+    def _longest_ended(self) -> float:
+        seen = self.seen
+        has_ended = seen.is_completed | (seen.is_hung & (seen.hang_attempts > 0))
+        return float(seen.times[has_ended].max())
+
+    @cached_property
+    def _unfinished(self) -> float:
+        """The estimated share of the tasks that outlast every completed one."""
+        return float(kaplan_meier(self._smooth.ended, self._smooth.killed)[-1])
 
 
-def compacted(times: Floats, ended: Floats, killed: Floats) -> Counts:
-    """With near neighbours merged in a large sample, but not at either end."""
-    if len(times) <= _MOST_TIMES:
-        return times, ended, killed
-    below, above = np.cumsum(ended + killed), tasks_at_risk(ended, killed)
-    depth, height = (np.floor(_FINE_STEPS * np.log(tasks)) for tasks in (above, below))
-    return merged(times, ended, killed, depth - height)
+def observations_like(
+    evidence: Evidence, size: float, most_rows: float = _MOST_ROWS
+) -> Observations:
+    """A record of this many tasks at evenly spaced levels of the evidence's law, in no order.
+
+    It has the same share of unfinished tasks, and at least one if the evidence has any.
+    """
+    rows = int(np.clip(round(size), 1, most_rows))
+    times = evidence.exact.law.isf((np.arange(rows) + 0.5) / rows)
+    has_kills = any(record.is_killed.any() for record in evidence.records)
+    unfinished = evidence.posterior.unfinished if has_kills and evidence.posterior else 0.0
+    is_killed = np.arange(rows) < min(unfinished * rows - 1e-9, rows - 1)
+    return Observations.of(
+        times,
+        np.where(is_killed, Outcome.CENSORED, Outcome.COMPLETED),
+        weight=np.full(rows, max(size / most_rows, 1)),
+        turn=np.full(rows, np.nan),
+        usage=evidence.usage,
+    )
 
 
-def merged(times: Floats, ended: Floats, killed: Floats, label: Floats) -> Counts:
-    """Merge the neighbours that share a label, at their mean. The longest time stays alone."""
-    first = np.unique(np.r_[0, np.flatnonzero(label[1:] != label[:-1]) + 1, len(times) - 1])
-    weight = ended + 1e-9 * killed
-    centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
-    return centre, np.add.reduceat(ended, first), np.add.reduceat(killed, first)
-
-
-def as_sampled(times: Floats, ended: Floats, killed: Floats) -> Law:
-    survival = kaplan_meier(ended, killed, 0.0)
-    survival[-1] = 0
-    return from_steps(times, survival)
-
-
-def kaplan_meier(ended: Floats, killed: Floats, unseen: Floats | float) -> Floats:
-    """Kaplan and Meier's product, along the last axis, with `unseen` outlasting every time."""
-    return np.cumprod(1 - ended / (tasks_at_risk(ended, killed) + unseen), axis=-1, dtype=float)
+def _best_survival(ended: Floats, killed: Floats) -> Floats:
+    """Part of the longest task is moved into the tail, unless a killed task is there already."""
+    unseen = 0.0 if killed[-1] else _UNSEEN * min(ended[-1], 1)
+    return kaplan_meier(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)

@@ -1,22 +1,31 @@
 """From what a running job has shown so far, to the workload that is left."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._core.checks import Floats, Ints
 from .._core.display import counted
-from ..model.workloads.remainder import Remainder
+from ..laws import Law, from_knots
+from ..logs import Outcome
+from ..model.workloads import Remainder
 from ..timeline.occupancy import resolution
 from ..timeline.snapshots import Snapshot
+from . import fitted
 from .evidence import Evidence
-from .pilot import Pilot
-from .predictive import possible_laws
-from .samples import Sample
+from .observations import Mask, Observations, pooled
+from .posterior import DRAWS
+from .samples import Sample, observations_like
+from .stages import sample_of
 from .trends import Trend, trend_of
+from .usage import Usage
 
 LEAST_ENDED = 10
 _LAWS = 250
+_BODY = np.r_[np.linspace(1, 0.05, 58), np.geomspace(0.04, 1e-6, 40)]
+_BEYOND_LONGEST = np.geomspace(1e-4, 1e3, 70)
 _WORTH_OF_A_LAW = 1000
 """An earlier law counts as a pilot of this many tasks, so that the log can still correct it."""
 
@@ -45,9 +54,72 @@ class _Scales:
         return level * usual, level * top
 
 
-def remainder_of(
-    state: Snapshot, earlier: Evidence | None, estimates: Floats | None
-) -> tuple[Remainder, Pilot, Trend]:
+@dataclass(frozen=True, eq=False)
+class SoFar(Sample):
+    """A running job as its own pilot, with the trend and any estimates divided out of its times."""
+
+    state: Snapshot
+    trend: Trend
+    estimates: Floats | None
+    """One for each task of the whole job."""
+
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        """A young job has mostly unfinished tasks. Those widen its laws, and are not refused."""
+
+    def workload(self, tasks: int | None) -> Remainder:
+        state, estimates = self.state, self.estimates
+        attempts = max(np.sum(~state.running) / max(state.done, 1), 1.0)
+        scales = _Scales(self.trend, state.started, attempts, estimates)
+        running = state.place[state.running]
+        running_scales = self.trend(running) * (1 if estimates is None else estimates[running])
+        whole_queue = np.array([0, state.waiting])
+        typical = scales(whole_queue)[0][0] if state.waiting else running_scales.mean()
+        return Remainder(
+            replace(self.law, times=self.law.times * typical),
+            len(running) + state.waiting,
+            best_law=self.law,
+            laws=self._possible_laws(),
+            ages=state.ages,
+            running_scales=running_scales,
+            waiting=state.waiting,
+            scales=scales,
+            pace_error=self.trend.error,
+            delay=state.delay * attempts,
+            limit=state.limit * attempts,
+        )
+
+    def _possible_laws(self) -> tuple[Law, ...]:
+        """Laws of the posterior, read off at the same times and stretched to their means."""
+        if not self.posterior:
+            return (self.law,)
+        longest = float(self.seen.times.max())
+        body = self.law.isf(_BODY).clip(max=longest)
+        times = np.unique(np.r_[body[0] * (1 - 1e-9), body, longest * (1 + _BEYOND_LONGEST)])
+        curves = np.array([self.posterior.draws(np.full(DRAWS, t)) for t in times])[..., :_LAWS]
+        laws = [from_knots(times, survival) for survival in curves[:, 0].T]
+        laws = [
+            replace(law, times=law.times * (mean / law.mean()))
+            for law, mean in zip(laws, curves[-1, 1], strict=True)
+        ]
+        heavy = round(_LAWS * self._hidden_tail_chance(longest))
+        scores = ndtri((np.arange(heavy) + 0.5) / max(heavy, 1))
+        indices = np.maximum(fitted.HIDDEN_INDEX * np.exp(fitted.HIDDEN_INDEX_SD * scores), 1.05)
+        laws[:heavy] = map(partial(_with_power_tail, onset=longest), laws[:heavy], indices)
+        return tuple(laws)
+
+    def _hidden_tail_chance(self, longest: float) -> float:
+        """A young job cannot have shown its long tasks, which outlast what its short ones suggest.
+
+        The sign is a falling hazard: the later half of the time adds little to its integral.
+        """
+        survival = self.exact.law.sf(longest * np.array([0.5, 0.999]))
+        half, whole = -np.log(np.maximum(survival, 1e-300))
+        if self.seen.times[self.seen.is_killed].max(initial=0) < 0.9 * longest or not whole:
+            return 0.0
+        return float(np.interp(1 - half / whole, fitted.FALLING_HAZARD, (fitted.HIDDEN_CHANCE, 0)))
+
+
+def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats | None) -> SoFar:
     """With `estimates`, one a task, the pilots are of true over estimated times.
 
     A failed or killed attempt counts as ended: it freed its worker, as later ones will.
@@ -59,28 +131,12 @@ def remainder_of(
             f"too few to show their run times: wait for {LEAST_ENDED}, or give an earlier pilot "
             "with pilot= or --pilot"
         )
-    own = np.ones(len(ended)) if estimates is None else estimates[state.place]
-    times = _unrounded(state.times) / own
+    times = _unrounded(state.times) / (1 if estimates is None else estimates[state.place])
     trend = trend_of(times, state.running, state.place, state.tasks)
-    level = trend(state.place)
-    pilot = _pooled(times / level, ended, earlier)
-    attempts = max(ended.sum() / max(state.done, 1), 1.0)
-    scales = _Scales(trend, state.started, attempts, estimates)
-    running_scales = (own * level)[state.running]
-    typical = scales(np.array([0, state.waiting]))[0][0] if state.waiting else running_scales.mean()
-    remainder = Remainder(
-        replace(pilot.law, times=pilot.law.times * typical),
-        len(state.ages) + state.waiting,
-        laws=possible_laws(pilot, _LAWS),
-        ages=state.ages,
-        running_scales=running_scales,
-        waiting=state.waiting,
-        scales=scales,
-        pace_error=trend.error,
-        delay=state.delay * attempts,
-        limit=state.limit * attempts,
-    )
-    return remainder, pilot, trend
+    seen = _with_earlier(times / trend(state.place), ended, earlier)
+    # The trend has taken what the order shows, and the runs allow for failures themselves.
+    seen = replace(seen, turn=np.full(len(seen.turn), np.nan), usage=Usage())
+    return SoFar(seen, state, trend, estimates)
 
 
 def _unrounded(times: Floats) -> Floats:
@@ -89,36 +145,35 @@ def _unrounded(times: Floats) -> Floats:
     return np.abs(times + step * (np.random.default_rng(0).random(len(times)) - 0.5))
 
 
-def _pooled(times: Floats, ended: np.typing.NDArray[np.bool_], earlier: Evidence | None) -> Pilot:
-    """The order of the times is left out, as the trend has taken what it shows."""
-    own = Pilot(times[ended, None], times[~ended], " so far", in_turn=np.empty(0))
+def _with_earlier(times: Floats, ended: Mask, earlier: Evidence | None) -> Observations:
+    outcome = np.where(ended, Outcome.COMPLETED, Outcome.CENSORED)
+    so_far = Observations.of(times, outcome, source=" so far")
     if earlier is None:
-        return own
-    if isinstance(earlier, Sample):
-        completed, censored = earlier.completed, earlier.censored
+        return so_far
+    if sample := sample_of(earlier):
+        before = sample.seen
     else:
-        size = (
-            int(min(earlier.posterior.size if earlier.posterior else np.inf, _WORTH_OF_A_LAW)) + 1
-        )
-        completed, censored = earlier.law.isf((np.arange(size) + 0.5) / size), np.empty(0)
-    pace = _pace(own, earlier, len(completed)) if ended.sum() >= LEAST_ENDED else 1.0
-    if len(completed) + ended.sum() < LEAST_ENDED:
+        size = earlier.posterior.size if earlier.posterior else np.inf
+        before = observations_like(earlier, min(size, _WORTH_OF_A_LAW))
+    if (known := before.count(before.is_completed) + ended.sum()) < LEAST_ENDED:
         raise TooEarly(
-            f"the pilot and the job have {len(completed) + ended.sum()} run times in all: wait for "
-            f"{LEAST_ENDED}, or give a larger pilot"
+            f"the pilot and the job have {known} run times in all: wait for {LEAST_ENDED}, or give "
+            "a larger pilot"
         )
-    return replace(
-        own,
-        table=np.r_[own.completed, pace * completed][:, None],
-        censored=np.r_[own.censored, pace * censored],
-        source=" so far and earlier",
-    )
+    pace = _pace(so_far, before) if ended.sum() >= LEAST_ENDED else 1.0
+    return pooled([so_far, before.scaled(pace)], " so far and earlier")
 
 
-def _pace(own: Pilot, earlier: Evidence, size: int) -> float:
+def _pace(so_far: Observations, before: Observations) -> float:
     """How much slower the job is than the earlier pilot, if it clearly differs."""
-    law, before = own.exact().law, earlier.exact().law
-    share = float(law.cdf(np.median(own.completed)).clip(max=0.5))
-    now, then = float(law.ppf(share)), float(before.ppf(share))
-    chance = np.sqrt(share * (1 - share) * (1 / own.size + 1 / size))
-    return now / then if then and abs(before.cdf(now) - share) > 3 * chance else 1.0
+    law, earlier_law = (Sample(seen).exact.law for seen in (so_far, before))
+    share = float(law.cdf(np.median(so_far.times[so_far.is_completed])).clip(max=0.5))
+    now, then = float(law.ppf(share)), float(earlier_law.ppf(share))
+    chance = np.sqrt(share * (1 - share) * (1 / so_far.size + 1 / before.size))
+    return now / then if then and abs(earlier_law.cdf(now) - share) > 3 * chance else 1.0
+
+
+def _with_power_tail(law: Law, index: float, onset: float) -> Law:
+    below, factors = law.times < onset, np.r_[1, 1 + _BEYOND_LONGEST]
+    tail = float(law.sf(0.99 * onset)) * factors**-index
+    return from_knots(np.r_[law.times[below], onset * factors], np.r_[law.survival[below], tail])

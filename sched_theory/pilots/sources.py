@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -14,17 +15,17 @@ from .._core import checks
 from .._core.display import Summary, counted
 from .._core.units import format_duration
 from ..laws import Law
-from ..laws.empirical import checked_weights
+from ..laws.empirical import checked_weights, from_histogram, from_weighted
 from ..laws.named import parse_law
 from ..laws.scipy_laws import from_distribution, is_distribution
 from ..logs import TaskLog
 from ..timeline import read_log
-from .evidence import Evidence, KnownLaw, Mixture
-from .from_logs import pilot_in
-from .pilot import Pilot
-from .samples import Sample
-from .tallies import histogram, weighted
-from .usage import largest
+from ..timeline.stages import workflow_in
+from .evidence import Evidence, KnownLaw, Mixture, Restated
+from .from_logs import observations_in
+from .observations import Observations, are_counts, pooled
+from .samples import LEAST_PILOT, Sample, observations_like
+from .stages import correlations_of, sample_of, stages_of
 
 Times = Any
 """Anything that `runtimes` takes."""
@@ -34,12 +35,21 @@ Times = Any
 class EstimatedLaw(Law):
     """A best guess as users hold it. Given back, it stands for its evidence; no method sees it."""
 
-    evidence: Evidence
+    _origin: Evidence
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
         law = evidence.law
-        return cls(law.times, law.survival, law.description, law.tail_shape, evidence=evidence)
+        return cls(law.times, law.survival, law.description, law.tail_shape, _origin=evidence)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """`dataclasses.replace` can make another law of this one, which is then as uncertain."""
+        best = self._origin.law
+        if np.array_equal(self.times, best.times) and np.array_equal(self.survival, best.survival):
+            return self._origin
+        law = Law(self.times, self.survival, self.description, self.tail_shape)
+        return Restated(law, self._origin)
 
     def summary(self) -> Summary:
         return [self.evidence.describe()]
@@ -63,21 +73,22 @@ class Pipeline(EstimatedLaw):
 
     @property
     def stages(self) -> tuple[Law, ...]:
-        return tuple(map(as_law, self.evidence.stages))
+        return tuple(map(as_law, stages_of(self.evidence)))
 
     @property
     def correlations(self) -> tuple[float, ...]:
         """The rank correlation of each stage with the next."""
-        return self.evidence.correlations
+        return correlations_of(self.evidence)
 
     @property
     def pairs(self) -> checks.Floats | None:
         """The pipelines that were observed: one row each, and one column a stage."""
-        return self.evidence.table if isinstance(self.evidence, Sample) else None
+        sample = sample_of(self.evidence)
+        return sample.completed_stages if sample else None
 
     def summary(self) -> Summary:
         means = " + ".join(
-            format_duration(stage.exact().law.mean()) for stage in self.evidence.stages
+            format_duration(stage.exact.law.mean()) for stage in stages_of(self.evidence)
         )
         correlations = ", ".join(f"{value:.3g}" for value in self.correlations)
         return [f"{self.evidence.describe()}\nStages: {means}; rank correlation {correlations}"]
@@ -93,7 +104,8 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
         a law string; a scipy distribution; a histogram as ``(counts, edges)``; or a list of these.
         A list of pilots is pooled into one, unless it has `weights`; any other list is mixed.
     weights
-        One for each value of a sample, or for each law of a mixture. Whole weights count tasks.
+        One for each value of a sample, each task of a log, or each law of a mixture. Whole weights
+        count tasks.
     tail
         By default a sample is a pilot: longer tasks than any seen will turn up, and a confidence
         allows for its small size. ``None`` takes it as the exact law.
@@ -113,26 +125,51 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     if tail not in (None, "auto"):
         raise ValueError(f"tail is {tail!r}: give 'auto' or None")
     evidence = evidence_of(times, weights)
-    return as_law(evidence if tail else evidence.exact())
+    return as_law(evidence if tail else evidence.exact)
 
 
 def as_law(evidence: Evidence) -> Law:
-    return (Pipeline if len(evidence.stages) > 1 else EstimatedLaw).of(evidence)
+    return (Pipeline if len(stages_of(evidence)) > 1 else EstimatedLaw).of(evidence)
 
 
 def evidence_of(times: Times, weights: ArrayLike | None = None) -> Evidence:
     """What the user's `times` say. A pilot's tail is fitted only when it is asked for."""
-    evidence = _evidence(times, weights)
-    mean = evidence.completed.mean() if isinstance(evidence, Sample) else evidence.law.mean()
+    if _is_mixture(times) and len(times) == 1 and weights is not None:
+        checked_weights(weights, 1, "laws")
+        weights = None
+    evidence = unchecked_evidence_of(opened(times), weights)
+    sample = sample_of(evidence)
+    mean = sample.seen.times.mean() if sample else evidence.law.mean()
     if not mean >= checks.SHORTEST_MEAN:
-        name = evidence.exact().law.description
+        name = evidence.exact.law.description
         raise ValueError(f"the mean of {name} is {mean:g}: at least some tasks must take time")
     return evidence
 
 
 def opened(times: Times) -> Times:
-    """The log that a path names; anything else as it is."""
+    """With each path read as a log, and a list of one thing taken as that thing."""
+    if _is_mixture(times):
+        parts = list(map(opened, times))
+        return parts if len(parts) > 1 else parts[0]
     return read_log(times) if _names_log(times) else times
+
+
+def refuse_workflows(parts: Times) -> None:
+    """Among several opened sources, a workflow would be taken for independent tasks."""
+    for part in parts if _is_mixture(parts) else [parts]:
+        if _is_mixture(part):
+            refuse_workflows(part)
+        elif is_workflow(part) or (isinstance(part, TaskLog) and workflow_in(part)):
+            name = part.source if isinstance(part, TaskLog) else "one of the run times"
+            raise ValueError(
+                f"{name} is a workflow, whose stages depend on one another, so it cannot be joined "
+                "with other run times: give it alone, or choose one stage with name= (--name)"
+            )
+
+
+def is_workflow(times: Times) -> bool:
+    """Whether this is a `dag.Workflow` or a networkx graph, without loading either."""
+    return any(hasattr(type(times), name) for name in ("critical_path", "is_directed"))
 
 
 def is_path(text: str) -> bool:
@@ -142,58 +179,62 @@ def is_path(text: str) -> bool:
 
 def is_sample(times: Times) -> bool:
     """Whether these are run times themselves, rather than a law, a log or a mixture."""
-    described = (
-        _is_law(times)
-        or hasattr(times, "evidence")
-        or isinstance(times, str | os.PathLike)
-        or _is_histogram(times)
-    )
+    described = _is_law(times) or isinstance(times, str | os.PathLike) or _is_histogram(times)
     return not (described or _is_mixture(times))
 
 
-def _evidence(times: Times, weights: ArrayLike | None) -> Evidence:
-    times = opened(times)
-    if isinstance(known := getattr(times, "evidence", times), Evidence) and weights is None:
-        return known
+def unchecked_evidence_of(times: Times, weights: ArrayLike | None = None) -> Evidence:
+    """`evidence_of` opened `times` that may take no time at all, as one part of a whole may."""
+    if is_workflow(times):
+        raise ValueError("a workflow has no one law of run times: give it to forecast or advise")
     if isinstance(times, TaskLog):
-        pilot = pilot_in(times)
-        if weights is None:
-            return pilot
-        return replace(weighted(pilot.completed, weights), usage=pilot.usage)
+        return Sample(observations_in(times, weights))
     if _is_mixture(times):
-        return _combined([_evidence(part, None) for part in times], weights)
+        return _combined([unchecked_evidence_of(part) for part in times], weights)
     if is_sample(times):
-        if weights is not None:
-            return weighted(times, weights)
-        return Pilot(checks.durations(times)[:, None].copy())
+        seen = Observations.of(checks.durations(times).copy())
+        return Sample(seen) if weights is None else _weighted(seen, weights)
     if weights is not None:
         raise ValueError("weights go with a sample or a list of laws: leave them out")
+    if isinstance(known := getattr(times, "evidence", times), Evidence):
+        return known
     if isinstance(times, Law | str):
         return KnownLaw(times if isinstance(times, Law) else parse_law(times))
-    return KnownLaw(from_distribution(times)) if is_distribution(times) else histogram(*times)
+    return KnownLaw(from_distribution(times)) if is_distribution(times) else _histogram(*times)
+
+
+def _weighted(seen: Observations, weights: ArrayLike) -> Evidence:
+    """A few values with shares state a law. Expected values take a tally as it stands."""
+    law, sample = from_weighted(seen.times, weights), Sample(seen.weighted(weights))
+    is_short = len(seen.times) < LEAST_PILOT
+    if is_short and not are_counts(checks.numbers(weights, "weights")):
+        return KnownLaw(law)
+    is_tally = sample.seen.weight.mean() >= 2
+    return Restated(law, sample) if is_tally else sample
+
+
+def _histogram(counts: ArrayLike, edges: ArrayLike) -> Evidence:
+    law, tasks = from_histogram(counts, edges), checks.numbers(counts, "weights")
+    has_size = are_counts(tasks)
+    seen = observations_like(KnownLaw(law), tasks.sum() if has_size else LEAST_PILOT)
+    return Restated(law, Sample(seen), has_size)
 
 
 def _combined(parts: Sequence[Evidence], weights: ArrayLike | None) -> Evidence:
     """Pilots with no weights are pooled. Anything else is mixed."""
-    usage, pilots = largest(part.usage for part in parts), [p for p in parts if type(p) is Pilot]
-    if weights is None and len(pilots) == len(parts):
-        alike = len({pilot.table.shape[1] for pilot in pilots}) == 1
-        table = np.concatenate([p.table if alike else p.completed[:, None] for p in pilots])
-        censored = np.concatenate([pilot.censored for pilot in pilots])
-        overlong = np.concatenate([pilot.overlong for pilot in pilots])
-        in_turn = np.concatenate([p.completed if p.in_turn is None else p.in_turn for p in pilots])
-        source = f" from {counted(len(parts), 'pilot')}"
-        return Pilot(table, censored, source, overlong, in_turn, usage=usage)
-    shares = checked_weights(
-        np.ones(len(parts)) if weights is None else weights, len(parts), "laws"
-    )
+    if weights is None and all(isinstance(part, Sample) and not part.is_exact for part in parts):
+        records = [record for part in parts for record in part.records]
+        return Sample(pooled(records, f" from {counted(len(parts), 'pilot')}"))
+    shares = np.ones(len(parts)) if weights is None else weights
+    shares = checked_weights(shares, len(parts), "laws")
     kept = tuple(part for part, share in zip(parts, shares, strict=True) if share)
-    return Mixture(kept, shares[shares > 0] / shares.sum(), usage=usage)
+    return Mixture(kept, shares[shares > 0] / shares.sum()) if kept[1:] else kept[0]
 
 
 def _is_law(item: object) -> bool:
     named = isinstance(item, str) and re.match(r"([^*]*\*)?\s*[A-Za-z][\w -]*:", item)
-    return bool(named) or isinstance(item, Law | TaskLog | Evidence) or is_distribution(item)
+    is_evidence = isinstance(item, Law | TaskLog | Evidence) or hasattr(type(item), "evidence")
+    return bool(named) or is_evidence or is_distribution(item)
 
 
 def _is_mixture(item: object) -> bool:
@@ -201,7 +242,12 @@ def _is_mixture(item: object) -> bool:
     if not isinstance(item, list | tuple) or _is_histogram(item):
         return False
     return any(
-        _is_law(part) or _names_log(part) or (isinstance(part, np.ndarray) and part.size > 1)
+        _is_law(part)
+        or _names_log(part)
+        or is_workflow(part)
+        or _is_mixture(part)
+        or _is_histogram(part)
+        or (isinstance(part, np.ndarray) and part.size > 1)
         for part in (*item[:1], *item[-1:])
     )
 

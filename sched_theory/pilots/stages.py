@@ -1,99 +1,163 @@
-"""Pipelines: the run times of stages that go together."""
+"""Evidence about the stages of a pipeline: seen together in one record, or known apart."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._core import checks
-from .._core.checks import Floats
-from ..logs import TaskLog
-from .evidence import Evidence, KnownStages
-from .from_logs import pipelines_in
-from .pilot import Pilot
-from .sources import Pipeline, Times, evidence_of, is_sample, opened
-from .usage import largest
+from ..laws import Law, copula, curves
+from ..logs import Outcome
+from ..model.workloads import CoupledStages, Workload
+from .evidence import Evidence, draws_from
+from .observations import Observations, Reading
+from .posterior import Posterior, pace_factors
+from .samples import Sample, observations_like
 
-_MOST_LAWS = 20
+_MOST_PIPELINES = 10**7
 
 
-def pipeline(
-    *stages: Times, correlation: float | None = None, order: Sequence[str] | None = None
-) -> Pipeline:
-    """Pair the run times of two or more stages.
+@dataclass(frozen=True, eq=False)
+class CoupledEvidence(Evidence):
+    """Evidence for each stage, and a Gaussian copula of one rank correlation.
 
-    Parameters
-    ----------
-    stages
-        One array a stage, with one entry a pipeline; or one law a stage; or a single log whose
-        tasks have a pipeline id and a stage.
-    correlation
-        Spearman's rank correlation of each stage with the next, which laws need. Arrays are
-        paired anew to match it, and 1 pairs them in sorted order, as the paper does.
-    order
-        For a log: the names of the stages to use, first to last.
-
-    Returns
-    -------
-    Pipeline
-        For `forecast`, `simulate` and `advise`, where it allows the policy 'two-stage'.
-
-    Examples
-    --------
-    >>> pipeline([1, 2, 3], [10, 30, 20]).correlations
-    (0.5,)
-    >>> round(pipeline("gamma:mean=5m,sd=2m", "gamma:mean=30m,sd=9m", correlation=0.9).mean())
-    2100
+    Stages that were sampled apart are known as well as the smallest of the samples. So that one's
+    rows are kept as they are, and each gains a time for every other stage.
     """
-    if correlation is not None:
-        correlation = checks.correlation(correlation, least=-1)
-    if len(stages) == 1:
-        evidence = _from_log(stages[0], order)
-    elif order is not None:
-        raise ValueError("order goes with a log: give the stages themselves first to last")
-    elif all(map(is_sample, stages)):
-        evidence = Pilot(stage_table(stages))
-    elif correlation is None:
-        raise ValueError(
-            "laws do not say how stages go together: give their rank correlation= (--correlation), "
-            "such as 0.9, or give arrays of paired run times"
+
+    parts: tuple[Evidence, ...]
+    correlation: float
+
+    @property
+    def records(self) -> tuple[Observations, ...]:
+        return tuple(record for part in self.parts for record in part.records)
+
+    @cached_property
+    def law(self) -> Law:
+        if self.paired:
+            return self.paired.law
+        laws = [part.law for part in self.parts]
+        description = " then ".join(law.description for law in laws)
+        return replace(copula.total(laws, self.correlation), description=description)
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """The pairs show neither the drift nor the rounding of most stages, so those are added."""
+        if not (self.paired and (posterior := self.paired.posterior)):
+            return None
+        samples = [part for part in self.parts if isinstance(part, Sample) and not part.is_exact]
+        step = sum(sample.rounding.step for sample in samples) - self.paired.rounding.step
+        others = [sample for sample in samples if sample is not self.parts[self._anchor]]
+        drift = math.hypot(*(part.pace_error * part.law.mean() for part in others))
+        pace = pace_factors(drift / self.law.mean(), np.random.default_rng(1))
+        return replace(
+            posterior,
+            draws=partial(curves.rescaled, posterior.draws, max(step, 0) / 2, pace),
+            has_hangs=any(part.posterior and part.posterior.has_hangs for part in self.parts),
         )
-    else:
-        checks.count(len(stages), "the number of stages given as laws", most=_MOST_LAWS)
-        evidence = _unpaired(tuple(map(evidence_of, stages)))
-    coupled = evidence if correlation is None else evidence.recoupled(correlation)
-    return Pipeline.of(evidence_of(coupled))
 
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        for part in self.parts:
+            part.require(confidence, spared, limit)
 
-def stage_table(stages: Sequence[ArrayLike]) -> Floats:
-    """Paired run times, one row a pipeline, from one array a stage."""
-    if not stages:
-        raise ValueError("there are no stages: give one array of run times for each")
-    if any(map(np.ma.is_masked, stages)):
-        raise ValueError("a stage has masked run times: remove those pipelines from every stage")
-    columns = [checks.durations(stage) for stage in stages]
-    if len({len(column) for column in columns}) > 1:
-        lengths = " and ".join(f"{len(column):,}" for column in columns)
-        raise ValueError(
-            f"the stages have {lengths} run times: give each stage one for every pipeline, "
-            "in the same order"
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return replace(self, parts=tuple(part.revised(**reading) for part in self.parts))
+
+    def workload(self, tasks: int | None) -> Workload:
+        if self.paired:
+            return self.paired.workload(tasks)
+        count, laws = draws_from(self.law, tasks).tasks, tuple(part.law for part in self.parts)
+        return CoupledStages(self.law, count, laws=laws, coupling=self.correlation)
+
+    def describe(self) -> str:
+        return self.paired.describe() if self.paired else str(self.law)
+
+    @cached_property
+    def paired(self) -> Sample | None:
+        """The pipelines that the stages' samples make; None if every law was stated."""
+        if not self.records:
+            return None
+        anchor, reading = self.parts[self._anchor], self.parts[self._anchor].records[0]
+        if isinstance(anchor, Sample):
+            kept = anchor.seen.one_row_a_task(_MOST_PIPELINES)
+        else:
+            kept = observations_like(anchor, _size_of(anchor))
+        stages = [
+            kept if number == self._anchor else observations_like(part, len(kept.times), np.inf)
+            for number, part in enumerate(self.parts)
+        ]
+        table = np.column_stack([stage.times for stage in stages])
+        rows = copula.pairing(table, self.correlation)
+        kept = kept.select(rows[:, self._anchor])
+        is_killed = np.take_along_axis(np.column_stack([s.is_killed for s in stages]), rows, axis=0)
+        outcome = np.where(is_killed.any(axis=1), np.int8(Outcome.CENSORED), kept.outcome)
+        if not (outcome == Outcome.COMPLETED).any():
+            raise ValueError(
+                "so many tasks were killed that no pipeline would complete all its stages: rerun "
+                "the pilots with a longer time limit"
+            )
+        seen = replace(
+            kept,
+            stage_times=np.take_along_axis(table, rows, axis=0),
+            outcome=outcome,
+            source="",
+            is_exact=self.is_exact,
+            worth=reading.worth,
         )
-    return np.column_stack(columns)
+        return Sample(seen)
+
+    @cached_property
+    def _anchor(self) -> int:
+        """The smallest of the pilots or, of equal ones, that of the longest stage."""
+        sampled = [number for number, part in enumerate(self.parts) if part.records]
+
+        def rank(number: int) -> tuple[bool, float, float]:
+            part = self.parts[number]
+            return part.is_exact, _size_of(part), -part.exact.law.mean()
+
+        return min(sampled, key=rank)
 
 
-def _from_log(given: Times, order: Sequence[str] | None) -> Evidence:
-    if not isinstance(log := opened(given), TaskLog):
-        raise ValueError(
-            "these run times have no stages: give pipeline(first, second) (on the command line, "
-            "FIRST --then SECOND), or a log with a pipeline id and a stage for each task"
-        )
-    return pipelines_in(log, order)
+def sample_of(evidence: Evidence) -> Sample | None:
+    """The one table of tasks or pipelines that the evidence comes down to, if there is one."""
+    if isinstance(evidence, CoupledEvidence):
+        return evidence.paired
+    return evidence if isinstance(evidence, Sample) else None
 
 
-def _unpaired(stages: tuple[Evidence, ...]) -> Evidence:
-    """Stages that were sampled apart are known as well as the smallest of the samples."""
-    usage = largest(stage.usage for stage in stages)
-    if not (sizes := [stage.posterior.size for stage in stages if stage.posterior]):
-        return KnownStages(stages, 0.0, usage=usage)
-    levels = (np.arange(size := round(min(sizes))) + 0.5) / size
-    return Pilot(np.column_stack([stage.exact().law.isf(levels) for stage in stages]), usage=usage)
+def stages_of(evidence: Evidence) -> tuple[Evidence, ...]:
+    """What is known of each stage. A task in one piece has one."""
+    if isinstance(evidence, CoupledEvidence):
+        return evidence.parts
+    if not isinstance(evidence, Sample) or evidence.seen.stages == 1:
+        return (evidence,)
+    # An unfinished pipeline was cut short in the last stage that it began, and ran no later one.
+    seen, stages = evidence.seen, np.arange(evidence.seen.stages)
+    last_begun = np.where(seen.stage_times > 0, stages, 0).max(axis=1)
+    last_begun[seen.is_completed] = len(stages)
+    found: list[Evidence] = []
+    for stage in stages:
+        outcome = np.where(last_begun == stage, seen.outcome, np.int8(Outcome.COMPLETED))
+        alone = replace(seen, stage_times=seen.stage_times[:, [stage]], outcome=outcome, source="")
+        has_run = np.where(seen.is_hung, last_begun == stage, last_begun >= stage)
+        found.append(Sample(alone.select(has_run)))
+    return tuple(found)
+
+
+def correlations_of(evidence: Evidence) -> tuple[float, ...]:
+    """Spearman's, of each stage with the next."""
+    if sample := sample_of(evidence):
+        return copula.rank_correlations(sample.completed_stages)
+    if isinstance(evidence, CoupledEvidence):
+        return (evidence.correlation,) * (len(evidence.parts) - 1)
+    return ()
+
+
+def recoupled(evidence: Evidence, correlation: float) -> Evidence:
+    """The same stages, going together more or less closely."""
+    return CoupledEvidence(stages_of(evidence), correlation)
+
+
+def _size_of(evidence: Evidence) -> float:
+    return min(record.size for record in evidence.records)

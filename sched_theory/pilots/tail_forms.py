@@ -15,6 +15,7 @@ from scipy.special import log_softmax, ndtri
 
 from .._core.checks import Floats
 from . import fitted
+from .counts import tasks_at_risk
 
 DECAYS = np.arange(-0.425, 1.8, 0.15)[:, None]  # never 1, where the integral changes form
 _BURRS = np.array([[0.3], [0.6], [1.0], [1.5]])
@@ -31,11 +32,6 @@ def rises_at(depth: Floats) -> Floats:
     return np.r_[
         depth ** (1 - DECAYS) / (1 - DECAYS), depth + _BURRS * np.log(-np.expm1(-depth / _BURRS))
     ]
-
-
-def tasks_at_risk(ended: Floats, killed: Floats) -> Floats:
-    """The tasks that run at least as long as each time, along the last axis."""
-    return np.cumsum((ended + killed)[..., ::-1], axis=-1)[..., ::-1]
 
 
 class Spacings(NamedTuple):

@@ -81,11 +81,11 @@ class TailFit:
         shape, scale, _ = points[:, 200:301].mean(axis=1, keepdims=True)
         return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
 
-    def draw(self, rng: np.random.Generator, draws: int, growth: float) -> Floats:
-        """Shapes, scales and onsets, from `growth` times the evidence."""
-        log_density = growth * (self.log_likelihood + self.log_prior)
+    def draw(self, rng: np.random.Generator, draws: int, worth: float) -> Floats:
+        """Shapes, scales and onsets, from a sample that is worth this many times its size."""
+        log_density = worth * (self.log_likelihood + self.log_prior)
         drawn = self._at((rng.permutation(draws) + 0.5) / draws, log_density)
-        straggling = rng.permutation(draws) < draws * fitted.STRAGGLER_CHANCE / growth
+        straggling = rng.permutation(draws) < draws * fitted.STRAGGLER_CHANCE / worth
         least = np.array([[-0.0125], [self.straggler_scale], [0]])
         return np.where(straggling, np.maximum(drawn, least), drawn)
 

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from .._core.checks import Floats, Ints
 from . import fitted
-from .samples import kaplan_meier
+from .counts import kaplan_meier
 
 _BLOCKS, _LEAST_IN_BLOCK = 12, 8
 # Independent tasks give a larger F ratio of block means in 1 log of 1,000.
@@ -82,7 +82,7 @@ def _filled(values: Floats, censored: NDArray[np.bool_]) -> Floats:
     """With each censored value replaced by the mean of those beyond it."""
     order = np.lexsort((censored, values))
     rising, cut = values[order], censored[order]
-    survival = kaplan_meier((~cut).astype(float), cut.astype(float), 0.0)
+    survival = kaplan_meier((~cut).astype(float), cut.astype(float))
     beyond = np.cumsum((survival * np.diff(rising, append=rising[-1]))[::-1])[::-1]
     filled = np.empty(len(values))
     filled[order] = rising + cut * beyond / np.maximum(survival, 1e-300)

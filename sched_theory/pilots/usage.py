@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core import checks
 from .._core.checks import Floats
 from ..logs import Outcome, TaskLog
+from ..model.machines import Machine
+from ..model.needs import Needs, memory_size
 from ..timeline.gaps import launch_gap
 
 # Less than this is within a forecast's own error, and mostly tasks that crashed at once.
@@ -25,7 +28,7 @@ class Usage(NamedTuple):
     gpus: float = 0.0
     nodes: float = 0.0
     failure: float = 0.0
-    """The share of all time which went to failed attempts, apart from any `overlong` ones."""
+    """The share of all time which went to failed attempts, apart from any that hung."""
     failure_error: float = 0.0
     """The relative standard error that this leaves in the total work."""
     failed: float = 0.0
@@ -37,7 +40,7 @@ class Usage(NamedTuple):
 
 
 def largest(usages: Iterable[Usage]) -> Usage:
-    return Usage(*map(max, zip(*usages, strict=True)))
+    return Usage(*map(max, zip(Usage(), *usages, strict=True)))
 
 
 def usage_of(log: TaskLog, longest: float) -> Usage:
@@ -73,3 +76,28 @@ def _lost(log: TaskLog) -> float:
         return 0.0
     failures = np.bincount(log.task, log.has(Outcome.FAILED))
     return float(np.mean((failures == attempts)[attempts > 0]))
+
+
+def needs_of(
+    usage: Usage,
+    machine: Machine,
+    cores: float | None,
+    memory: float | str | None,
+    gpus: float | None,
+) -> Needs:
+    """What a task needs, from the user or else from the log.
+
+    A log that counts hardware threads can show more cores than a node has: that is all of it.
+    """
+    threads = (machine.cores_per_node + machine.reserved_cores) * machine.threads_per_core
+    is_whole = cores is None and machine.cores_per_node < usage.cores <= threads
+    logged = machine.cores_per_node if is_whole else max(usage.cores, 1)
+    spans = int(usage.nodes) if usage.nodes > 1 and machine.name and cores is None else 0
+    return Needs(
+        logged if cores is None else cores,
+        min(usage.memory, machine.memory_per_node if is_whole else checks.MAX_COUNT**2)
+        if memory is None
+        else memory_size(memory),
+        usage.gpus if gpus is None else gpus,
+        spans or int(is_whole),
+    )

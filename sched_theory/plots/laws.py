@@ -6,6 +6,7 @@ from matplotlib.colors import LogNorm
 
 from ..laws import Law
 from ..pilots import Pipeline, Times, evidence_of
+from ..pilots.samples import Sample
 from ..theory.residuals import residual
 from .style import axes, legend, time_axis
 
@@ -32,9 +33,9 @@ def runtime_law(times: Times, *, ax: Axes | None = None) -> Axes:
     >>> runtime_law("gamma:mean=20m,sd=5m").get_xlabel()
     'run time (min)'
     """
-    evidence, ax = evidence_of(times).exact(), axes(ax)
+    evidence, ax = evidence_of(times).exact, axes(ax)
     law = evidence.law
-    edges, unit = _bins(law, getattr(evidence, "size", _BINS**2), ax)
+    edges, unit = _bins(law, evidence.seen.size if isinstance(evidence, Sample) else np.inf, ax)
     curves = (
         (law.cdf, {"fill": True, "color": "#9ab8d8"}),
         (residual(law).drain_cdf, {"color": "k"}),
@@ -116,7 +117,7 @@ def stage_correlation(stages: Pipeline, *, first: int = 0, ax: Axes | None = Non
     return ax
 
 
-def _bins(law: Law, tasks: int, ax: Axes) -> tuple[np.ndarray, float]:
+def _bins(law: Law, tasks: float, ax: Axes) -> tuple[np.ndarray, float]:
     """Up to the 99.9th percentile, or less where a long tail would squeeze the rest."""
     longest = 1.05 * min(float(law.ppf(_SHOWN)), 8 * max(float(law.ppf(0.9)), law.mean()))
     bins = int(np.clip(np.sqrt(tasks), 10, _BINS))

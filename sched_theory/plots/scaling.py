@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .._core.display import percent
+from ..forecasting.jobs import evidence_for
 from ..forecasting.questions import forecast, options_for
-from ..pilots import Times, runtimes
+from ..pilots import Times
 from ..sizing import Advice
 from .style import LOOKS
 
@@ -119,10 +120,12 @@ def strong_scaling(
     [8.0, 4.0, 2.0]
     """
     time, occupied = ax = _stacked(2, ax)
-    law = runtimes(times)
+    evidence = evidence_for(times)
     for policy, look in zip(policies, cycle(LOOKS), strict=False):
         job = options_for(policy, policies, options)
-        forecasts = forecast(law, tasks=tasks, workers=[n * workers_per_node for n in nodes], **job)
+        forecasts = forecast(
+            evidence, tasks=tasks, workers=[n * workers_per_node for n in nodes], **job
+        )
         style: dict[str, Any] = {"c": look.colour, "ls": look.dashes, "marker": look.marker}
         label = forecasts[0].job.describe_order()
         time.plot(nodes, [f.makespan(p) / 3600 for f in forecasts], label=label, **style)

@@ -11,7 +11,7 @@ from ..forecasting.forecasts import Forecast
 from ..logs import TaskLog
 from ..pilots import Estimates
 from ..report import PostMortem
-from ..sizing import Advice, WorkflowAdvice
+from ..sizing import Advice
 from .laws import residual_law, runtime_law
 from .predictions import predicted_against_true
 from .progress import occupancy, remaining_work
@@ -65,7 +65,8 @@ def forecast_figure(forecasts: Sequence[Forecast]) -> Figure:
     Parameters
     ----------
     forecasts
-        Forecasts of the same run times, such as one for each policy.
+        Forecasts of the same run times, such as one for each policy. A workflow gets its
+        `workflow_figure`.
 
     Returns
     -------
@@ -78,6 +79,8 @@ def forecast_figure(forecasts: Sequence[Forecast]) -> Figure:
     >>> len(forecast_figure([f]).axes)
     4
     """
+    if forecasts[0].workflow:
+        return workflow_figure(forecasts[0])
     of_the_law = [partial(draw, forecasts[0].evidence) for draw in (runtime_law, residual_law)]
     return _sheet(of_the_law + [partial(draw, forecasts) for draw in (remaining_work, occupancy)])
 
@@ -125,17 +128,17 @@ def advice_figure(advice: Advice) -> Figure:
     >>> len(advice_figure(advice).axes)
     3
     """
-    is_staged = isinstance(advice, WorkflowAdvice)
+    is_staged = advice.workflow is not None
     figure = Figure((7 + 8 * is_staged, 8), layout="constrained")
     left: Any = figure
-    if isinstance(advice, WorkflowAdvice):
+    if is_staged:
         left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(7, 8))[0]
         stage_timeline(advice.forecast, ax=right.subplots())
     sizing(advice, ax=left.subplots(3, sharex=True))
     return figure
 
 
-def workflow_figure(forecast: Any) -> Figure:
+def workflow_figure(forecast: Forecast) -> Figure:
     """A workflow's stages on a timeline, beside its time against nodes.
 
     Parameters

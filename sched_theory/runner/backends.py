@@ -140,9 +140,14 @@ class Cluster:
 
     @classmethod
     def from_advice(cls, system: str, advice: "Advice", **settings: Any) -> Self:
-        """The nodes, queue and wall time that `advise` chose."""
+        """The nodes, queue and wall time that `advise` chose. A run is one job, so that must be."""
+        if (jobs := advice.jobs + (advice.cleanup.jobs if advice.cleanup else 0)) > 1:
+            raise ValueError(
+                f"the advice is {jobs:,} jobs in a row, and a run submits only one: allow more "
+                "nodes or a longer wall time, or write their scripts with 'size --script'"
+            )
         advised: dict[str, Any] = {"walltime": advice.walltime, "queue": advice.queue}
-        return cls(system, advice.nodes, advice.workers // advice.nodes, **advised | settings)
+        return cls(system, advice.nodes, advice.workers_per_node, **advised | settings)
 
     @property
     def workers(self) -> int:

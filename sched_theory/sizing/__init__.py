@@ -1,7 +1,8 @@
 """What to ask a cluster for: nodes, queue and wall time."""
 
 from ..model.machines import Machine, load_machine
-from .advising import Advice, WorkflowAdvice, advise
+from .advice import Advice
+from .advising import advise
 from .arrays import ArrayAdvice, advise_array
 from .campaigns import Option
 from .choosing import InfeasibleError
@@ -14,7 +15,6 @@ __all__ = [
     "Machine",
     "Option",
     "SavingCurve",
-    "WorkflowAdvice",
     "advise",
     "advise_array",
     "load_machine",

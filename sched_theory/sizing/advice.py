@@ -1,39 +1,74 @@
-"""The figures of a request to submit, and what stands behind it."""
+"""`Advice`: a request to submit, and what stands behind it."""
 
 import math
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._core.display import Rows, Summary, counted, percent, rough
+from .._core.units import format_duration
 from ..forecasting import Forecast
 from ..model.machines import Machine
 from ..model.needs import Needs
 from ..model.policies import POLICIES
-from .campaigns import Campaign, Option
+from ..pilots.individual import EachTask
+from .campaigns import Campaign, Option, describe_request, options_table
 from .choosing import Choice, binding
 from .goals import ALONE, BALANCED, Figures, Limits, Totals, goal_of
-from .margins import PilotMargin, pilot_margin
+from .margins import OrderSaving, PilotMargin, pilot_margin
+from .scripts import Block, Submittable, block_script
 from .two_jobs import TwoJobPlan, best_stop, cleanup_after
 
+if TYPE_CHECKING:
+    from ..dag import Workflow
+    from ..workflows.bottlenecks import Bottleneck
+
+_RESOURCES = {"cores": "cores", "memory": "memory", "gpus": "GPUs"}
 _NEARBY = (0.25, 0.5, 2, 4)
 
 
-@dataclass(frozen=True)
-class OrderSaving:
-    """The same nodes, with the longest tasks first."""
-
-    correlation: float | None
-    """None: as if run times were known, which supports no wall time."""
-    walltime: float | None
-    node_hours: float
-    saving: float
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Recommendation(Option):
-    """The chosen `Option`. `Advice` lists the attributes."""
+class Advice(Submittable, Option):
+    """What to submit. Times are seconds.
+
+    Attributes
+    ----------
+    nodes, queue, walltime
+        The request, for each of `jobs` equal jobs of `tasks_per_job` tasks.
+    makespan, node_hours, idle_fraction
+        Expected, if a job ends when its `fraction` of the tasks do.
+    cleanup
+        The job that runs the rest, where the advice is two jobs; otherwise None.
+    total_walltime, total_time, total_node_hours
+        For all jobs in a row, with any clean-up: as asked for, as expected, and the expected cost.
+    needs, workers_per_node, fills_node
+        A task's cores, memory and GPUs; the tasks that a node runs at once; and what limits that.
+    lost
+        The tasks that are expected to run out of retries.
+    binding
+        A limit's name, or 'queue', 'launcher', 'tasks', 'one node', 'waves' or 'balance'.
+    options
+        Time against cost, for other node counts.
+    pilot, two_jobs, longest_first
+        What the pilot's size costs, and what a second job or a sorted queue would save.
+    workflow, limit
+        For a workflow: its stages, and the `Bottleneck` on the advised nodes. A workflow is one job
+        in its own order, with the `needs` of a whole node, so the three entries above are None.
+    forecast
+        The `Forecast` of one main job.
+    jobs, tasks, tasks_per_job, workers
+        The main jobs, the tasks in all and in each, and the workers of one.
+    fraction, confidence, time_limit, limits, machine
+        What was asked for. The machine has only the queues that were considered.
+    breaks
+        The limits that the request does not meet.
+    campaign, choice
+        What was sized, and the outcome of the search over nodes.
+    why
+        `binding`, and a sentence on it.
+    """
 
     cleanup: TwoJobPlan | None
     needs: Needs
@@ -48,6 +83,11 @@ class Recommendation(Option):
     @property
     def confidence(self) -> float:
         return self.campaign.confidence
+
+    @property
+    def time_limit(self) -> float | None:
+        limit = self.campaign.whole.workload.limit
+        return limit if limit < math.inf else None
 
     @property
     def tasks(self) -> int:
@@ -82,10 +122,18 @@ class Recommendation(Option):
     def total_node_hours(self) -> float:
         return self.node_hours + self._others.cost
 
-    @property
+    @cached_property
     def forecast(self) -> Forecast:
         """Of one such job."""
         return self.campaign.forecast(self.nodes)
+
+    @property
+    def workflow(self) -> "Workflow | None":
+        return self.forecast.workflow
+
+    @property
+    def limit(self) -> "Bottleneck | None":
+        return self.forecast.limit
 
     @property
     def binding(self) -> str:
@@ -104,13 +152,13 @@ class Recommendation(Option):
         def nearest(counts: list[int], wanted: float) -> int:
             return min(counts, key=lambda count: abs(math.log(count / wanted)))
 
-        counts = {self.nodes, *(nearest(list(each), self.nodes) for each in ranges)}
+        counts = {self.nodes, *(nearest(list(ends), self.nodes) for ends in ranges)}
         for wanted in (self.nodes * factor for factor in _NEARBY):
             allowed = nearest([min(max(round(wanted), low), high) for low, high in ranges], wanted)
             tried = nearest(known, allowed)
             counts.add(tried if 0.85 < tried / allowed < 1.15 else allowed)
-        found = (self.campaign.option(n, self.limits, self._others) for n in sorted(counts))
-        return tuple(filter(None, found))
+        options = (self.campaign.option(n, self.limits, self._others) for n in sorted(counts))
+        return tuple(filter(None, options))
 
     @cached_property
     def pilot(self) -> PilotMargin | None:
@@ -128,7 +176,9 @@ class Recommendation(Option):
         return cleanup_after(main, Limits(self.limits.max_walltime), BALANCED)
 
     @cached_property
-    def longest_first(self) -> OrderSaving:
+    def longest_first(self) -> OrderSaving | None:
+        if not self.campaign.is_divisible:
+            return None
         whole = self.campaign.whole
         ordered = self.campaign.of(replace(whole, policy=POLICIES["longest-first"]))
         if self.cleanup:  # sorted, the last tasks are short and need no second job
@@ -168,8 +218,137 @@ class Recommendation(Option):
             "overheads": asdict(self.campaign.whole.overheads),
             **{name: getattr(self, name) and asdict(getattr(self, name)) for name in parts},
             "options": [asdict(option) for option in self.options],
+            **self.forecast.workflow_figures(),
         }
+
+    def rows(self) -> Rows:
+        """The `options`."""
+        return [asdict(option) for option in self.options]
+
+    def summary(self) -> Summary:
+        job, plan, pilot = self.campaign.whole, self.two_jobs, self.pilot
+        title = "For each main job:" * (self.jobs > 1 or bool(self.cleanup))
+        parts: Summary = [
+            "\n".join(self._answer()),
+            f"{goal_of(self.limits).words} {self.why[1]}".strip(),
+            options_table(self.options, self.nodes, title),
+        ]
+        if plan and (self.fraction < 1 or plan.saving >= 0.01 * self.node_hours):
+            parts.append(
+                plan.describe(pilot.size if pilot and self.cleanup else None, self.fraction < 1)
+            )
+        if pilot:
+            parts.append(pilot.describe())
+        if job.policy.accuracy(job.workload) is None and self.longest_first:
+            parts.append(self.longest_first.describe())
+        assumed = "\n".join(self._describe_node() + self.campaign.assumptions())
+        return [*parts, *self.forecast.explanation(), assumed]
+
+    def _answer(self) -> list[str]:
+        """Every job to submit, the totals and the promise."""
+        plan, request = (
+            self.cleanup,
+            describe_request(self.jobs, self.nodes, self.queue, self.walltime),
+        )
+        workers = f" ({counted(self.workers, 'worker')})" * (not self.workflow)
+        stop = f", and stop at {percent(self.fraction)} of the tasks" * (self.fraction < 1)
+        lines = [f"Ask for {request}{workers}{stop}."]
+        if plan:
+            lines.append(
+                f"Then ask for {plan.request}, to run the other {counted(plan.tasks, 'task')}."
+            )
+        in_all = f" in all, of {format_duration(self.total_walltime)} asked for"
+        lines.append(
+            f"Expect {format_duration(self.total_time)}{in_all * (self.jobs > 1 or bool(plan))}, "
+            f"and {rough(self.total_node_hours)} node-hours; {self.idle_fraction:.0%} idle."
+        )
+        share = "All" if self.fraction == 1 else f"{percent(self.fraction)} of the"
+        when = "the first job" if plan and self.jobs == 1 else "that time"
+        verb = "end" if self.lost >= 0.5 else "finish"
+        lines.append(
+            f"{share} {self.tasks:,} tasks {verb} in {when} with {percent(self.confidence)} "
+            "confidence."
+        )
+        if self.lost >= 0.5:
+            lines[-1] += (
+                f" About {rough(round(self.lost + 1e-9))} of them "
+                f"({self.lost / self.tasks:.1%}) run out of retries."
+            )
+        rule = self.machine.queue_for(self.nodes, self.walltime)
+        if rule and self.jobs > rule.max_queued:
+            lines.append(
+                f"Queue {rule.name} holds {rule.max_queued} of your jobs at once: submit the rest "
+                "as those end."
+            )
+        return lines
+
+    def _describe_node(self) -> list[str]:
+        filled = _RESOURCES.get(self.fills_node)
+        if self.workflow or (not filled and self.needs == Needs()):
+            return []
+        why = f", which fills its {filled}" if filled else ""
+        return [
+            f"Each task needs {self.needs}. A node runs {self.workers_per_node:,} at once{why}."
+        ]
+
+    def _scripts(self, system: str, **site: Any) -> list[str]:
+        main = Block(
+            nodes=self.nodes,
+            workers_per_node=self.workers_per_node,
+            walltime=self.walltime,
+            queue=self.queue,
+            needs=self.needs,
+            machine=self.machine,
+            **site,
+        )
+        blocks = [_for_an_engine(main)] if self.workflow else self._runner_blocks(main)
+        return [block_script(block, system) for block in blocks]
+
+    def _runner_blocks(self, main: Block) -> list[Block]:
+        """The main jobs, and then any that run what a stop leaves."""
+        overheads, posterior = self.campaign.whole.overheads, self.campaign.evidence.posterior
+        is_retried = overheads.failure or (posterior and posterior.has_hangs)
+        main = replace(
+            main,
+            stop_at=self.fraction,
+            retries=overheads.retries if is_retried else 0,
+            time_limit=self.time_limit,
+            **self._queue_order(),
+        )
+        blocks = [replace(main, part=(k + 1, self.jobs), resumes=k > 0) for k in range(self.jobs)]
+        if self.fraction == 1:
+            return blocks
+        rest, jobs = replace(main, stop_at=1.0, resumes=True), 1
+        if plan := self.two_jobs:  # with no plan for the rest, the main job's size is enough
+            rest = replace(rest, nodes=plan.nodes, queue=plan.queue, walltime=plan.walltime)
+            jobs = plan.jobs
+        return blocks + [replace(rest, part=(k + 1, jobs)) for k in range(jobs)]
+
+    def _queue_order(self) -> dict[str, Any]:
+        """The fields of a `Block` that put its commands in the advised order."""
+        policy, evidence = self.campaign.whole.policy, self.campaign.evidence
+        if isinstance(evidence, EachTask):
+            ranks = evidence.laws.means
+            # The user's table may be sorted, so the queue never follows it.
+            if self.fraction < 1 and not policy.needs_predictions:
+                ranks = np.random.default_rng(0).random(len(ranks))
+            elif policy.name == "shortest-first":
+                ranks = 1 / ranks
+            return {"policy": "longest-first", "estimates": ranks.tolist()}
+        if policy.needs_predictions:  # the runner takes the commands as they stand
+            return {"notes": ("TODO: Put the commands in the order of your predictions.",)}
+        return {"policy": policy.name}
 
     @property
     def _others(self) -> Totals:
         return self.cleanup.totals if self.cleanup else ALONE
+
+
+def _for_an_engine(block: Block) -> Block:
+    """Whole nodes, on which the user starts a workflow's own engine."""
+    if block.commands:
+        raise ValueError("a workflow is started by its own engine: leave out commands")
+    # A node that was inferred from a log has just what the tasks need, with none held back.
+    machine = block.machine if block.machine.name else replace(block.machine, memory_per_node=0)
+    notes = ("That one task is your workflow engine's worker, which packs the node.",)
+    return replace(block, workers_per_node=1, machine=machine, threads=1, notes=notes)

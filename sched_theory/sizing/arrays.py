@@ -7,25 +7,21 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
-import numpy as np
-
 from .._core import checks
-from .._core.display import Result, Rows, Summary, counted, percent, rough
+from .._core.display import Rows, Summary, counted, percent, rough
 from .._core.units import format_duration, rounded_up
-from ..forecasting.questions import describe_job
-from ..forecasting.workflows import refuse_for_workflow, workflow_of
+from ..forecasting.jobs import describe_job, evidence_for
 from ..model.machines import Machine, QueueRule, load_machine
 from ..model.needs import Needs
 from ..model.overheads import OverheadOptions
-from ..model.workloads import Draws
+from ..model.workloads.draws import in_bundles
 from ..pilots import Times
-from ..pilots.sources import opened
+from ..pilots.individual import EachTask
+from ..pilots.usage import needs_of
+from ..workflows.evidence import require_independent
 from .campaigns import Campaign
 from .choosing import InfeasibleError
-from .resources import needs_of
-from .scripts import JobArray, array_script
-from .submissions import Submittable
-from .wording import assumptions
+from .scripts import JobArray, Submittable, array_script
 
 # Tasks are short, and so are bundled, if an element would take no longer than this on average.
 _LONGEST_BUNDLE = 7200.0
@@ -53,7 +49,7 @@ class ArrayPart:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ArrayAdvice(Submittable, Result):
+class ArrayAdvice(Submittable):
     """What to submit as job arrays. Times are seconds.
 
     Attributes
@@ -136,10 +132,6 @@ class ArrayAdvice(Submittable, Result):
         return ["\n".join([*lines, self.notes[0]]), "\n".join(self.notes[1:])]
 
     def _scripts(self, system: str, **site: Any) -> list[str]:
-        shared: dict[str, Any] = {
-            "machine": self._machine,
-            "queue": self.queue,
-        } | site
         arrays = (
             JobArray(
                 tasks=self.tasks,
@@ -148,7 +140,9 @@ class ArrayAdvice(Submittable, Result):
                 walltime=part.walltime,
                 throttle=part.throttle,
                 needs=part.needs,
-                **shared,
+                machine=self._machine,
+                queue=self.queue,
+                **site,
             )
             for part in self.arrays
         )
@@ -194,94 +188,123 @@ def advise_array(
     (22.0, 0.0)
     """
     rules = load_machine(machine).restricted(queue, 1)
-    if workflow := workflow_of(times := opened(times)):
-        refuse_for_workflow(workflow, array=True)
-    evidence, job = describe_job(
-        times, tasks, "unordered", overheads, time_limit=time_limit, is_real=True
-    )
-    evidence.require(
-        checks.confidence(confidence), spared=1 - checks.fraction(fraction, "fraction")
-    )
-    needs = needs_of(evidence.usage, rules, cores, memory, gpus)
     share, level = checks.fraction(fraction, "fraction"), checks.confidence(confidence)
     throttle = None if throttle is None else checks.count(throttle, "throttle")
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
-    whole = Campaign(job, evidence, rules, 1, share, level)
-    classes: dict[Sequence[int], Campaign] = {range(job.tasks): whole}
-    if len(kinds := evidence.classes()) > 1 and (throttle or math.inf) >= len(kinds):
-        classes = {}
-        for rows, kind in kinds:
-            own = replace(job, workload=kind.own_tasks()[1])
-            # The chances that any class overruns add up to what the confidence allows.
-            each = replace(whole.of(own, kind), confidence=1 - (1 - level) / len(kinds))
-            classes[tuple(rows.tolist())] = each
-    plans = (
-        [_Sizes.within(each, rule, cap, len(classes)) for each in classes.values()]
-        for rule in rules.queues
+    require_independent(evidence := evidence_for(times), "array")
+    evidence, job, _, needs, _ = describe_job(
+        evidence,
+        overheads,
+        tasks=tasks,
+        time_limit=time_limit,
+        machine=rules,
+        workers_per_node=1,
+        cores=cores,
+        memory=memory,
+        gpus=gpus,
+        for_advice=True,
     )
-    sizes = min(
-        plans,
-        key=lambda plan: (max(s.shortfall for s in plan), sum(s.waves * s.bundle for s in plan)),
+    evidence.require(level, 1 - share, job.workload.limit)
+    whole = Campaign(job, evidence, share, level)
+    classes = _classes(whole, throttle)
+    sizes = _in_the_best_queue(list(classes.values()), cap)
+    tightest = max(sizes, key=lambda size: (size.shortfall, size.limit))
+    elements = sum(size.elements for size in sizes)
+    at_once = min(throttle or elements, tightest.rule.max_running, elements)
+    places = _places(sizes, at_once)
+    is_throttled = at_once < elements and bool(throttle or sizes[1:])
+    arrays: list[ArrayPart] = []
+    for rows, size, room in zip(classes, sizes, places, strict=True):
+        class_needs = needs_of(size.campaign.evidence.usage, rules, cores, memory, gpus)
+        arrays += size.arrays(rows, class_needs, room if is_throttled else None)
+    alone = tightest if tightest.bundle == 1 else _Sizes.of(whole, tightest.rule, cap, 1)
+    stopped = [(size.stopped, room) for size, room in zip(sizes, places, strict=True)]
+    return ArrayAdvice(
+        arrays=tuple(arrays),
+        throttle=at_once,
+        queue=tightest.rule.name,
+        walltime=alone.limit,
+        needed=alone.needed,
+        fraction=share,
+        confidence=level,
+        timeouts=sum(size.timeouts for size in sizes),
+        makespan=max(campaign.forecast(room).makespan() for campaign, room in stopped),
+        makespan_at_confidence=max(campaign.walltime(room) for campaign, room in stopped),
+        task_hours=sum(size.hours for size in sizes),
+        needs=needs,
+        notes=(*_notes(whole, tightest, arrays, needs, rules), *whole.assumptions()),
+        _machine=rules,
     )
-    best = max(sizes, key=lambda each: (each.shortfall, each.limit))
-    if best.shortfall > 1 and best.bundle > 1:
-        holder = f"queue {best.rule.name}" if best.rule.name else f"{_MOST_ARRAYS} arrays"
+
+
+def _classes(whole: Campaign, throttle: int | None) -> dict[Sequence[int], Campaign]:
+    """The tasks that share a limit, by their numbers. Only estimates tell tasks apart."""
+    job, evidence = whole.whole, whole.evidence
+    kinds = evidence.classes() if isinstance(evidence, EachTask) else []
+    if not 1 < len(kinds) <= (throttle or math.inf):
+        return {range(job.tasks): whole}
+    # The chances that any class overruns add up to what the confidence allows.
+    confidence, limit = 1 - (1 - whole.confidence) / len(kinds), job.workload.limit
+    classes: dict[Sequence[int], Campaign] = {}
+    for rows, kind in kinds:
+        workload = kind.workload(None)
+        part = replace(job, workload=workload.capped(limit) if limit < math.inf else workload)
+        classes[tuple(rows.tolist())] = Campaign(part, kind, whole.fraction, confidence)
+    return classes
+
+
+def _in_the_best_queue(classes: list[Campaign], cap: float) -> list["_Sizes"]:
+    """That in which the limits are least short, and then in which fewest tasks wait their turn."""
+
+    def rank(sizes: list[_Sizes]) -> tuple[float, int]:
+        return max(size.shortfall for size in sizes), sum(s.waves * s.bundle for s in sizes)
+
+    queues = classes[0].machine.queues
+    plans = ([_Sizes.within(one, rule, cap, len(classes)) for one in classes] for rule in queues)
+    sizes = min(plans, key=rank)
+    worst = max(sizes, key=lambda size: (size.shortfall, size.limit))
+    if worst.shortfall > 1 and worst.bundle > 1:
+        holder = f"queue {worst.rule.name}" if worst.rule.name else f"{_MOST_ARRAYS} arrays"
         raise InfeasibleError(
-            f"{holder} can hold {counted(best.elements, 'element')}, so each would run "
-            f"{best.bundle:,} tasks for up to {format_duration(best.needed)}, where "
-            f"{format_duration(best.limit)} is allowed: leave out --array, to run them in one job"
+            f"{holder} can hold {counted(worst.elements, 'element')}, so each would run "
+            f"{worst.bundle:,} tasks for up to {format_duration(worst.needed)}, where "
+            f"{format_duration(worst.limit)} is allowed: leave out --array, to run them in one job"
         )
-    count, hours = sum(each.elements for each in sizes), np.array([each.hours for each in sizes])
-    at_once = min(throttle or count, best.rule.max_running, count)
-    # Where elements must wait, each class gets its share of the places by its work.
-    places = 1 + ((at_once - len(sizes)) * hours / hours.sum()).astype(int).clip(0)
-    places = [each.elements for each in sizes] if at_once == count else places.tolist()
-    runs = list(zip(sizes, places, strict=True))
-    part = "all" if share == 1 else f"{percent(share)} of the"
-    promise = f"{part} {job.tasks:,} tasks finish with {percent(level)} confidence"
+    return sizes
+
+
+def _places(sizes: list["_Sizes"], at_once: int) -> list[int]:
+    """The elements of each class that run at once. Where some must wait, that goes by its work."""
+    if at_once == sum(size.elements for size in sizes):
+        return [size.elements for size in sizes]
+    hours = sum(size.hours for size in sizes)
+    return [1 + max(int((at_once - len(sizes)) * (size.hours / hours)), 0) for size in sizes]
+
+
+def _notes(
+    whole: Campaign, tightest: "_Sizes", arrays: list[ArrayPart], needs: Needs, machine: Machine
+) -> list[str]:
+    """The promise comes first."""
+    share = "all" if whole.fraction == 1 else f"{percent(whole.fraction)} of the"
+    promise = (
+        f"{share} {whole.whole.tasks:,} tasks finish with {percent(whole.confidence)} confidence"
+    )
     notes = [
-        f"That is the most allowed; only at {format_duration(best.needed)} do {promise}."
-        if best.shortfall > 1
+        f"That is the most allowed; only at {format_duration(tightest.needed)} do {promise}."
+        if tightest.shortfall > 1
         else f"Within the limit, {promise}."
     ]
-    if best.rule.max_running < count:
-        notes.append(
-            f"Queue {best.rule.name} runs {counted(best.rule.max_running, 'job')} of yours at once."
-        )
-    if rules.whole_nodes and (room := rules.fit(needs)[0]) > 1:
+    if (rule := tightest.rule).max_running < sum(part.elements for part in arrays):
+        notes.append(f"Queue {rule.name} runs {counted(rule.max_running, 'job')} of yours at once.")
+    if machine.whole_nodes and (room := machine.fit(needs)[0]) > 1:
         notes.append(
             f"Each element pays for a whole node. Without --array, it runs {room} tasks at once."
         )
-    arrays = [
-        part
-        for rows, (each, room) in zip(classes, runs, strict=True)
-        for part in each.arrays(
-            rows,
-            needs_of(classes[rows].evidence.usage, rules, cores, memory, gpus),
-            room if at_once < count and (throttle or sizes[1:]) else None,
-        )
-    ]
     if any(part.needs != needs for part in arrays):
         notes.append(f"A task needs up to {needs}. Each array asks for what its own tasks need.")
     elif needs != Needs():
         notes.append(f"Each task needs {needs}.")
-    alone = best if best.bundle == 1 else _Sizes.of(whole, best.rule, cap, 1)
-    return ArrayAdvice(
-        tuple(arrays),
-        at_once,
-        best.rule.name,
-        alone.limit,
-        alone.needed,
-        share,
-        level,
-        sum(each.timeouts for each in sizes),
-        max(each.stopped.forecast(room).makespan() for each, room in runs),
-        max(each.stopped.walltime(room) for each, room in runs),
-        float(hours.sum()),
-        needs,
-        (*notes, *assumptions(whole)),
-        _machine=rules,
-    )
+    return notes
 
 
 @dataclass(frozen=True)
@@ -311,33 +334,32 @@ class _Sizes:
 
     @classmethod
     def of(cls, singly: Campaign, rule: QueueRule, cap: float, bundle: int) -> "_Sizes":
-        job, evidence, paid = singly.whole, singly.evidence.bundled(bundle), singly.whole.overheads
-        each = replace(paid, startup=0.0, overhead=paid.startup + bundle * paid.overhead)
-        workload = job.workload if bundle == 1 else Draws(evidence.law, -(-job.tasks // bundle))
-        elements = singly.of(replace(job, workload=workload, overheads=each), evidence)
+        job, paid = singly.whole, singly.whole.overheads
+        job = job.paying(startup=0.0, overhead=paid.startup + bundle * paid.overhead)
+        elements = singly.of(replace(job, workload=in_bundles(job.workload, bundle)))
         cap = min(cap, rule.max_walltime)
         # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
-        attempts = replace(elements.whole, overheads=replace(each, failure=0.0))
-        needed = elements.of(attempts).least_walltime
+        needed = elements.of(elements.whole.paying(failure=0.0)).least_walltime
         limit = min(max(rounded_up(min(needed, cap)), rule.min_walltime), cap)
         return cls(elements, rule, bundle, needed, limit)
 
     def arrays(self, rows: Sequence[int], needs: Needs, throttle: int | None) -> list[ArrayPart]:
         """These tasks in as few equal arrays as the queue allows."""
         count = -(-self.elements // self.campaign.machine.largest_array(self.rule))
-        size, each = (
-            self.bundle * -(-self.elements // count),
-            throttle and max(throttle // count, 1),
-        )
+        size = self.bundle * -(-self.elements // count)
+        at_once = throttle and max(throttle // count, 1)
         starts = range(0, len(rows), size)
-        return [ArrayPart(rows[n : n + size], self.bundle, self.limit, needs, each) for n in starts]
+        return [
+            ArrayPart(rows[n : n + size], self.bundle, self.limit, needs, at_once) for n in starts
+        ]
 
     @cached_property
     def stopped(self) -> Campaign:
         """With every element ending at its limit, if not before."""
-        job, evidence = self.campaign.whole, self.campaign.evidence.capped(self.run_limit)
-        capped = replace(job, workload=job.workload.capped(self.run_limit))
-        return self.campaign.of(capped, evidence).up_to(1.0)
+        job = self.campaign.whole
+        return self.campaign.of(replace(job, workload=job.workload.capped(self.run_limit))).up_to(
+            1.0
+        )
 
     @property
     def run_limit(self) -> float:

@@ -1,15 +1,16 @@
 """A campaign's figures on any number of nodes, each worked out once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from .._core.checks import Floats, Ints
-from .._core.units import rounded_up
-from ..forecasting.forecasts import Forecast, as_forecast
+from .._core.display import Table, counted, percent, rough
+from .._core.units import format_duration, rounded_up
+from ..forecasting.forecasts import Forecast, as_forecast, describe_run_times
 from ..forecasting.methods import ONE_OF_MANY, solve
 from ..model.job import Job, rank_of
 from ..model.machines import Machine
@@ -35,20 +36,44 @@ class Option:
     """The names of the user's limits that it does not meet."""
 
 
+def describe_request(jobs: int, nodes: int, queue: str | None, walltime: float) -> str:
+    several = f"{jobs:,} jobs in a row, each of " * (jobs > 1)
+    in_queue = f" in queue {queue}" * bool(queue)
+    return f"{several}{counted(nodes, 'node')}{in_queue} for {format_duration(walltime)}"
+
+
+def options_table(options: Sequence[Option], chosen: int, title: str) -> Table | str:
+    """A count that is no quicker than a smaller one is left out, unless it is the choice."""
+    rows, quickest = [], math.inf
+    for option in options:
+        if option.nodes == chosen or option.makespan < 0.98 * quickest:
+            broken = (name.removeprefix("max_") for name in option.breaks)
+            rows.append(
+                {
+                    "nodes": f"{'> ' * (option.nodes == chosen)}{option.nodes:,}",
+                    "queue": option.queue or "",
+                    "wall time": format_duration(option.walltime),
+                    "expected": format_duration(option.makespan),
+                    "node-hours": rough(option.node_hours),
+                    "idle": f"{option.idle_fraction:.0%}",
+                    "over the limit": ", ".join(broken),
+                }
+            )
+            quickest = option.makespan
+    return Table.of(rows, title) if rows[1:] else ""
+
+
 @dataclass(frozen=True, eq=False)
 class Campaign:
     """All the tasks, run as `jobs` equal jobs that must each finish `fraction` of their share."""
 
     whole: Job
-    """Its `workers` is not used."""
+    """On any number of nodes."""
     evidence: Evidence
-    machine: Machine
-    workers_per_node: int
+    """The caller has seen to it that this supports the confidence."""
     fraction: float
     confidence: float
     jobs: int = 1
-    is_divisible: ClassVar[bool] = True
-    """Whether it can be split into jobs, or stopped at a fraction."""
     _forecasts: dict[tuple[int, int], Forecast] = field(default_factory=dict)
     """Shared with copies that differ in `evidence`, `fraction` or `jobs` alone."""
     _variants: dict[tuple[float, int], "Campaign"] = field(default_factory=dict, repr=False)
@@ -57,6 +82,19 @@ class Campaign:
     def known(self) -> dict[int, Figures]:
         """The node counts worked out so far."""
         return {}
+
+    @property
+    def machine(self) -> Machine:
+        return self.whole.cluster
+
+    @property
+    def workers_per_node(self) -> int:
+        return self.whole.workers_per_node
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether it can be split into jobs, or stopped at a fraction."""
+        return self.whole.workload.is_independent
 
     @property
     def tasks_per_job(self) -> int:
@@ -72,11 +110,9 @@ class Campaign:
         """The confidence that one job needs."""
         return float(self.confidence ** (1 / self.jobs))
 
-    def of(self, whole: Job, evidence: Evidence | None = None) -> "Campaign":
-        """Other tasks, on the same terms."""
-        return replace(
-            self, whole=whole, evidence=evidence or self.evidence, _forecasts={}, _variants={}
-        )
+    def of(self, whole: Job) -> "Campaign":
+        """Another job, on the same evidence and terms."""
+        return replace(self, whole=whole, _forecasts={}, _variants={})
 
     def in_jobs(self, jobs: int) -> "Campaign":
         return self._variant(self.fraction, jobs)
@@ -93,8 +129,7 @@ class Campaign:
     def forecast(self, nodes: int) -> Forecast:
         """For one of the jobs."""
         if (nodes, self.jobs) not in self._forecasts:
-            workload = self.whole.workload.resized(self.tasks_per_job)
-            job = replace(self.whole, workload=workload, workers=nodes * self.workers_per_node)
+            job = self._one_job.on(nodes)
             solution = solve(job, ONE_OF_MANY, self._each_holds)
             self._forecasts[nodes, self.jobs] = as_forecast(job, self.evidence, solution)
         return replace(self._forecasts[nodes, self.jobs], evidence=self.evidence)
@@ -107,10 +142,8 @@ class Campaign:
     @cached_property
     def least_walltime(self) -> float:
         """What the tasks' own run times need, if all start at once. No choice can undercut it."""
-        overheads = replace(self.whole.overheads, launcher=math.inf)
-        at_once = self.of(replace(self.whole, policy=POLICIES["unordered"], overheads=overheads))
-        everyone = -(-self.whole.tasks // self.workers_per_node)
-        return replace(at_once, jobs=1).walltime(everyone)
+        job = replace(self.whole.paying(launcher=math.inf), policy=POLICIES["unordered"])
+        return replace(self.of(job), jobs=1).walltime(job.workload.useful_nodes(job.cluster))
 
     def expected(self, nodes: int) -> tuple[float, float]:
         """The time and the idle fraction of a job that stops once its fraction is done."""
@@ -144,20 +177,34 @@ class Campaign:
         breaks = tuple(limits.broken(figures, others))
         return Option(nodes, queue.name, walltime, *figures[3:], self.jobs, breaks)
 
-    def ripple(self, nodes: Ints) -> Floats:
+    def wave_amplitude(self, nodes: Ints) -> Floats:
         """How far waves of tasks may move the time from a smooth curve, in seconds."""
-        law = self.whole.ideal.law
-        times = law.isf((np.arange(512) + 0.5) / 512)
-        periods = law.mean() * np.geomspace(2, 0.25, 43)[:, None]
-        # Each wave damps a period by the law's characteristic function there.
-        damping = np.abs(np.exp(2j * np.pi * times / periods).mean(axis=1, keepdims=True))
-        waves = np.maximum(self.needed / nodes / self.workers_per_node - 1, 0)
-        ripple = np.max(periods * damping ** (waves + 1), axis=0)
-        return np.where(ripple > 1e-3 * law.mean() * (waves + 1), ripple, 0)
+        workload = self.whole.ideal.workload if self.is_divisible else self.whole.workload
+        return workload.wave_amplitude(self.machine, nodes, self.needed)
 
     def ranges(self) -> list[tuple[int, int]]:
         """Each rule's node counts, up to a worker for every task."""
-        useful = -(-self.tasks_per_job // self.workers_per_node)
+        useful = self._one_job.workload.useful_nodes(self.machine)
         return [
             (q.min_nodes, max(min(q.max_nodes, useful), q.min_nodes)) for q in self.machine.queues
         ]
+
+    def assumptions(self) -> list[str]:
+        """One line each."""
+        job, usage = self.whole, self.evidence.usage
+        lines = [describe_run_times(self.evidence, job)]
+        lines += [f"Order: {job.describe_order()}."] * self.is_divisible
+        lines.append(f"Overheads: {job.overheads.describe() or 'none'}.")
+        if job.overheads.failure == usage.failure > 0:
+            lines.append(
+                f"Failed attempts took {percent(usage.failure)} of the log's time, and retries are "
+                "allowed for. If there will be none, give failure=0 (--failure 0)."
+            )
+        if abs(job.overheads.launcher * usage.launch_gap - 1) < 0.01:
+            lines.append("That is the launch rate that the log shows; --launcher gives another.")
+        rules = f" The rules of {job.cluster.name} are as of {job.cluster.date}."
+        return [*lines, "Queue wait is not modelled." + rules * bool(job.cluster.date)]
+
+    @cached_property
+    def _one_job(self) -> Job:
+        return replace(self.whole, workload=self.whole.workload.resized(self.tasks_per_job))

@@ -10,8 +10,11 @@ from .._core import checks
 from .._core.checks import Floats
 from .._core.display import Result, Rows, Summary, Table, as_rows, percent
 from .._core.units import format_duration
+from ..forecasting.jobs import evidence_for
 from ..forecasting.questions import forecast
-from ..pilots import Evidence, Times, evidence_of
+from ..pilots import Evidence, Times
+from ..pilots.stages import recoupled, stages_of
+from ..workflows.evidence import require_independent
 
 CORRELATIONS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
 
@@ -89,16 +92,20 @@ def saving_curve(
     >>> bool(curve.saving[0] < 0.01 < 0.1 < curve.saving[-1])
     True
     """
-    evidence, p = evidence_of(times), checks.fraction(p, "p")
+    evidence, p = evidence_for(times), checks.fraction(p, "p")
+    require_independent(evidence, "saving_curve")
+    for name in job.keys() & {"workers", "nodes"}:
+        if np.ndim(job[name]):
+            raise ValueError(f"{name} is {job[name]}: give one number, as a curve is for one job")
     values = checks.numbers(correlations, "correlations").ravel()
 
     def time(of: Evidence, **order: Any) -> float:
         return forecast(of, **job, **order).makespan(p)
 
-    if len(evidence.stages) > 1:
-        coupled = [evidence.recoupled(checks.correlation(value, least=-1)) for value in values]
-        policy, unordered = "two-stage", [time(each) for each in coupled]
-        ordered = [time(each, policy=policy) for each in coupled]
+    if len(stages_of(evidence)) > 1:
+        coupled = [recoupled(evidence, checks.correlation(value, least=-1)) for value in values]
+        policy, unordered = "two-stage", [time(stages) for stages in coupled]
+        ordered = [time(stages, policy=policy) for stages in coupled]
     else:
         policy, unordered = "longest-first", [time(evidence)] * len(values)
         ordered = [time(evidence, policy=policy, correlation=value) for value in values]

@@ -6,11 +6,15 @@ import os
 import re
 import shlex
 import sys
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Any
 
 from .._core import checks
+from .._core.display import Result
+from ..model.commands import count_commands
 from ..model.machines import Machine, QueueRule, plain_name
 from ..model.needs import MEBIBYTE, Needs, whole
 
@@ -39,6 +43,52 @@ while IFS=$'\t' read -r -a stages; do
     done
 done <<< "$commands"
 exit $status"""
+
+
+class Submittable(Result):
+    """Advice, for blocks or for arrays, that can write its own scripts."""
+
+    @property
+    @abstractmethod
+    def tasks(self) -> int: ...
+
+    @abstractmethod
+    def _scripts(self, system: str, **site: Any) -> list[str]: ...
+
+    def scripts(
+        self,
+        system: str,
+        *,
+        account: str | None = None,
+        commands: str | os.PathLike[str] | None = None,
+        filesystems: str | None = None,
+    ) -> list[str]:
+        """Write a script for each job, in the order in which to submit them.
+
+        Parameters
+        ----------
+        system
+            'slurm' or 'pbs'.
+        account, filesystems
+            The account to charge, and for PBS the file systems to use, as in 'home:eagle'.
+        commands
+            A file with one task a line. Without it, a script has a marked place for its body.
+
+        Returns
+        -------
+        list of str
+        """
+        path = None if commands is None else os.path.expanduser(commands)
+        if path and (count := count_commands(path)) != self.tasks:
+            raise ValueError(
+                f"{path} has {count:,} commands, and the advice is for {self.tasks:,} tasks: "
+                f"give tasks={count}, or leave --tasks out"
+            )
+        return self._scripts(system, account=account, commands=path, filesystems=filesystems)
+
+    def script(self, system: str, **site: Any) -> str:
+        """The first of the `scripts`, whose arguments it takes."""
+        return self.scripts(system, **site)[0]
 
 
 @dataclass(frozen=True, kw_only=True)

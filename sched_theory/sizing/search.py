@@ -51,7 +51,10 @@ def least(campaign: Campaign, score: Score) -> int | None:
     nodes, whole_waves = _candidates(campaign)
     for count in nodes[0], nodes[-1]:
         campaign.figures(int(count))
-    allowed, ripple = campaign.machine.longest_walltime(nodes), campaign.ripple(nodes)
+    allowed, wave_amplitude = (
+        campaign.machine.longest_walltime(nodes),
+        campaign.wave_amplitude(nodes),
+    )
 
     def within_rules(choice: Figures) -> Floats:
         return np.where(choice.walltime <= allowed, score(choice), np.inf)
@@ -61,15 +64,17 @@ def least(campaign: Campaign, score: Score) -> int | None:
         tried = np.array(sorted(campaign.known))
         gap = np.searchsorted(tried, nodes)
         is_open = tried[gap] != nodes
-        guess, bound = map(within_rules, _estimates(campaign, nodes, tried, gap, ripple))
+        guess, bound = map(within_rules, _estimates(campaign, nodes, tried, gap, wave_amplitude))
         best = int(np.argmin(np.where(is_open, np.inf, bound)))
         to_beat = np.inf if is_open[best] else bound[best]
         promising = is_open & (bound < to_beat * (1 - _WORTHWHILE))
         history.append(to_beat)
         # Faint waves keep many counts open, among which a further try seldom gains anything.
-        is_faint = ripple[promising].max(initial=0) < 0.25 * campaign.whole.ideal.law.mean()
+        waves_are_negligible = (
+            wave_amplitude[promising].max(initial=0) < 0.25 * campaign.whole.ideal.law.mean()
+        )
         earlier = history[-1 - _PATIENCE] if attempt >= _PATIENCE else np.inf
-        has_stalled = is_faint and earlier < to_beat * (1 + _WORTHWHILE)
+        has_stalled = waves_are_negligible and earlier < to_beat * (1 + _WORTHWHILE)
         if attempt == _MOST_TRIES or has_stalled or not promising.any():
             break
         pick = int(np.argmin(np.where(promising, guess, np.inf)))
@@ -77,8 +82,8 @@ def least(campaign: Campaign, score: Score) -> int | None:
         if not (promising[pick] and guess[pick] < to_beat) or attempt % 3 == 2:
             pick = int(np.argmin(np.where(promising, bound, np.inf)))
             inside = promising & (gap == gap[pick])
-            teeth = inside & whole_waves & (ripple > 0)
-            choices = np.flatnonzero(teeth if teeth.any() else inside)
+            wave_counts = inside & whole_waves & (wave_amplitude > 0)
+            choices = np.flatnonzero(wave_counts if wave_counts.any() else inside)
             middle = math.sqrt(int(nodes[choices[0]]) * int(nodes[choices[-1]]))
             pick = choices[np.argmin(np.abs(nodes[choices] - middle))]
         campaign.figures(int(nodes[pick]))
@@ -99,7 +104,7 @@ def _candidates(campaign: Campaign) -> tuple[Ints, np.ndarray]:
 
 
 def _estimates(
-    campaign: Campaign, nodes: Ints, tried: Ints, gap: Ints, ripple: Floats
+    campaign: Campaign, nodes: Ints, tried: Ints, gap: Ints, wave_amplitude: Floats
 ) -> tuple[Figures, Figures]:
     """A guess at each count's figures, and the best that they could be; exact for those tried."""
     known = np.array([campaign.known[count][2:] for count in tried.tolist()])
@@ -109,26 +114,30 @@ def _estimates(
     span = np.log(tried[above] / tried[below])
     along = np.log(nodes / tried[below]) / np.where(is_tried, 1, span)
 
-    def between(values: Floats, doubt: float) -> Floats:
+    def between(values: Floats, error_bound: float) -> Floats:
         """Interpolated, and lowered by some of the change across the gap."""
         change = values[above] - values[below]
-        return values[below] + along * change - doubt * np.abs(change) * along * (1 - along)
+        return values[below] + along * change - error_bound * np.abs(change) * along * (1 - along)
 
     work = makespan * (1 - idle) * tried
     hours = campaign.jobs * nodes / 3600
-    found = []
-    for doubt, waves in (0.0, 0.0), (1.0, np.where(is_tried, 0, ripple)):
-        even = between(work, doubt) / nodes
-        # A wide gap may hide any bend.
-        bend = doubt * span**2 * along * (1 - along)
-        time = (even + between(makespan * idle, doubt)) * (1 - 0.04 * bend) - waves
+    estimates = []
+    for error_bound, waves in (0.0, 0.0), (1.0, np.where(is_tried, 0, wave_amplitude)):
+        even = between(work, error_bound) / nodes
+        # A wide gap may hide any curvature.
+        curvature = error_bound * span**2 * along * (1 - along)
+        time = (even + between(makespan * idle, error_bound)) * (1 - 0.04 * curvature) - waves
         time = np.clip(
             np.maximum(time, even), makespan[above], np.maximum(makespan[below], makespan[above])
         )
-        ratio = between(walltime / np.maximum(makespan, 1e-300), doubt)
-        wall = np.maximum(time * ratio * np.maximum(1 - 0.2 * bend, 0) - waves, walltime[above])
-        share = 1 - between(work, -doubt) / nodes / np.maximum(time, 1e-300)
+        ratio = between(walltime / np.maximum(makespan, 1e-300), error_bound)
+        wall = np.maximum(
+            time * ratio * np.maximum(1 - 0.2 * curvature, 0) - waves, walltime[above]
+        )
+        share = 1 - between(work, -error_bound) / nodes / np.maximum(time, 1e-300)
         guessed = wall, time, hours * time, np.maximum(share, 0)
-        exact = (np.where(is_tried, own[gap], g) for own, g in zip(known.T, guessed, strict=True))
-        found.append(Figures(nodes, campaign.jobs, *exact))
-    return found[0], found[1]
+        exact = (
+            np.where(is_tried, column[gap], g) for column, g in zip(known.T, guessed, strict=True)
+        )
+        estimates.append(Figures(nodes, campaign.jobs, *exact))
+    return estimates[0], estimates[1]

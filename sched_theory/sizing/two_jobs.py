@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.units import rounded_up
+from .._core.display import counted, percent, rough
+from .._core.units import format_duration, rounded_up
 from ..laws import Law
 from ..model.job import Job
-from ..model.overheads import Overheads
-from ..model.workloads import Draws
-from .campaigns import Campaign
+from ..model.workloads.draws import left_over
+from .campaigns import Campaign, describe_request
 from .choosing import STOPS, Choice, choose, conflict
 from .goals import ALONE, Goal, Limits, Totals
 
@@ -43,6 +43,34 @@ class TwoJobPlan:
     """Node-hours saved against running every task in the main job. It may be negative."""
 
     @property
+    def request(self) -> str:
+        return describe_request(self.jobs, self.nodes, self.queue, self.walltime)
+
+    def describe(self, pilot_size: int | None, is_asked_for: bool) -> str:
+        """Why a small pilot calls for it, what follows a stop that was asked for, or its saving."""
+        others = f"other {counted(self.tasks, 'task')}"
+        if pilot_size:
+            words = (
+                f"A pilot of {pilot_size:,} can miss a kind of task that a campaign this large "
+                f"would meet. So the main job is sized for {percent(self.fraction)} of the tasks, "
+                "and a second job runs the rest."
+            )
+        elif is_asked_for:
+            words = f"The {others} would take {self.request} ({rough(self.node_hours)} node-hours)."
+        else:
+            words = (
+                f"Two jobs would save {rough(self.saving)} node-hours: stop at "
+                f"{percent(self.fraction)} (--fraction), within "
+                f"{format_duration(self.main_walltime)}, and run the {others} on {self.request}."
+            )
+        if self.needed > self.walltime + 1:
+            words += (
+                f" That job can be no longer, so up to {counted(max(self.may_remain, 1), 'task')} "
+                f"may not finish in it: the slowest could need {format_duration(self.needed)}."
+            )
+        return words
+
+    @property
     def totals(self) -> Totals:
         return Totals(self.jobs * self.walltime, self.jobs * self.makespan, self.node_hours)
 
@@ -61,7 +89,8 @@ class _Cleanup(Campaign):
 
 def safe_stop(campaign: Campaign) -> float:
     """The largest stop that no unseen kind of task can spoil, whatever its run time."""
-    seen = 1 - campaign.evidence.share_beyond_longest(max(campaign.confidence, 0.99))
+    assert campaign.evidence.posterior
+    seen = 1 - campaign.evidence.posterior.share_beyond_longest(max(campaign.confidence, 0.99))
     return max((stop for stop in STOPS if stop <= seen), default=math.floor(20 * seen) / 20)
 
 
@@ -167,12 +196,11 @@ def _rest(main: Choice, limits: Limits) -> Campaign | None:
         return None
     (law, tasks), campaign = found, main.campaign
     whole, posterior = campaign.whole, campaign.evidence.posterior
-    overheads = Overheads(whole.overheads.startup, launcher=whole.overheads.launcher)
+    # The law of what is left has each task's overheads in it already.
+    cluster = whole.paying(overhead=0.0, failure=0.0).cluster
     rest = _Cleanup(
-        Job(Draws(law, tasks), 1, overheads=overheads),
-        campaign.evidence.left_over(law, tasks / whole.tasks),
-        campaign.machine,
-        campaign.workers_per_node,
+        Job(left_over(whole.workload, law, tasks), cluster),
+        campaign.evidence,
         1.0,
         campaign.confidence,
         cutoff=min(limits.max_walltime, limits.deadline),
@@ -189,7 +217,8 @@ def _rest(main: Choice, limits: Limits) -> Campaign | None:
 def _left_over(main: Choice) -> tuple[Law, int] | None:
     campaign = main.campaign
     tasks = campaign.jobs * (campaign.tasks_per_job - campaign.needed)
-    if not tasks or campaign.whole.launches > 1:  # pipelines left half done are not modelled
+    # Pipelines and workflows that are left half done are not modelled.
+    if not (tasks and campaign.is_divisible) or campaign.whole.launches > 1:
         return None
     forecast = campaign.forecast(main.nodes)
     law = forecast.at_walltime(forecast.makespan(campaign.fraction)).rest

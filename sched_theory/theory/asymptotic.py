@@ -13,6 +13,7 @@ from .._core import checks
 from .._core.checks import Floats
 from ..laws import Law
 from ..model.job import Job
+from ..model.policies import Order
 from ..model.solution import Solution
 from .residuals import Residual
 
@@ -129,6 +130,10 @@ def equations(job: Job) -> UnorderedEquations | LongestFirstEquations:
     """The paper's equations for the job's policy."""
     if job.overheads.gap or (job.policy.needs_predictions and job.workload.predictability < 1):
         raise ValueError("the paper has no launcher and no correlation: use method 'auto'")
-    if not job.has_theory or job.sortedness < 0:
+    kinds: dict[Order, type[UnorderedEquations | LongestFirstEquations]] = {
+        Order.RANDOM: UnorderedEquations,
+        Order.LONGEST_FIRST: LongestFirstEquations,
+    }
+    if job.order not in kinds:
         raise ValueError(f"the paper has no equations for {job.policy.name}: use method 'auto'")
-    return LongestFirstEquations(job.ideal) if job.sortedness else UnorderedEquations(job.ideal)
+    return kinds[job.order](job.ideal)

@@ -1,15 +1,19 @@
-"""Which finite-size theory a job gets."""
+"""Which finite-size theory a job gets, and the jobs that have a closed form under any policy."""
 
+import numpy as np
+
+from .._core.checks import Floats
+from ..laws import from_knots
 from ..model.job import Job
-from .exact import AllAtOnce, EqualTimes
+from ..model.policies import Order
 from .launching import Launched
-from .ranked import RankedTheory
+from .ranked import Completion, RankedTheory
 from .unordered import RenewalTheory
 
 
 def finite_theory(job: Job) -> RankedTheory:
     """The theory for the job's policy and overheads, or a closed form where there is one."""
-    if not (job.policy.has_theory(job.workload) or job.policy.needs_predictions):
+    if job.policy.order(job.workload) is Order.OTHER and not job.policy.needs_predictions:
         raise ValueError(f"{job.policy.name} is answered only by simulation: use method 'auto'")
     if needs_mean_field(job):
         from .meanfield import MeanField  # loads numba
@@ -21,8 +25,8 @@ def finite_theory(job: Job) -> RankedTheory:
 
 def needs_mean_field(job: Job) -> bool:
     """Whether the queue is sorted, but not by the time for which each task holds its worker."""
-    rough = abs(job.sortedness) < 1 or job.overheads.failure > 0
-    return job.sortedness != 0 and rough and job.bulk > 0
+    strength = abs(job.sortedness)
+    return strength > 0 and (strength < 1 or job.overheads.failure > 0) and job.bulk > 0
 
 
 def _perfect_queue(job: Job) -> RankedTheory:
@@ -35,3 +39,32 @@ def _perfect_queue(job: Job) -> RankedTheory:
     from .ordered import SortedTheory  # loads numba
 
     return SortedTheory(job)
+
+
+class EqualTimes(RankedTheory):
+    """Equal run times finish in waves: T_k = ceil(k / N) mu."""
+
+    def completion(self, rank: int) -> Completion:
+        job, mu = self.job, self.job.law.mean()
+        waves = -(-rank // job.workers)
+        idle = max(waves * job.workers - job.tasks, 0) * mu
+        return Completion(from_knots([waves * mu], [0]), waves * mu, idle)
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        job = self.job
+        done = np.minimum(np.floor(t / job.law.mean() * (1 + 1e-15)) * job.workers, job.tasks)
+        return done, np.minimum(job.tasks - done, job.workers)
+
+
+class AllAtOnce(RankedTheory):
+    """With M <= N every task starts at 0, so T_k is the k-th shortest run time."""
+
+    def completion(self, rank: int) -> Completion:
+        job = self.job
+        time = job.workload.order_statistic(rank)
+        work = job.workload.shortest_work(rank) + (job.tasks - rank) * time.mean()
+        return Completion(time, time.mean(), job.workers * time.mean() - work)
+
+    def progress(self, t: Floats) -> tuple[Floats, Floats]:
+        running = self.job.tasks * self.job.law.sf(t)
+        return self.job.tasks - running, running

@@ -1,6 +1,5 @@
 """A launcher's rate, as a correction to the theory of the perfect queue."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -65,8 +64,7 @@ class Launched(RankedTheory):
     def _mean_fields(self) -> tuple[RankedTheory, RankedTheory]:
         from .meanfield import MeanField  # loads numba
 
-        free = replace(self.job, overheads=replace(self.job.overheads, launcher=np.inf))
-        return MeanField(self.job), MeanField(free)
+        return MeanField(self.job), MeanField(self.job.paying(launcher=np.inf))
 
     @cached_property
     def _queueing(self) -> float:

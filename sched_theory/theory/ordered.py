@@ -45,7 +45,11 @@ class SortedTheory(RankedTheory):
         super().__init__(job)
         self._finer: dict[int, SortedTheory] = {}
         self._values, chances = _classes(job.law, job.tasks)
+        self._direction = 1 if job.sortedness < 0 else -1
+        """In which the rising classes are taken."""
+        self._more_scenarios: tuple[int, ...] = _QUANTILE_SCENARIOS
         if job.workload.is_fixed:
+            self._more_scenarios = ()
             self._schedule(np.rint(chances * job.tasks).astype(np.int64)[None], self._values)
             return
         # The seed is part of the rule, as a quadrature's points are.
@@ -68,7 +72,7 @@ class SortedTheory(RankedTheory):
     def distribution(self, p: float, near: float) -> Law:
         """A quantile needs more scenarios than a mean, and most of all at a jump."""
         law = super().distribution(p, near)
-        for scenarios in () if self.job.workload.is_fixed else _QUANTILE_SCENARIOS:
+        for scenarios in self._more_scenarios:
             if scenarios > len(self._scenarios):
                 if scenarios not in self._finer:
                     self._finer[scenarios] = SortedTheory(self.job, scenarios)
@@ -105,8 +109,7 @@ class SortedTheory(RankedTheory):
         return done / len(self._scenarios), busy / len(self._scenarios)
 
     def _schedule(self, counts: Ints, values: Floats) -> None:
-        job = self.job
-        direction = -1 if job.sortedness > 0 else 1
+        job, direction = self.job, self._direction
         self._scheduled, self._below = values, np.cumsum(counts, axis=1)
         self._scenarios = []
         in_order = values[::direction].copy()
@@ -122,7 +125,7 @@ class SortedTheory(RankedTheory):
             event, kind = scenario.done.searchsorted(ranks), below.searchsorted(ranks)
             rows.append((scenario.at[event], scenario.idle[event], kind, below[kind] - ranks))
         time, idle, kind, spare = np.array(rows).transpose(1, 0, 2)
-        if self.job.sortedness > 0:
+        if self._direction < 0:
             crowd = np.array([[scenario.crowd] for scenario in self._scenarios]) + 0 * time
             base = np.minimum(time, crowd)
         else:

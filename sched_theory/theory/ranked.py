@@ -8,6 +8,7 @@ import numpy as np
 from .._core.checks import Floats
 from ..laws import Law
 from ..model.job import Job
+from ..model.policies import Order
 from ..model.solution import Solution
 
 
@@ -36,7 +37,7 @@ class RankedTheory(Solution):
 
     def makespan(self, p: Floats) -> Floats:
         job = self.job
-        in_known_order = job.has_theory and job.sortedness in (-1, 0, 1)
+        in_known_order = job.order is Order.RANDOM or job.order.is_sorted
         if job.workers == 1 and in_known_order and not job.overheads.gap:
             return np.array([_lone_worker(job.ideal, rank) for rank in job.ranks(p).tolist()])
         return np.array([done.mean for done in self._completions(p)])
@@ -65,8 +66,8 @@ class RankedTheory(Solution):
 
 def _lone_worker(job: Job, rank: int) -> float:
     """With N = 1, T_k is the sum of the first k run times, and its mean is exact."""
-    if not job.sortedness:
+    if job.order is Order.RANDOM:
         return rank * job.law.mean()
-    if job.sortedness < 0:
+    if job.order is Order.SHORTEST_FIRST:
         return job.workload.shortest_work(rank)
     return job.tasks * job.law.mean() - job.workload.shortest_work(job.tasks - rank)

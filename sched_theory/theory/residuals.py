@@ -84,4 +84,4 @@ def residual(times: Times) -> Residual:
     >>> float(r.pdf(2)), float(r.cdf(2)), float(r.ppf(0.75)), r.mean()
     (0.25, 0.75, 2.0, 1.25)
     """
-    return Residual(evidence_of(times).exact().law)
+    return Residual(evidence_of(times).exact.law)

@@ -16,10 +16,10 @@ _WITHIN = (np.arange(8) + 0.5) / 8
 
 def strata(job: Job) -> tuple[Floats, list[Law]]:
     """Places that cut the queue into stretches, and the law in each, with a task's overheads."""
-    if not job.sortedness:
+    if not (sortedness := job.sortedness):
         return np.array([0.0, job.tasks]), [job.ideal.law]
-    shares, laws = _by_prediction(job.law, job.tasks, abs(job.sortedness), job.overheads)
-    if job.sortedness > 0:
+    shares, laws = _by_prediction(job.law, job.tasks, abs(sortedness), job.overheads)
+    if sortedness > 0:
         return job.tasks * shares, laws
     return job.tasks * (1 - shares[::-1]), laws[::-1]
 

@@ -47,8 +47,8 @@ class RenewalTheory(RankedTheory):
         else:
             skipped = self._skipped
             # No task ends sooner than its own run time.
-            own = job.workload.order_statistic(rank).mean() if job.workload.is_fixed else 0
-            time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else own)
+            soonest = job.workload.order_statistic(rank).mean() if job.workload.is_fixed else 0
+            time, idle = self._drain.completion(job.tasks - rank, 0 if skipped else soonest)
         mean = time.mean() + skipped * job.law.mean()
         if rank == job.tasks and not job.workload.is_fixed:
             # Graham's bound, which the lattice can overshoot where the tail holds most of the mean.

@@ -17,7 +17,7 @@ from .links import Link, Timing, item_pairs, links_in_order
 from .occupancy import number_runs
 
 MOST_STAGES = 400
-IN_FLIGHT = "still running"
+_IN_FLIGHT = "still running"
 _LINKED_WORK, _LINKED_STAGES = 0.8, 0.5
 """In a workflow, firm links touch these shares of the work and of the stages."""
 Names = str | Collection[str]
@@ -69,6 +69,11 @@ class StageGraph:
         return self.log.pipeline is not None and all(self.grows) and is_in_turn
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether the log stops while tasks run or wait."""
+        return bool(self.log.waiting) or _IN_FLIGHT in self.log.skipped
+
+    @property
     def barriers(self) -> list[Link]:
         """The links at which a stage waits for all of another, but for those that others imply."""
         return [link for link in self.direct_links if link.how == "all"]
@@ -108,17 +113,20 @@ class StageGraph:
         return found
 
 
-def workflow_in(log: TaskLog) -> StageGraph | None:
-    """The stages of a log, if they depend on one another and no choice of names has cut them."""
+def workflow_in(log: TaskLog, takes_chains: bool = False) -> StageGraph | None:
+    """The stages of a log, if they depend on one another and no choice of names has cut them.
+
+    Numbered pipelines whose stages simply run in turn count only if it `takes_chains`.
+    """
     if log.kind is None or ANOTHER_NAME in log.skipped or log.kind.max() >= MOST_STAGES:
         return None
-    is_ordered = log.start is not None or "wildcards" in log.extra
+    is_ordered = takes_chains or log.start is not None or "wildcards" in log.extra
     if log.dependencies is None and not (is_ordered and np.ptp(log.kind)):
         return None
     if (run := _one_run(log)) is None:
         return None
     graph = stage_graph(run)
-    return graph if graph.is_workflow and not graph.is_chains else None
+    return graph if graph.is_workflow and (takes_chains or not graph.is_chains) else None
 
 
 def stage_graph(
@@ -137,7 +145,7 @@ def stage_graph(
         )
     log = _without_repeats(_one_run(log) or log)
     if log.running is not None and not log.running.all():  # their stages may be guesses
-        log = log.subset(~log.running, IN_FLIGHT)
+        log = log.subset(~log.running, _IN_FLIGHT)
     tasks, times = _WholeTasks.of(log), [log.start]
     if log.start is not None and log.submit is not None and np.isfinite(log.submit).any():
         times.insert(0, np.fmin(log.submit, log.start))

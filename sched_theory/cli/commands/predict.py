@@ -1,13 +1,10 @@
 """`predict`."""
 
-from typing import Any
-
 import click
 
-from ..._core.display import Summary
 from ...forecasting.questions import METHODS, forecast
 from ...sizing import saving_curve
-from ..forecasts import ForecastRequest, presented, workflow_answer
+from ..forecasts import ForecastRequest, presented
 from ..output import print_result, progress_bar
 from ..parsing import command, option
 
@@ -27,17 +24,10 @@ def predict(request: PredictRequest) -> None:
     stages that depend on one another is taken as a workflow.
     """
     with progress_bar("Forecasting"):
-        output = workflow_answer(request, forecast, method=request.method)
-        if output and request.with_curve:
-            raise ValueError("--saving-curve is for independent tasks: choose a stage with --name")
-        output = output or _for_tasks(request)
+        evidence, jobs, account = request.question()
+        forecasts = [forecast(evidence, method=request.method, **job) for job in jobs]
+        curve, last = None, max(request.fractions, default=1.0)
+        if request.with_curve:
+            curve = saving_curve(evidence, p=last, method=request.method, **request.job)
+        output = presented(request, forecasts, account, curve)
     print_result(output)
-
-
-def _for_tasks(request: PredictRequest) -> Summary | dict[str, Any]:
-    jobs, method, curve = request.jobs(), request.method, None
-    evidence, log = request.tasks.evidence(request.policies)
-    forecasts = [forecast(evidence, method=method, **job) for job in jobs]
-    if request.with_curve:
-        curve = saving_curve(evidence, p=max(request.fractions), method=method, **request.job)
-    return presented(request, forecasts, log, curve)

@@ -86,8 +86,10 @@ def run(request: RunRequest) -> None:
     order: dict[str, Any] = {"policy": policy, "pilot": request.pilot, "rng": request.seed}
     order["part"] = None if request.part is None else _part(request.part)
     previewed: dict[str, Any] = order | {"resume_from": log if request.resume else None}
+    # With the fraction given, advice never adds a second job of its own accord.
+    terms = {"fraction": request.stop_at} | request.given("time_limit")
     plan = request.placing.applied(
-        plan, lambda: runner.preview(plan, **previewed).tasks, times, policy
+        plan, lambda: runner.preview(plan, **previewed).tasks, times, policy, terms
     )
     if request.dry_run:
         _print_preview(runner.preview(plan, times, **previewed), request.as_json)

@@ -1,5 +1,6 @@
 """`simulate`."""
 
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -8,11 +9,16 @@ from ... import forecasting
 from ..._core import checks
 from ..._core.display import Summary
 from ...model.overheads import Overheads
-from ..forecasts import ForecastRequest, presented, workflow_answer
+from ..forecasts import ForecastRequest, presented
+from ..options import OverheadFlags
 from ..output import print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Options, command, option
 
-_FOR_BOTH = {"times", "workers", "workers_per_node", "overhead", "launcher", "plot", "as_json"}
+_FOR_BOTH = {
+    *("times", "workers", "workers_per_node", "plot", "as_json"),
+    *(field.name for field in fields(OverheadFlags)),
+}
+"""These describe the cluster or the output, so they never change what kind of answer is given."""
 
 
 class WorkflowOptions(Options):
@@ -48,17 +54,14 @@ def simulate(request: SimulateRequest) -> None:
     such as --scale, --nodes or --name asks for a forecast.
     """
     with progress_bar("Simulating") as progress:
-        how: dict[str, Any] = request.given("runs", "threads") | {"rng": request.seed}
         if _compares_orderers(request):
-            output = _run_workflow(request)
-        elif answer := workflow_answer(request, forecasting.simulate, **how):
-            output = answer
+            output = _compare_orderers(request)
         else:
-            jobs = request.jobs()
-            evidence, log = request.tasks.evidence(request.policies)
-            how |= {"progress": progress, "p": request.fractions}
-            runs = [forecasting.simulate(evidence, **how, **job) for job in jobs]
-            output = presented(request, runs, log)
+            evidence, jobs, account = request.question()
+            how = request.given("runs", "threads")
+            how.update(rng=request.seed, p=request.fractions)
+            runs = [forecasting.simulate(evidence, progress=progress, **how, **job) for job in jobs]
+            output = presented(request, runs, account)
     print_result(output)
 
 
@@ -66,48 +69,51 @@ def _compares_orderers(request: SimulateRequest) -> bool:
     """A JSON file is run under each orderer, unless the options ask for a forecast."""
     context = click.get_current_context()
     typed = {
-        str(each.name): each.opts[0]
-        for each in context.command.params
-        if context.get_parameter_source(str(each.name)) is not click.core.ParameterSource.DEFAULT
+        str(given.name): given.opts[0]
+        for given in context.command.params
+        if context.get_parameter_source(str(given.name)) is not click.core.ParameterSource.DEFAULT
     }
-    own = request.workflow.given().keys()
-    as_sample = typed.keys() - own - _FOR_BOTH
-    if own and as_sample:
+    chosen = request.workflow.given().keys()
+    as_sample = typed.keys() - chosen - _FOR_BOTH
+    if chosen and as_sample:
         raise ValueError(
-            f"{typed[min(own)]} is for a workflow's orderers, and {typed[min(as_sample)]} for a "
+            f"{typed[min(chosen)]} is for a workflow's orderers, and {typed[min(as_sample)]} for a "
             "forecast: leave one out"
         )
-    return bool(own) or (_is_json(request) and not as_sample)
+    return bool(chosen) or (_is_json(request) and not as_sample)
 
 
 def _is_json(request: SimulateRequest) -> bool:
     return all(path.lower().endswith((".json", ".json.gz")) for path in request.tasks.times)
 
 
-def _run_workflow(request: SimulateRequest) -> Summary | dict[str, Any]:
+def _compare_orderers(request: SimulateRequest) -> Summary | dict[str, Any]:
     """One run for each policy."""
     from ... import dag  # loads numba
 
     if request.workers is None:
         raise ValueError("--workers is missing: give the cores to run on, or --nodes and --machine")
-    own, launching = request.workflow, request.tasks.overheads.given()
+    chosen, launching = request.workflow, request.tasks.overheads.given()
     spare_inputs(request.tasks.times, request.output.plot)
-    copies = 1 if own.copies is None else own.copies
+    copies = 1 if chosen.copies is None else chosen.copies
     read = dag.read_wfformat if _is_json(request) else dag.from_log
     workflows = [read(path).copies(copies) for path in request.tasks.times]
+    for name in sorted(launching.keys() & {"failure", "retries"}):
+        raise ValueError(f"--{name} is for independent tasks, and this is a workflow: leave it out")
     overheads = Overheads().updated(launching)  # type: ignore[arg-type]
     system = dag.System(
-        _nodes(request.workers, request.workers_per_node, own.bandwidth),
-        bandwidth=own.bandwidth,
+        _nodes(request.workers, request.workers_per_node, chosen.bandwidth),
+        bandwidth=chosen.bandwidth,
         launch_latency=overheads.overhead,
         launch_rate=overheads.launcher,
+        startup=overheads.startup,
     )
-    mappers = ["first-free"] if own.bandwidth is None else ["first-free", "data-locality"]
+    mappers = ["first-free"] if chosen.bandwidth is None else ["first-free", "data-locality"]
     comparison = dag.compare(
         workflows,
         system,
-        orderers=own.orderers or tuple(dag.ORDERERS),
-        mappers=own.mappers or mappers,
+        orderers=chosen.orderers or tuple(dag.ORDERERS),
+        mappers=chosen.mappers or mappers,
     )
     best = min(comparison.runs, key=lambda run: run.makespan)
 

@@ -134,9 +134,7 @@ def size(request: SizeRequest) -> None:
         count_commands(script.commands) if script.commands and tasks.new is None else tasks.count
     )
     with progress_bar("Sizing"):
-        policies = [request.block.policy or "unordered"]
-        workflow = tasks.workflow(policies)
-        evidence, log = (workflow, workflow.account()) if workflow else tasks.evidence(policies)
+        evidence, log = tasks.evidence([request.block.policy or "unordered"])
         advisor = advise_array if request.array else advise
         advice: Advice | ArrayAdvice = advisor(evidence, tasks=count, **terms)
         save_plot(request.output.plot, lambda plots: plots.advice_figure(advice))

@@ -1,10 +1,10 @@
-"""The tasks to come. A new kind of workload is one file here, with a subclass of `Workload`."""
+"""The tasks to come. A new kind of workload is a subclass of `Workload`."""
 
 from .base import Drawn, Workload
-from .draws import Draws
-from .given import GivenTasks
+from .draws import CoupledStages, Draws
 from .individual import IndividualTasks, TaskLaws
-from .paired import CoupledStages, ResampledTasks
+from .observed import GivenTasks, ObservedTasks, ResampledTasks
+from .remainder import Remainder
 
 __all__ = [
     "CoupledStages",
@@ -12,6 +12,8 @@ __all__ = [
     "Draws",
     "GivenTasks",
     "IndividualTasks",
+    "ObservedTasks",
+    "Remainder",
     "ResampledTasks",
     "TaskLaws",
     "Workload",

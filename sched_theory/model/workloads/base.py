@@ -1,14 +1,16 @@
 """What the methods may ask of any workload."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ..._core.checks import Floats, Ints
-from ...laws import Law, copula
+from ...laws import Law, copula, curves
+from ...laws.curves import Change
 from ...laws.order_statistics import order_statistic, shortest_work
+from ..machines import Machine
 from ..overheads import Overheads
 
 
@@ -32,9 +34,21 @@ class Workload(ABC):
     tasks: int
     correlation: float | None = None
     """Spearman's, of predicted with true run times. None takes them as known."""
+    limit: float = field(default=np.inf, kw_only=True)
+    """The time at which a task is stopped. `law` allows for it."""
+    changes: tuple[Change, ...] = field(default=(), kw_only=True)
+    """How these tasks follow from those that the evidence is about, such as by a time limit.
 
-    is_fixed: ClassVar[bool] = False
-    """Whether each run has the same run times, so that only their order varies."""
+    The evidence is never changed. A confidence makes these changes to each law that is left open.
+    """
+
+    is_independent: ClassVar[bool] = True
+    """Whether no task waits for another, so that they can be reordered or split into jobs."""
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether each run has the same run times, so that only their order varies."""
+        return False
 
     @property
     def stages(self) -> int:
@@ -77,16 +91,29 @@ class Workload(ABC):
     def with_overheads(self, overheads: Overheads) -> "Workload":
         """Tasks in one piece, whose run times are the times that these hold their workers."""
 
-    @abstractmethod
     def capped(self, limit: float) -> "Workload":
-        """Tasks in one piece, which are stopped at a time limit."""
+        """The same tasks, each stopped at a time limit."""
+        return replace(
+            self,
+            law=self.law.capped(limit),
+            limit=min(limit, self.limit),
+            changes=(*self.changes, (curves.capped, (limit,))),
+        )
+
+    def workers_per_node(self, cluster: Machine) -> int:
+        """The tasks that one node runs at once."""
+        return cluster.workers_per_node
+
+    def useful_nodes(self, cluster: Machine) -> int:
+        """The most nodes that these tasks could keep busy."""
+        return -(-self.tasks // cluster.workers_per_node)
 
     def at_scores(self, scores: Floats) -> Drawn:
         """The tasks that independent normal scores stand for: one row for each of `dimensions`."""
         raise NotImplementedError
 
     def at_ranks(self, ranks: Ints, rng: np.random.Generator) -> Drawn:
-        """Of tasks that are `is_fixed`, those at these places from the longest down."""
+        """Of tasks that are the same in every run, those at these places from the longest down."""
         raise NotImplementedError
 
     @property
@@ -104,6 +131,16 @@ class Workload(ABC):
         totals = times.sum(axis=0)
         order = np.argsort(-(totals if predictions is None else predictions))
         return np.take_along_axis(totals, order, axis=1)
+
+    def wave_amplitude(self, cluster: Machine, nodes: Ints, completions: int) -> Floats:
+        """How far waves of tasks may move the time of so many completions from a smooth curve."""
+        mean, times = self.law.mean(), self.law.isf((np.arange(512) + 0.5) / 512)
+        periods = mean * np.geomspace(2, 0.25, 43)[:, None]
+        # Each wave damps a period by the law's characteristic function there.
+        damping = np.abs(np.exp(2j * np.pi * times / periods).mean(axis=1, keepdims=True))
+        waves = np.maximum(completions / nodes / cluster.workers_per_node, 1)
+        amplitude = np.max(periods * damping**waves, axis=0)
+        return np.where(amplitude > 1e-3 * mean * waves, amplitude, 0)
 
     def order_statistic(self, rank: int) -> Law:
         """The law of the k-th shortest run time."""

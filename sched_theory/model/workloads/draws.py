@@ -1,4 +1,4 @@
-"""M independent draws from a law."""
+"""M independent draws from a law, or from a law for each stage."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..._core.checks import Floats
-from ...laws import copula
+from ...laws import Law, copula, curves
+from ...laws.convolution import summed
 from ..overheads import Overheads
 from .base import Drawn, Workload
 
@@ -45,12 +46,64 @@ class Draws(Workload):
     def with_overheads(self, overheads: Overheads) -> Workload:
         return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)
 
-    def capped(self, limit: float) -> Workload:
-        return Draws(self.law.capped(limit), self.tasks, self.correlation)
-
     def _with_predictions(self, drawn: Drawn, scores: Floats) -> Drawn:
         """The last row of `scores` is their error."""
         if self.predictability == 1:
             return drawn
         levels = np.clip(self.law.sf(drawn.times.sum(axis=0)), 1e-300, 1 - 1e-16)
         return drawn._replace(predictions=self._predicted(-ndtri(levels), scores[-1]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CoupledStages(Draws):
+    """Stages with a law each, and one rank correlation from each to the next."""
+
+    laws: tuple[Law, ...]
+    coupling: float
+
+    @property
+    def stages(self) -> int:
+        return len(self.laws)
+
+    @property
+    def stage_correlation(self) -> float:
+        return self.coupling
+
+    @property
+    def dimensions(self) -> int:
+        return self.stages + (self.predictability < 1)
+
+    def at_scores(self, scores: Floats) -> Drawn:
+        times = copula.survival(copula.chained(scores[: self.stages].copy(), self.coupling))
+        for law, levels in zip(self.laws, times, strict=True):
+            law.isf_in_place(levels)
+        return self._with_predictions(Drawn(times, times), scores)
+
+    def capped(self, limit: float) -> Workload:
+        """The limit is on a whole pipeline, which is then one piece."""
+        return Draws(self.law, self.tasks, self.correlation).capped(limit)
+
+
+def in_bundles(workload: Workload, size: int) -> Workload:
+    """Larger tasks, which each run this many of the workload's in turn."""
+    if size == 1:
+        return workload
+    changes = (*workload.changes, (curves.bundled, (size,)))
+    bundles = -(-workload.tasks // size)
+    return Draws(summed(workload.law, size), bundles, limit=workload.limit, changes=changes)
+
+
+def left_over(workload: Workload, law: Law, tasks: int) -> Workload:
+    """The tasks that a stop leaves of a workload, whose best guess is `law`.
+
+    They are taken as some of the longest and a fair sample, in the proportion that has that law's
+    mean. So the longest task of all is as uncertain as before.
+    """
+    whole, share = workload.law, tasks / workload.tasks
+    proportions = np.geomspace(1e-6, 1, 200)
+    means = (1 - proportions) * whole.mean() + whole.top_work(proportions * share) / share
+    long_share = float(np.interp(law.mean(), means, proportions))
+    threshold = float(whole.isf(long_share * share))
+    outlasting = max(float(whole.sf(threshold)), long_share * share)
+    change = curves.enriched, (threshold, 1 - long_share, long_share / outlasting)
+    return Draws(law, tasks, limit=workload.limit, changes=(*workload.changes, change))

@@ -120,7 +120,6 @@ class IndividualTasks(Workload):
 
     laws: TaskLaws
     """From the longest expected time to the shortest."""
-    limit: float = np.inf
 
     @property
     def is_one_law(self) -> bool:
@@ -159,6 +158,3 @@ class IndividualTasks(Workload):
 
     def with_overheads(self, overheads: Overheads) -> Workload:
         return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)
-
-    def capped(self, limit: float) -> Workload:
-        return replace(self, law=self.law.capped(limit), limit=limit)

@@ -23,8 +23,10 @@ _OVERRUN = 0.25
 class Remainder(Workload):
     """The running tasks, and then the waiting ones. A run time is a scale times a draw."""
 
+    best_law: Law
+    """The best guess at the law of the draws, for expected times."""
     laws: tuple[Law, ...]
-    """Each run draws from one of them."""
+    """The laws that the log leaves open. Each run draws from one of them."""
     ages: Floats
     running_scales: Floats
     waiting: int
@@ -35,9 +37,12 @@ class Remainder(Workload):
     running ones are faster."""
     delay: float = 0.0
     """The seconds for which a worker stands idle before each of them."""
-    limit: float = np.inf
     bundle_edges: Ints | None = None
     """See `bundled`."""
+
+    @property
+    def is_one_law(self) -> bool:
+        return False
 
     def bundled(self, workers: int) -> "Remainder":
         """A stand-in that ends when this does, and whose size grows as the log of the queue's.
@@ -78,9 +83,6 @@ class Remainder(Workload):
 
     def with_overheads(self, overheads: Overheads) -> Workload:
         raise NotImplementedError("a running job's overheads are in its times and its delay")
-
-    def capped(self, limit: float) -> Workload:
-        return replace(self, limit=min(limit, self.limit))
 
     def _residuals(self, law: Law, pace: float, levels: Floats) -> Floats:
         """P(more than x to go) = S(age + x) / S(age)."""

@@ -1,11 +1,11 @@
-"""All allowance for a pilot's uncertainty: T_p's law, widened by what is left open.
+"""All allowance for what the evidence leaves open: T_p's law, widened by its posterior.
 
-Each law of the pilot's posterior is paired with one level of T_p's law. A smooth fluid model,
-cheap enough to solve for them all at once, says how much later T_p comes under that law than
-under the pilot's best guess. The model's own error is in both terms, and cancels.
+Each law of the posterior is paired with one level of T_p's law. A smooth fluid model, cheap enough
+to solve for them all at once, says how much later T_p comes under that law than under the best
+guess. The model's own error is in both terms, and cancels. That of a queue is here, and that of a
+workflow is in `workflows.fluid`.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -13,13 +13,18 @@ from scipy.special import gammaincinv, ndtri
 
 from .._core.checks import Floats
 from ..laws import Law
+from ..laws.convolution import convolved
 from ..laws.copula import mid_ranks
+from ..laws.curves import Curves, falling_root
 from ..model.job import Job
-from ..model.policies import Policy
-from ..model.workloads import Workload
-from . import fitted
-from .evidence import Evidence
-from .posterior import DRAWS, Curves, Posterior, with_overheads
+from ..model.policies import Order, Policy
+from ..model.solution import Solution
+from ..model.workloads import Remainder, Workload
+from ..pilots import Evidence, fitted
+from ..pilots.posterior import DRAWS, Posterior
+from ..workflows.evidence import WorkflowEvidence
+from ..workflows.fluid import possible_factors
+from ..workflows.tasks import WorkflowTasks
 
 TRUSTED_REACH = 100
 """A campaign of more than this many times its pilot is likely to meet a kind that it missed."""
@@ -30,16 +35,36 @@ _FEW = np.unique(np.r_[_ENDS - 1, DRAWS - _ENDS])
 
 
 def times_that_hold(
-    evidence: Evidence, job: Job, rank: int, time: Law, confidence: Floats, jobs: int = 1
+    evidence: Evidence, solution: Solution, rank: int, time: Law, confidence: Floats, jobs: int = 1
 ) -> Floats:
     """With each confidence, the time within which the k-th task ends in all of `jobs` such jobs.
 
-    `time` is T_k's law under the best guess.
+    `time` is T_k's law under the best guess, as the solution gives it.
     """
+    job = solution.job
+    if solution.error:
+        time = convolved(time, 0, solution.error * time.mean())
     known = time.isf(1 - confidence ** (1 / jobs))
-    if not evidence.posterior:
+    # What a running task has left depends on the law, so those runs draw from the posterior.
+    if evidence.is_exact or isinstance(job.workload, Remainder):
         return known
-    posterior = evidence.posterior.changed(with_overheads, job.overheads)
+    if isinstance(evidence, WorkflowEvidence) and isinstance(job.workload, WorkflowTasks):
+        makespan = float(solution.makespan(np.ones(1))[0])
+        possible = time.mean() * possible_factors(job, job.workload, evidence, makespan)
+        surprise: Floats | float = 0.0
+    else:
+        assert evidence.posterior
+        possible = _possible_times(evidence.posterior, job, rank, time, jobs)
+        worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
+        surprise = _wider_errors(evidence, job, evidence.posterior.size, worst)
+    held = np.quantile(possible, confidence)
+    cautious = known + np.hypot(np.maximum(held - known, 0), surprise)
+    return np.where(confidence < 0.5, np.maximum(held, 0), cautious)
+
+
+def _possible_times(posterior: Posterior, job: Job, rank: int, time: Law, jobs: int) -> Floats:
+    """T_k of a queue, under each law of the posterior."""
+    posterior = posterior.changed(*job.workload.changes, (job.overheads.applied_to_curves, ()))
     left = _expected_left(job.tasks - rank, jobs)
     scale = max(time.mean(), 1e-3 * job.law.mean())
     guessed = _fluid_time(job, posterior.best, rank, left[_FEW], scale)
@@ -49,12 +74,7 @@ def times_that_hold(
     drawn = time.isf(1 - _LEVELS ** (1 / jobs)) + later - np.interp(_LEVELS, _LEVELS[_FEW], guessed)
     if rank > job.bulk > 0:
         drawn = np.maximum(drawn, _after_surprises(job, posterior, left, scale))
-    slower = 1 + (fitted.MISSED_SLOWDOWN - 1) * missed
-    held = np.quantile(drawn * slower, confidence)
-    worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
-    surprise = _wider_errors(evidence, job, posterior.size, worst)
-    cautious = known + np.hypot(np.maximum(held - known, 0), surprise)
-    return np.where(confidence < 0.5, np.maximum(held, 0), cautious)
+    return drawn * (1 + (fitted.MISSED_SLOWDOWN - 1) * missed)
 
 
 def _missed_share(tasks: int, seen: float) -> float:
@@ -71,7 +91,7 @@ def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> F
     accuracy = job.policy.accuracy(job.workload)
     if accuracy is None or not (job.bulk and _surprises(job.policy, job.workload)):
         return 0.0
-    error = evidence.exact().law.std() * np.sqrt(1 - accuracy**2)
+    error = evidence.exact.law.std() * np.sqrt(1 - accuracy**2)
     return fitted.SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
 
 
@@ -96,13 +116,15 @@ def _surprises(policy: Policy, workload: Workload) -> tuple[int, float] | None:
 
     None unless the order follows predictions that are resampled from those tasks.
     """
-    is_predicted = policy.accuracy(workload) is not None and not policy.has_theory(workload)
+    is_predicted = policy.accuracy(workload) is not None and policy.order(workload) is Order.OTHER
     if not is_predicted or (observed := workload.observed) is None:
         return None
     times, priority = policy.prioritise(observed)
-    own, told = (ndtri((mid_ranks(x[-1]) + 0.5) / x.shape[1]) for x in (times, priority))
-    usual = 1.48 * np.median(np.abs(own - told))  # a standard deviation that ignores outliers
-    return int(np.sum(own - told > max(3.5 * usual, 0.7))), float(times[-1].sum() / times.sum())
+    true, predicted = (ndtri((mid_ranks(x[-1]) + 0.5) / x.shape[1]) for x in (times, priority))
+    usual = 1.48 * np.median(np.abs(true - predicted))  # a standard deviation that ignores outliers
+    return int(np.sum(true - predicted > max(3.5 * usual, 0.7))), float(
+        times[-1].sum() / times.sum()
+    )
 
 
 @lru_cache(maxsize=8)
@@ -126,8 +148,8 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
     emptied = np.maximum(emptied, (rank if rank <= job.bulk else tasks) * overheads.gap)
     if job.sortedness == 1:
         level = falling_root(lambda t: rank * curves(t)[1] / t - workers, start, scale)
-        own = falling_root(lambda t: tasks * curves(t)[0] - left, start, scale)
-        return np.maximum(np.maximum(level, own), emptied)
+        longest = falling_root(lambda t: tasks * curves(t)[0] - left, start, scale)
+        return np.maximum(np.maximum(level, longest), emptied)
     if rank <= job.bulk:
         return emptied
     first = workers * np.maximum(1 - workers * overheads.gap / emptied, 0)
@@ -138,12 +160,3 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
         return first * survival + (tasks - first) * steady - left
 
     return falling_root(too_many_run, emptied, scale)
-
-
-def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
-    """Where a falling function passes zero after `start`, by bisection of the logarithm."""
-    wait, factor = np.full(len(start), scale), np.exp(8.0)
-    for _ in range(16):
-        wait *= np.where(falling(start + wait) > 0, factor, 1 / factor)
-        factor **= 0.5
-    return start + wait

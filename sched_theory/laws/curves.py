@@ -1,0 +1,90 @@
+"""Many laws at once, in a form that can be changed and solved for all of them together.
+
+Each change takes some `Curves` first and the times last, so `functools.partial` makes new curves.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.checks import Floats
+from .law import Law
+
+Curves = Callable[[Floats], tuple[Floats, Floats]]
+"""From one time t for each of many laws, to P(run time > t) and E[min(run time, t)]."""
+Change = tuple[Callable[..., tuple[Floats, Floats]], tuple[object, ...]]
+"""One of the changes below, with the arguments that go between the curves and the times."""
+
+
+def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:
+    return law.sf(t), law.capped_mean(t)
+
+
+def mixed(parts: Sequence[Curves], shares: Floats, t: Floats) -> tuple[Floats, Floats]:
+    survival, capped = np.tensordot(shares, [part(t) for part in parts], 1)
+    return survival, capped
+
+
+def rescaled(
+    curves: Curves, delay: Floats | float, pace: Floats | float, t: Floats
+) -> tuple[Floats, Floats]:
+    """Each law's times are delayed, and then multiplied by its pace."""
+    own = np.maximum(t / pace - delay, 0)
+    survival, mean = curves(own)
+    return np.where(own > 0, survival, 1), t + pace * (mean - own)
+
+
+def repeated(curves: Curves, threshold: float, times: int, t: Floats) -> tuple[Floats, Floats]:
+    """Tasks that outlast the threshold take this many times as long."""
+    survival, mean = curves(np.minimum(t, threshold))
+    later, later_mean = curves(np.maximum(t / times, threshold))
+    extra = survival * np.clip(t - threshold, 0, (times - 1) * threshold)
+    beyond = t > times * threshold
+    return np.where(beyond, later, survival), mean + extra + beyond * times * (later_mean - mean)
+
+
+def bundled(curves: Curves, count: int, t: Floats) -> tuple[Floats, Floats]:
+    """The sum of several tasks, taken as the longest of them and the mean of the others."""
+    mean = curves(t)[1]
+    survival = curves(np.maximum(t - (count - 1) * mean, 0))[0]
+    return 1 - (1 - survival) ** count, np.minimum(count * mean, t)
+
+
+def either(
+    one: Curves, other: Curves, first: NDArray[np.bool_], t: Floats
+) -> tuple[Floats, Floats]:
+    """For each draw, the one law where `first` is true, and else the other."""
+    survival, mean = np.where(first, one(t), other(t))
+    return survival, mean
+
+
+def concentrated(curves: Curves, share: float, t: Floats) -> tuple[Floats, Floats]:
+    """A bound for any such share of the tasks: it has all the long ones, and all the work."""
+    survival, mean = curves(t)
+    return np.minimum(survival / share, 1), np.minimum(mean / share, t)
+
+
+def capped(curves: Curves, limit: float, t: Floats) -> tuple[Floats, Floats]:
+    """Tasks are stopped at the limit."""
+    survival, mean = curves(np.minimum(t, limit))
+    return survival * (t < limit), mean
+
+
+def enriched(
+    curves: Curves, threshold: float, fair: float, long: float, t: Floats
+) -> tuple[Floats, Floats]:
+    """`fair` times the tasks, and `long` times those that outlast the threshold."""
+    survival, mean = curves(t)
+    beyond, up_to = curves(np.full_like(t, threshold))
+    long_mean = beyond * np.minimum(t, threshold) + np.maximum(mean - up_to, 0)
+    return fair * survival + long * np.minimum(survival, beyond), fair * mean + long * long_mean
+
+
+def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
+    """Where a falling function passes zero after `start`, by bisection of the logarithm."""
+    wait, factor = np.full(len(start), scale), np.exp(8.0)
+    for _ in range(16):
+        wait *= np.where(falling(start + wait) > 0, factor, 1 / factor)
+        factor **= 0.5
+    return start + wait

@@ -1,0 +1,4 @@
+"""A workflow as a workload: tasks that wait for one another, packed on like nodes.
+
+`packing`, `runs` and `bottlenecks` load the simulator, so they are imported on first use.
+"""

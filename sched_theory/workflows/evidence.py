@@ -1,0 +1,182 @@
+"""What is known of a workflow: a sample for each stage of its log, or the times that it states."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from .._core import checks
+from .._core.display import counted
+from ..laws import Law
+from ..logs import Outcome
+from ..pilots.evidence import Evidence, Mixture
+from ..pilots.observations import Observations, Reading
+from ..pilots.posterior import Posterior
+from ..pilots.samples import LEAST_PILOT, Sample
+from .tasks import StageTasks, WorkflowTasks
+
+if TYPE_CHECKING:
+    from ..dag import LoggedWorkflow, Workflow
+
+MOST_CONFIDENCE = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class WorkflowEvidence(Evidence):
+    workflow: "Workflow"
+    logged: "LoggedWorkflow | None"
+    """The same, if it comes from a log."""
+    stages: tuple[Sample, ...]
+    """For each stage of that log. A failed attempt is run again, so it counts as a run time."""
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From a `dag.Workflow` or a networkx graph."""
+        from ..dag import LoggedWorkflow  # loads numba
+        from ..dag.sources import as_workflows
+
+        (workflow,) = as_workflows(given)
+        if kinds := [sorted(need) for need in workflow.runs_on.values if "cpu" not in need]:
+            raise ValueError(
+                f"some tasks run only on {kinds[0]} slots, which a forecast does not have: give "
+                "them gpus= in place of runs_on, or use dag.simulate"
+            )
+        if not workflow.compute_cost.max() >= checks.SHORTEST_MEAN:
+            raise ValueError("no task of the workflow takes any time: at least some must")
+        if isinstance(workflow, LoggedWorkflow):
+            return cls(workflow, workflow, _stage_samples(workflow))
+        return cls(workflow, None, ())
+
+    @property
+    def records(self) -> tuple[Observations, ...]:
+        return tuple(stage.seen for stage in self.stages)
+
+    @cached_property
+    def law(self) -> Law:
+        """Of all the tasks together, as they are stated. No forecast rests on it."""
+        costs = self.workflow.compute_cost[:, self.workflow.resource_rows[:, 0] > 0].ravel()
+        law = Sample(Observations.of(costs, is_exact=True)).workload(None).law
+        return replace(law, description=f"those of the workflow's {counted(len(costs), 'task')}")
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        """Of a task picked at random. A confidence takes that of each stage."""
+        sizes = np.array([record.size for record in self.records])
+        return None if self.is_exact else Mixture(self.stages, sizes / sizes.sum()).posterior
+
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        """A stage of a few tasks is no reason to refuse: most workflows have some that run once."""
+        if not self.logged:
+            return
+        graph = self.logged.stage_graph
+        if graph.is_unfinished:
+            raise ValueError(
+                f"the run in {graph.log.source} had not ended, so it does not show all the work "
+                "and supports no confidence: give the log of a whole run"
+            )
+        if confidence > MOST_CONFIDENCE:
+            raise ValueError(
+                f"confidence is {confidence:g}: for a workflow, give at most {MOST_CONFIDENCE}"
+            )
+        for name, stage in zip(graph.names, self.stages, strict=True):
+            try:
+                stage.require_endings(confidence, None, limit)
+            except ValueError as error:
+                raise ValueError(f"in stage {name!r:.100}, {error}") from None
+
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return replace(self, stages=tuple(stage.revised(**reading) for stage in self.stages))
+
+    def workload(self, tasks: int | None) -> WorkflowTasks:
+        if tasks is not None:
+            require_independent(self, "tasks", "give scale= (--scale) for more items")
+        is_task = self.workflow.resource_rows[:, 0] > 0
+        count = len(self.workflow.compute_cost) * int(is_task.sum())
+        stated = WorkflowTasks(self.law, count, workflow=self.workflow)
+        if not self.logged:
+            return stated
+        links = sorted(self.logged.stage_graph.direct_links, key=lambda link: link.later)
+        pairs = tuple((link.earlier, link.later) for link in links if link.earlier != link.later)
+        return replace(stated, logged_stages=_tasks_by_stage(self.logged, self.stages), links=pairs)
+
+    def describe(self) -> str:
+        if not self.logged:
+            return str(self.law)
+        killed = sum(int(record.is_killed.sum()) for record in self.records)
+        longer = f"; {counted(killed, 'killed task')} will take longer than logged" * (killed > 0)
+        return f"those of each stage in {self.logged.stage_graph.log.source}{longer}"
+
+    def widening(self, makespan: float) -> float:
+        """The cores that such a run keeps busy, over those of the log's; 1 if that is unknown."""
+        if not (self.logged and makespan) or (log := self.logged.stage_graph.log).start is None:
+            return 1.0
+        span = np.fmax.reduce(log.start + log.holding) - np.fmin.reduce(log.start)
+        held = (log.holding + self.logged.handover) * (1 if log.cores is None else log.cores)
+        work = self.logged.compute_cost[0] @ self.logged.resource_rows[:, 0]
+        return float(work / makespan * span / held[np.isfinite(log.start)].sum())
+
+    def caveats(self, makespan: float) -> list[str]:
+        """What the log does not show of a run that takes this long."""
+        if self.logged and self.logged.stage_graph.log.start is None:
+            return ["The log has no times, so nothing allows for tasks that slow each other."]
+        if (widening := self.widening(makespan)) <= 1.2:
+            return []
+        return [
+            f"This keeps {widening:.1f} times as many cores busy as the log's run. Tasks that "
+            "share a disk may then be slower: a confidence allows for that, and the expected "
+            "time does not."
+        ]
+
+
+def require_independent(evidence: Evidence, argument: str, remedy: str = "leave it out") -> None:
+    """Refuse, for a workflow, an argument that is for independent tasks."""
+    if not isinstance(evidence, WorkflowEvidence):
+        return
+    subject = "this"
+    if evidence.logged:
+        graph = evidence.logged.stage_graph
+        heaviest = graph.names[np.bincount(graph.stage, graph.log.holding).argmax()]
+        subject = graph.log.source
+        remedy += f", or choose one stage with name= (--name {heaviest!r:.100})"
+    else:
+        remedy = "leave it out, or use the workflow's copies() and dag.simulate"
+    raise ValueError(
+        f"{subject} is a workflow, whose stages depend on one another, and {argument} "
+        f"(--{argument.replace('_', '-')}) is for independent tasks: {remedy}"
+    )
+
+
+def _stage_samples(workflow: "LoggedWorkflow") -> tuple[Sample, ...]:
+    graph, log = workflow.stage_graph, workflow.stage_graph.log
+    if not log.has(Outcome.COMPLETED).any():
+        raise ValueError(f"{log.source} has no completed task: give a log with at least one")
+    outcome = np.where(log.has(Outcome.CENSORED), Outcome.CENSORED, Outcome.COMPLETED)
+    seen, stage = (
+        Observations.of(log.holding, outcome).select(graph.order),
+        graph.stage[graph.order],
+    )
+    seen = replace(seen, turn=np.arange(len(stage), dtype=float))
+    samples = tuple(Sample(seen.select(stage == number)) for number in range(len(graph.names)))
+    for name, sample in zip(graph.names, samples, strict=True):
+        if sample.seen.is_killed.all():
+            raise ValueError(
+                f"every task of stage {name!r:.100} in {log.source} was killed, so nothing shows "
+                "how long they take: give the log of a run in which one completed"
+            )
+    return samples
+
+
+def _tasks_by_stage(
+    workflow: "LoggedWorkflow", samples: tuple[Sample, ...]
+) -> tuple[StageTasks, ...]:
+    log, stage = workflow.stage_graph.log, workflow.stage
+    was_killed = log.has(Outcome.CENSORED)[workflow.row] & ~workflow.is_new
+    by_stage = np.split(np.argsort(stage, kind="stable"), np.bincount(stage).cumsum()[:-1])
+    stages = []
+    for rows, sample in zip(by_stage, samples, strict=True):
+        is_new, is_killed, seen = workflow.is_new[rows], was_killed[rows], sample.seen
+        shows_a_law = seen.size >= LEAST_PILOT and np.ptp(seen.times) > 0
+        law = sample.law if is_killed.any() or (is_new.any() and shows_a_law) else None
+        stages.append(StageTasks(rows, log.holding[workflow.row[rows]], is_new, is_killed, law))
+    return tuple(stages)

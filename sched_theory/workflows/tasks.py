@@ -1,0 +1,130 @@
+"""`WorkflowTasks`: the workload of a workflow."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from .._core.checks import Floats, Ints
+from ..laws import Law
+from ..model.machines import Machine
+from ..model.overheads import Overheads
+from ..model.workloads import Drawn, Draws, Workload
+from ..pilots.observations import Mask
+
+if TYPE_CHECKING:
+    from ..dag import Workflow
+    from .packing import Packing
+
+
+@dataclass(frozen=True, eq=False)
+class StageTasks:
+    """The tasks to come of one stage of a log. Each copies a task that was seen."""
+
+    rows: Ints
+    """In the workflow."""
+    times: Floats
+    """The run times that were seen, without the gaps between tasks."""
+    is_new: Mask
+    """Whether it is for an item that the log does not have."""
+    is_killed: Mask
+    """Whether it is one of the log's own, which was killed before it showed its run time."""
+    law: Law | None
+    """What new and killed tasks draw from. None: each takes as long as the one that it copies."""
+
+    def draw(self, rng: np.random.Generator, runs: int) -> Floats:
+        """A new task has the rank of the one it copies, so a slow item is slow in every stage."""
+        times = np.tile(self.times, (runs, 1))
+        if self.law is None:
+            return times
+        spacings = rng.standard_exponential((runs, len(self._new_by_rank) + 1)).cumsum(axis=1)
+        times[:, self._new_by_rank] = self.law.isf(1 - spacings[:, :-1] / spacings[:, -1:])
+        ran = self.times[self.is_killed]
+        longer = self.law.isf(self.law.sf(ran) * rng.random((runs, len(ran))))
+        times[:, self.is_killed] = np.maximum(longer, ran)
+        return times
+
+    @cached_property
+    def _new_by_rank(self) -> Ints:
+        (new,) = np.nonzero(self.is_new)
+        return new[np.argsort(self.times[new], kind="stable")]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WorkflowTasks(Workload):
+    """A graph of tasks, each with its needs. A worker is a node's room for one of the heaviest."""
+
+    workflow: "Workflow"
+    logged_stages: tuple[StageTasks, ...] = ()
+    """Empty for a workflow that states its own run times."""
+    links: tuple[tuple[int, int], ...] = ()
+    """The pairs of those stages of which the later waits for the earlier, by rising later one."""
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What every node count shares, so that it is worked out once."""
+
+    is_independent: ClassVar[bool] = False
+
+    @property
+    def is_fixed(self) -> bool:
+        return all(stage.law is None for stage in self.logged_stages)
+
+    @property
+    def is_one_law(self) -> bool:
+        return False
+
+    def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
+        """The time for which each row of the workflow holds its node, in the workflow's order."""
+        cost = np.tile(self.usual_cost, (runs, 1))
+        for stage in (stage for stage in self.logged_stages if stage.law):
+            drawn = np.minimum(stage.draw(rng, runs), self.limit)
+            cost[:, stage.rows] += drawn - np.minimum(stage.times, self.limit)
+        return Drawn(cost[None], cost[None])
+
+    def resized(self, tasks: int) -> Workload:
+        assert tasks == self.tasks, "a workflow is never split into jobs"
+        return self
+
+    def with_overheads(self, overheads: Overheads) -> Workload:
+        return Draws(overheads.applied_to(self.law), self.tasks)
+
+    def workers_per_node(self, cluster: Machine) -> int:
+        return self.packing(cluster).workers_per_node
+
+    def useful_nodes(self, cluster: Machine) -> int:
+        return self.packing(cluster).useful_nodes
+
+    def wave_amplitude(self, cluster: Machine, nodes: Ints, completions: int) -> Floats:
+        """The largest that the waves of any one stage cause."""
+        packing = self.packing(cluster)
+        stage, cost = packing.stage[packing.is_task], self.usual_cost[packing.is_task]
+        tasks, filled = np.bincount(stage).clip(1), np.bincount(packing.stage, packing.share)
+        means = np.bincount(stage, cost) / tasks
+        variances = np.bincount(stage, (cost - means[stage]) ** 2) / tasks
+        amplitude = np.zeros(len(nodes))
+        for number in np.argsort(-means)[: len(self.logged_stages) or 100]:
+            waves, mean = filled[number] / nodes, max(means[number], 1e-100)
+            damping = np.exp(-2 * np.pi**2 * waves * variances[number] / mean**2)
+            amplitude = np.maximum(amplitude, mean * damping * (waves > 0.5))
+        return np.where(amplitude > 1e-3 * packing.work.sum() / nodes, amplitude, 0)
+
+    @cached_property
+    def usual_cost(self) -> Floats:
+        """Of each row. A limit stops the task itself, and not the log's gap before it."""
+        cost = self.workflow.compute_cost.flatten()
+        for stage in self.logged_stages:
+            cost[stage.rows] -= np.maximum(stage.times - self.limit, 0)
+        return cost if self.logged_stages else np.minimum(cost, self.limit)
+
+    def packing(self, cluster: Machine) -> "Packing":
+        """Tasks go in the order of their log, or else as they become ready."""
+        node = replace(cluster, nodes=1, overheads=Overheads())
+        if node not in self.memo:
+            from ..dag.task_table import TaskTable  # these load numba
+            from .packing import Packing
+
+            table = TaskTable([self.workflow])
+            priority = np.arange(table.size) * bool(self.logged_stages)
+            resources = self.workflow.resource_rows
+            self.memo[node] = Packing(table, resources, priority, self.usual_cost, node)
+        return self.memo[node]
