@@ -26,6 +26,8 @@ class Pilot:
     killed_share: float = 0.0
     unit: float = 1.0
     jitter: float = 0.0
+    cut_share: float = 0.0
+    """The share of the times that a limit cut short. By default a killed task all but ended."""
 
     @property
     def sizes(self):
@@ -37,16 +39,13 @@ class Pilot:
         return self.unit * 3000 * self.sizes * np.exp(noise)
 
     @property
-    def limit(self):
-        return np.quantile(self.true_times, 1 - self.killed_share)
-
-    @property
     def times(self):
-        return np.minimum(self.true_times, self.limit)
+        return np.minimum(self.true_times, np.quantile(self.true_times, 1 - self.cut_share))
 
     @property
     def outcome(self):
-        return (self.true_times > self.limit).astype(np.int8)
+        is_killed = self.true_times > np.quantile(self.true_times, 1 - self.killed_share)
+        return is_killed.astype(np.int8)
 
     def log(self, rows=slice(None), **more):
         return st.TaskLog(self.times[rows], self.outcome[rows], **more)
@@ -141,7 +140,7 @@ def by_advice(times, job, unit):
 
 def by_array(times, job, unit):
     advice = st.advise_array(times, **PERFECT, **job)
-    return sum(len(part.tasks) / part.bundle * part.walltime for part in advice.arrays)
+    return advice.needed
 
 
 def by_saving_curve(times, job, unit):
@@ -220,14 +219,16 @@ def test_an_endless_time_limit_changes_nothing(kind, question):
 
 @cells(CAN_BE_KILLED, WALL_TIMES)
 def test_killing_tasks_never_shortens_a_wall_time(kind, question):
-    for share in 0.005, 0.1:
-        assert answer(kind, question, Pilot(share)) > (1 - NOISE) * answer(kind, question)
+    """The logged times stay as they are, as hiding a long one may rightly shorten it."""
+    for killed, cut in (0.005, 0), (0.03, 0), (0.1, 0.1):
+        completed = answer(kind, question, Pilot(cut_share=cut))
+        assert answer(kind, question, Pilot(killed, cut_share=cut)) > (1 - NOISE) * completed
 
 
 @cells(CAN_BE_KILLED, [name for name in WALL_TIMES if name != "eta"])
 def test_a_pilot_that_was_largely_killed_is_refused_in_every_form(kind, question):
     with pytest.raises(ValueError, match=r"80 of the pilot's 200 tasks were killed|too many"):
-        answer(kind, question, Pilot(0.4))
+        answer(kind, question, Pilot(0.4, cut_share=0.4))
 
 
 @cells(["log"])
@@ -310,8 +311,9 @@ def test_a_stage_brings_its_drift_and_its_rounding_into_a_pipeline():
     drifting = Pilot().times * np.repeat(np.random.default_rng(0).lognormal(0, 0.5, 10), 20)
     in_hours = (3 * Pilot().times) // 3600 * 3600
     for times in drifting, in_hours:
-        for other in "constant:1.5s", st.TaskLog(UNEQUAL[:150]):
-            assert held(st.pipeline(other, st.TaskLog(times), correlation=0)) > 0.9 * held(times)
+        for other in "constant:1.5s", st.TaskLog(UNEQUAL), st.TaskLog(UNEQUAL[:150]):
+            staged = held(st.pipeline(other, st.TaskLog(times), correlation=0))
+            assert staged == pytest.approx(held(times), rel=0.1)
 
 
 def test_a_workflow_is_never_pooled_unasked():

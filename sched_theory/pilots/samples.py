@@ -165,6 +165,18 @@ class Sample(Evidence):
         return self._counts.rounding()
 
     @cached_property
+    def unrounded(self) -> "Sample":
+        """With tied rows spread over their step, for a use that would hide the rounding."""
+        if self.is_exact or not self.rounding.is_seen:
+            return self
+        seen = self.seen.one_row_a_task(_MOST_ROWS)
+        _, tie, tied = np.unique(seen.times, return_inverse=True, return_counts=True)
+        rising = np.lexsort((np.random.default_rng(0).random(len(tie)), tie))
+        place = (rising.argsort() - (tied.cumsum() - tied)[tie] + 0.5) / tied[tie]
+        shift = self.rounding.step * (np.where(seen.is_killed, 1, place) - 0.5)
+        return Sample(seen.scaled(1 + shift / np.where(seen.times > 0, seen.times, np.inf)))
+
+    @cached_property
     def pace_error(self) -> float:
         """The sd of the log of a factor that all the tasks to come share."""
         seen = self.seen
@@ -249,7 +261,11 @@ class Sample(Evidence):
 
     @cached_property
     def _tail_fit(self) -> TailFit:
-        return TailFit.of(*self._smooth, _best_survival(self._smooth.ended, self._smooth.killed))
+        """A killed task took at least its logged time, so its tail is no lighter than that."""
+        times, ended, killed = self._smooth
+        readings = [(ended, killed), (ended + killed, 0 * killed)][: 1 + bool(killed.any())]
+        fits = [TailFit.of(times, *counts, _best_survival(*counts)) for counts in readings]
+        return max(fits, key=TailFit.reach) if killed.any() else fits[0]
 
     @cached_property
     def _best(self) -> TailedLaws:

@@ -78,14 +78,15 @@ class CoupledEvidence(Evidence):
         """The pipelines that the stages' samples make; None if every law was stated."""
         if not self.records:
             return None
-        anchor, reading = self.parts[self._anchor], self.parts[self._anchor].records[0]
+        parts = [part.unrounded if isinstance(part, Sample) else part for part in self.parts]
+        anchor, reading = parts[self._anchor], parts[self._anchor].records[0]
         if isinstance(anchor, Sample):
             kept = anchor.seen.one_row_a_task(_MOST_PIPELINES)
         else:
             kept = observations_like(anchor, _size_of(anchor))
         stages = [
             kept if number == self._anchor else observations_like(part, len(kept.times), np.inf)
-            for number, part in enumerate(self.parts)
+            for number, part in enumerate(parts)
         ]
         table = np.column_stack([stage.times for stage in stages])
         rows = copula.pairing(table, self.correlation)
