@@ -10,6 +10,8 @@ import pytest
 
 from sched_theory.runner.standalone import attempts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def attempt(tmp_path, monkeypatch):

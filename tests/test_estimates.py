@@ -57,6 +57,21 @@ def test_the_estimates_match_the_true_laws(found, new):
         assert holds(found.limit(level), median) == pytest.approx(level, abs=chance)
 
 
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_rounding_error_and_the_order_of_columns_move_no_figure(history, new, decimals):
+    def figures(history, tasks):
+        e = st.estimate(history, tasks=tasks)
+        return np.r_[e.expected, e.median, e.limit(), e.ladder()[:, :3].ravel(), e.reserved]
+
+    times = history["runtime_s"].round(decimals)
+    usual = figures(history | {"runtime_s": times}, new[0])
+    for seed in range(3):
+        last_digits = 1 + 2e-16 * np.random.default_rng(seed).integers(-4, 5, (2, len(times)))
+        nudged = {"runtime_s": times * last_digits[0], "size": history["size"] * last_digits[1]}
+        tables = (dict(reversed(table.items())) for table in (history | nudged, new[0]))
+        assert figures(*tables) == pytest.approx(usual, rel=0.01)
+
+
 def test_killed_tasks_count_as_at_least_that_long(history, new):
     limit = np.quantile(history["runtime_s"], 0.85)
     is_killed = history["runtime_s"] > limit

@@ -8,6 +8,8 @@ from test_pilots import killed_at
 
 import sched_theory as st
 
+pytestmark = pytest.mark.slow
+
 PILOT = np.random.default_rng(0).lognormal(np.log(75), 0.3, 2324)
 JOB = {"tasks": 3000, "workers_per_node": 32, "max_nodes": 4}
 

@@ -13,6 +13,8 @@ from scipy import stats
 
 import sched_theory as st
 
+pytestmark = pytest.mark.slow
+
 FIGURES = Path(__file__).parents[1] / "figures"
 
 

@@ -11,7 +11,7 @@ from numba import njit
 from scipy import stats
 
 import sched_theory as st
-from sched_theory.kernels import draws, replicated, selection
+from sched_theory.kernels import draws, replicated, sorting
 
 LAWS = [
     "gamma:mean=37m,sd=12m",
@@ -87,7 +87,7 @@ def test_sorted_draws_have_the_laws_of_order_statistics():
 @given(some.lists(some.integers(0, 30), min_size=1, max_size=200), some.sets(some.integers(0, 199)))
 def test_selection_agrees_with_a_sort(numbers, wanted):
     values, places = np.array(numbers, float), np.array(sorted(wanted), np.int64)
-    selection.order_at(values, 0, len(values), places, np.empty((128, 4), np.int64))
+    sorting.order_at(values, 0, len(values), places, np.empty((128, 4), np.int64))
     for place in places[places < len(values)]:
         assert sorted(values[:place]) == sorted(numbers)[:place]
         assert values[place] == sorted(numbers)[place]

@@ -347,3 +347,18 @@ def test_a_workflow_with_killed_tasks_is_refused_a_confidence(cli, shared_logs):
     assert status == 2 and re.search("stage 'b', 66 of .* 200 tasks were killed", error)
     assert "66 killed tasks" in predict("workflow-killed.csv")[1]
     assert predict("workflow-not-killed.csv", "--confidence", "95%")[0] == 0
+
+
+def test_independent_tasks_fill_the_nodes_of_a_machine():
+    on_nodes = st.forecast("constant:1m", tasks=200, nodes=3, machine="polaris")
+    assert (on_nodes.workers, on_nodes.makespan()) == (3 * 32, 180)
+    assert on_nodes.node_hours == pytest.approx(3 * 180 / 3600)
+
+
+def test_a_run_is_not_planned_as_one_of_several_jobs(cli, tmp_path):
+    (tmp_path / "plan.txt").write_text("true\n" * 600)
+    words = "run", tmp_path / "plan.txt", "--batch", "slurm", "--advise", "--dry-run"
+    words += "--times", "constant:10m", "--workers-per-node", 10, "--nodes", 1
+    status, _, error = cli(*words, "--walltime", "2h")
+    assert status == 2 and "6 jobs in a row, and a run submits only one" in error
+    assert cli(*words, "--walltime", "12h")[0] == 0

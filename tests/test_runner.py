@@ -18,6 +18,8 @@ from sched_theory import runner
 from sched_theory.runner.journal import open_journal
 from sched_theory.runner.standalone.attempts import Attempt
 
+pytestmark = pytest.mark.slow
+
 FAKE_ROOT = r"""
 # Stands in for ROOT: the "macro" copies its input to its output, and fails on an input "bad".
 IFS='"' read -r _ input _ output _ <<< "$3"

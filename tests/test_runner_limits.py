@@ -17,6 +17,8 @@ from sched_theory import runner
 from sched_theory.runner.journal import history_in, open_journal
 from sched_theory.runner.standalone.attempts import Attempt
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(st.__file__).parent
 JOBS = """<?xml version="1.0" encoding="UTF-8"?><jobs>
 <job name="a" batch="slurm"><macro path="m.C" name="one" start_event="1"

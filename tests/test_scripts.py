@@ -17,6 +17,8 @@ from sched_theory.model.machines import Machine, load_machine
 from sched_theory.model.needs import Needs, memory_size
 from sched_theory.sizing.scripts import Block, JobArray, array_script, block_script
 
+pytestmark = pytest.mark.slow
+
 GIB = 2**30
 AURORA, FRONTIER, POLARIS = map(load_machine, ("aurora", "frontier", "polaris"))
 ODD_NAME = "-a 'b\" $(touch hacked)\n#PBS -q x\n.txt"

@@ -13,6 +13,8 @@ import sched_theory as st
 from sched_theory import symbolic
 from sched_theory.symbolic import calculus, t
 
+pytestmark = pytest.mark.slow
+
 b = sp.Symbol("b")
 # For a scale s and a shape k above 1: the derivation, its parameters and the same law in scipy.
 LAWS = {

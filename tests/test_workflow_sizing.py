@@ -5,6 +5,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import algorithm_one
+import networkx as nx
 import numpy as np
 import pytest
 from synthetic_traces import GIB, true_graph, write_trace
@@ -16,6 +18,7 @@ from sched_theory.model.machines import Machine, QueueRule
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRACE = EXAMPLES / "trace.txt"
 CLUSTER = Machine("cluster", cores_per_node=16, memory_per_node=64 * GIB)
+FOUR_CORES = Machine("small", cores_per_node=4)
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +50,73 @@ def test_waves_between_barriers(staircase, scale, nodes, memory, maps, reduces):
     system = dag.System([dag.Node(8, memory * GIB)] * nodes)
     trace = dag.simulate(dag.from_log(staircase, scale=scale), system)
     assert (len(trace.end), trace.makespan) == (found.tasks, expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_workflow_is_forecast_as_the_plain_python_oracle_runs_it(seed):
+    rng = np.random.default_rng(seed)
+    graph = nx.DiGraph()
+    for task in range(40):
+        graph.add_node(task, compute_cost=rng.uniform(1, 100), data_size=0, runs_on=["cpu"])
+        graph.add_edges_from((parent, task) for parent in range(task) if rng.random() < 0.05)
+    system = dag.System([2, 2])
+    ran = algorithm_one.simulate(graph, [(0, 1, "cpu")] * 4, lambda task: 0, "first-free")
+    last_end = max(end for _, end, _ in ran)
+    for workflow in graph, dag.from_networkx(graph):
+        for cluster in {"workers": 4}, {"machine": system}, {"machine": FOUR_CORES, "nodes": 1}:
+            assert st.forecast(workflow, **cluster).makespan() == pytest.approx(last_end)
+
+
+def test_copies_overheads_and_a_time_limit_of_a_stated_workflow():
+    pipelines = dag.chain([10], [50]).copies(6)
+    assert st.forecast(pipelines, workers=3).makespan() == 120
+    assert st.forecast(pipelines, workers=6, startup=7, overhead=1).makespan() == 69
+    assert st.forecast(pipelines, workers=3, time_limit=20).makespan() == 60
+    assert [one.makespan() for one in st.forecast(pipelines, workers=[1, 6])] == [360, 60]
+    advice = st.advise(pipelines, workers_per_node=3, max_nodes=1, startup=0, launcher=None)
+    assert (advice.makespan, advice.walltime) == (120, 120)
+    with pytest.raises(ValueError, match=r"like nodes.*dag\.simulate"):
+        st.forecast(pipelines, machine=dag.System([2, 3]))
+
+
+def test_simulate_treats_a_workflow_as_any_job(log):
+    calls = []
+    job = {"scale": 3, "workers": 20, "rng": 0}
+    runs = st.simulate(log, runs=50, progress=lambda *call: calls.append(call), **job)
+    assert calls[-1] == (50, 50)
+    assert runs.makespan_error() == pytest.approx(runs.makespans().std(ddof=1) / 50**0.5)
+    with pytest.raises(ValueError, match="p is 7"):
+        st.simulate(log, p=7, **job)
+
+
+def test_a_start_up_time_only_delays_each_orderer(cli):
+    def policies(*more):
+        return json.loads(cli("simulate", EXAMPLES / "run.json", "-n", 4, "--json", *more)[1])
+
+    plain, delayed = policies(), policies("--startup", "10m")
+    assert plain.keys() == delayed.keys()
+    for one, other in zip(plain["policies"], delayed["policies"], strict=True):
+        assert other["makespan"] == pytest.approx(one["makespan"] + 600)
+
+
+def test_a_stage_that_was_all_killed_is_refused(staircase):
+    is_reduce = staircase.kind == staircase.kinds.index("reduce")
+    with pytest.raises(ValueError, match=r"every task of stage 'reduce' .* was killed"):
+        st.forecast(replace(staircase, outcome=is_reduce.astype(np.int8)), workers=4)
+
+
+def test_a_run_that_has_not_ended_supports_no_confidence(staircase):
+    is_running = np.arange(20) == 18
+    rows = {name: getattr(staircase, name)[:19] for name in ("start", "submit", "kind")}
+    so_far = st.TaskLog(
+        staircase.elapsed[:19],
+        is_running[:19].astype(np.int8),
+        running=is_running[:19],
+        kinds=staircase.kinds,
+        **rows,
+    )
+    with pytest.raises(ValueError, match="had not ended"):
+        st.forecast(so_far, workers=4).makespan(confidence=0.9)
 
 
 def test_a_forecast_answers_the_usual_questions(staircase):

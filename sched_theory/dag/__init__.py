@@ -1,14 +1,13 @@
 """The workflow simulator: Algorithm 1 of Wester, Tummalapalli and Simpson."""
 
-from .comparisons import Comparison, compare
 from .logged import LoggedWorkflow, from_log
 from .mappers import MAPPERS
 from .orderers import ORDERERS
-from .simulation import simulate
+from .simulation import Comparison, compare, simulate
 from .sources import chain, from_edges, from_networkx, from_tasks, read_wfformat
 from .systems import Node, Slot, Slots, System
+from .task_table import TaskView
 from .traces import Trace
-from .views import TaskView
 from .workflows import Task, Workflow
 
 __all__ = [

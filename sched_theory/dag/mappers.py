@@ -11,8 +11,7 @@ from .._core.compiling import compiled, inlined
 from ..kernels import bitsets
 from .state import SlotPool, Tasks
 from .systems import Slot, System
-from .task_table import TaskTable
-from .views import TaskView
+from .task_table import TaskTable, TaskView
 
 MAPPERS = ("first-free", "fastest", "data-locality")
 Mapper = Callable[[TaskView, list[Slot], dict[Hashable, float]], Slot]

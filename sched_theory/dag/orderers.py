@@ -15,8 +15,7 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
 from ..kernels.sorting import stable_order
-from .task_table import TaskTable
-from .views import TaskView, in_batches
+from .task_table import TaskTable, TaskView, in_batches
 
 Key = Callable[[TaskView], Any]
 

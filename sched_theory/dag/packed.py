@@ -13,8 +13,7 @@ from ..model.needs import Needs, format_memory
 from .mappers import Mapper, checked_slot
 from .network import bandwidth_between
 from .systems import System
-from .task_table import TaskTable
-from .views import TaskView
+from .task_table import TaskTable, TaskView
 
 _GPU_PARTS = 720_720
 """It divides by every number up to 16, so that equal shares fill a GPU exactly."""

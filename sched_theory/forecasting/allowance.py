@@ -13,9 +13,9 @@ from scipy.special import gammaincinv, ndtri
 
 from .._core.checks import Floats
 from ..laws import Law
-from ..laws.convolution import convolved
 from ..laws.copula import mid_ranks
 from ..laws.curves import Curves, falling_root
+from ..laws.several import convolved
 from ..model.job import Job
 from ..model.policies import Order, Policy
 from ..model.solution import Solution

@@ -13,7 +13,7 @@ from .._core.checks import Floats, Ints
 from .._core.compiling import compiled, inlined
 from .draws import CHUNK, draw
 from .intrinsics import as_key, as_time
-from .selection import order_at
+from .sorting import order_at
 
 _LEAST_WINDOW = 256
 

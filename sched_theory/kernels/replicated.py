@@ -7,7 +7,7 @@ from .._core.checks import Floats, Ints
 from .._core.compiling import compiled
 from . import tournament, vectors
 from .intrinsics import as_key, as_time, select
-from .selection import order_at
+from .sorting import order_at
 from .vectors import WIDTH
 
 MOST_IN_LANES = 128

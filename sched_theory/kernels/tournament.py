@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
+from .._core.checks import Floats, Ints
 from .._core.compiling import compiled, inlined
-from .intrinsics import as_key, prefetch, select
+from .intrinsics import as_key, as_time, prefetch, select
 
 Tree = tuple[Any, Any]
 _NODES_BEYOND_CACHE = 2**17
@@ -64,3 +65,44 @@ def _fetch_ahead(keys: Any, owners: Any, leaf: Any) -> None:
         prefetch(keys, node)
         prefetch(owners, node)
         node >>= uint64(1)
+
+
+@compiled
+def _take_turns(
+    durations: Floats, workers: int, keys: Any, start: Floats, end: Floats, who: Ints
+) -> int:
+    """Workers just take turns while tasks end in order, as equal or rising times do.
+
+    Return the first task that needs the tree.
+    """
+    leaves, worker, latest = keys[len(keys) // 2 :], 0, 0.0
+    for task in range(len(durations)):
+        if task >= workers:
+            start[task], who[task] = as_time(leaves[worker]), worker
+            end[task] = start[task] + durations[task]
+            leaves[worker] = as_key(end[task])
+        if end[task] < latest or (end[task] == latest and worker == 0):
+            return max(task + 1, workers)
+        latest, worker = end[task], worker + 1 if worker + 1 < workers else 0
+    return len(durations)
+
+
+@compiled
+def assign(
+    durations: Floats, workers: int, keys: Any, owners: Any, start: Floats, end: Floats, who: Ints
+) -> None:
+    """Give each task in turn to the worker that is free first."""
+    first = filled = 0
+    while filled < workers and first < len(durations):
+        start[first], end[first], who[first] = 0.0, durations[first] + 0.0, filled
+        keys[len(keys) // 2 + filled] = as_key(end[first])
+        filled += durations[first] > 0  # after a zero-length task the same worker is still first
+        first += 1
+    if first == workers:
+        first = _take_turns(durations, workers, keys, start, end, who)
+    key, worker = play_all(keys, owners)
+    for task in range(uint64(first), uint64(len(durations))):
+        now = as_time(key)
+        finish = now + durations[task]
+        start[task], end[task], who[task] = now, finish, worker
+        key, worker = replay(keys, owners, worker, finish)

@@ -126,7 +126,7 @@ class Law(Result):
 
     def isf_in_place(self, levels: Floats) -> Floats:
         """`isf`, compiled, for a contiguous array of many levels in [0, 1)."""
-        from ..kernels.quantiles import invert_in_place  # loads numba
+        from ..kernels.draws import invert_in_place  # loads numba
 
         invert_in_place(levels.reshape(-1), *self._quantile_table)
         return levels
@@ -161,7 +161,7 @@ class Law(Result):
 
     @cached_property
     def _quantile_table(self) -> tuple[Any, Floats]:
-        from ..kernels.quantiles import quantile_table
+        from ..kernels.draws import quantile_table
 
         return quantile_table(self.times, self.survival)
 

@@ -1,14 +1,15 @@
 """From the records of all files to one `TaskLog`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import partial
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from .._core.checks import Floats, Ints
-from .attempts import number_tasks
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows
@@ -22,6 +23,8 @@ _FEW_KINDS = 30
 _LINES_APART = 2**32
 # Where nearly every task has a name of its own, these parts of it are dropped in turn.
 _OWN_PARTS = (r"[\W_]*\d[\d\W_]*$", r"\b[/_. (\[-].*|_.*")
+_TASK = pl.col("task")
+_STAMP_NOISE = 1.0
 
 
 def merged(files: list[Records]) -> Records:
@@ -228,3 +231,45 @@ def _numbered(records: Records, column: str) -> tuple[Ints | None, tuple[str, ..
     labels = cells.unique(maintain_order=True)
     indices = cells.cast(pl.Enum(labels)).to_physical().cast(pl.Int64)
     return indices.to_numpy(writable=True), tuple(labels.to_list())
+
+
+def number_tasks(records: Records) -> pl.Series | None:
+    """Turn the labels in `task` into numbers. Return which attempts another one stands for.
+
+    Labels can be used again, so a task's attempts do not overlap, and end with its completion.
+    An attempt that was stopped says only that its task takes longer. That adds nothing to a later
+    attempt that completed or is running, or to a longer one that was stopped too.
+    """
+    labels = records.rows["task"]
+    if labels.drop_nulls().hash().n_unique() == labels.count():
+        records.set(task=pl.int_range(pl.len()))
+        return None
+    defaults = {"outcome": Outcome.COMPLETED, "running": False, "start": None, "end": None}
+    rows = records.rows.select(
+        _TASK,
+        _ELAPSED,
+        *(n if n in records else pl.lit(value).alias(n) for n, value in defaults.items()),
+    ).with_row_index("row")
+    repeated = _TASK.is_not_null() & (_OUTCOME != Outcome.COMPLETED).any().over("task")
+    attempts = rows.filter(repeated).sort("start", maintain_order=True)
+    first = _first_attempts(attempts.select("row", "task", "start", "end", "outcome").iter_rows())
+    first_row = rows["row"].clone().scatter(attempts["row"], first)
+    records.set(task=first_row.rank("dense").cast(pl.Int64) - 1)
+    running = pl.col("running").fill_null(False)
+    stopped = (_OUTCOME == Outcome.CENSORED) & ~running
+    longest = pl.when(stopped).then(_ELAPSED).rank("ordinal", descending=True).over("task") == 1
+    answered = ((_OUTCOME == Outcome.COMPLETED) | running).any().over("task")
+    attempts = attempts.with_columns(task=first).filter(stopped & (answered | ~longest))
+    return rows["row"].is_in(attempts["row"].implode())
+
+
+def _first_attempts(attempts: Iterable[tuple[Any, ...]]) -> pl.Series:
+    """For each attempt, in the order of their starts, the row of its task's first."""
+    first, unfinished = [], defaultdict[str, list[tuple[float, int]]](list)
+    for row, label, start, end, outcome in attempts:
+        heap = unfinished[label]
+        is_retry = heap and (start is None or heap[0][0] <= start + _STAMP_NOISE)
+        first.append(heappop(heap)[1] if is_retry else row)
+        if outcome != Outcome.COMPLETED:
+            heappush(heap, (end or 0.0, first[-1]))
+    return pl.Series(first, dtype=pl.UInt32)

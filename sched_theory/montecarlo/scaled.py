@@ -15,7 +15,7 @@ from .._core.checks import Floats
 from ..kernels import staged
 from ..kernels.sorting import stable_order
 from ..laws import copula, from_knots
-from ..laws.order_statistics import order_statistic
+from ..laws.several import order_statistic
 from ..model.job import Job
 from ..model.workloads import Drawn
 from ..theory.ranked import Completion, RankedTheory

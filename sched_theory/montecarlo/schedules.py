@@ -130,9 +130,9 @@ def _order(predictions: Floats) -> Ints:
 
 
 def _in_turn(times: Floats, workers: int) -> tuple[Floats, Floats, Ints]:
-    from ..kernels import list_scheduling, tournament  # loads numba
+    from ..kernels import tournament  # loads numba
 
     active = min(workers, len(times))
     start, end, worker = np.empty(len(times)), np.empty(len(times)), np.empty(len(times), np.int64)
-    list_scheduling.assign(times, active, *tournament.empty_tree(active), start, end, worker)
+    tournament.assign(times, active, *tournament.empty_tree(active), start, end, worker)
     return start, end, worker

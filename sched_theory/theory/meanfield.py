@@ -9,7 +9,7 @@ import numpy as np
 from .._core.checks import Floats
 from .._core.compiling import compiled
 from ..laws import from_knots
-from ..laws.convolution import convolved
+from ..laws.several import convolved
 from ..model.job import Job
 from .ranked import Completion, RankedTheory
 from .renewal import at_least

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from .._core.checks import Floats
 from ..laws import Law, from_knots
-from ..laws.convolution import NORMAL_POINTS, convolved
+from ..laws.several import NORMAL_POINTS, convolved
 from ..model.job import Job
 from .drain import Drain
 from .ranked import Completion, RankedTheory

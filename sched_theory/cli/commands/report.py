@@ -57,7 +57,7 @@ def report(request: ReportRequest) -> None:
             )
             save_plot(plot, lambda plots: plots.report_figure(result))
             if html:
-                from ...plots.page import report_page
+                from ...plots.sheets import report_page
 
                 html.write_text(report_page(result), encoding="utf-8", errors="replace")
             document, summary = result.as_dict(), result.summary()

@@ -10,7 +10,7 @@ from ..settings import Settings
 from ..sources import Source
 from ..tables import find_layout, read_rows
 from ..tables.choices import run_time_column
-from ..tables.mending import mend_rows
+from ..tables.damage import mend_rows
 from ..tasklog import Outcome
 from ..values import read_times
 from ..values.amounts import amount, number, time_limits

@@ -1,4 +1,4 @@
-"""Where a table starts, what separates its cells, and what its columns are called."""
+"""Whether a file is a table, where it starts, what parts its cells, and its columns' names."""
 
 import csv
 import re
@@ -20,6 +20,19 @@ _STATED_UNIT = re.compile(r"(?:times?|durations?) (?:are |is )?in (\w+)")
 # pandas gives a series with no name the heading 0.
 _UNNAMED_SERIES = re.compile(r",0\n0,|0\n(\d+\.\d+\n){5}")
 _VALUE = re.compile(r"[-+]?(\d[\d.,: ]*|nan|inf)|.*(\d\d:\d\d:\d\d|\d[-/.]\d\d? *[-/.]\d\d).*")
+_MARKED_WITHIN = 4000
+_AS_CSV = "save the tasks as CSV, with a column of run times"
+_UNSUPPORTED = (
+    (
+        r"([^:\n]*:){5}\d+:[^:]*:-?\d+(:\d{1,16}){3}:",
+        "Grid Engine's accounting file",
+        "use qacct -j",
+    ),
+    (r'"[A-Z_]+" "\d+\.[\d.]+" \d+ ', "LSF's lsb.acct or lsb.events", _AS_CSV),
+    (r"(?s)\s*<.*<?testsuite", "JUnit XML", _AS_CSV),
+    (r"\s*<[?!a-zA-Z][^,;\t\n]*[>\n]", "XML or HTML", _AS_CSV),
+    (r'\s*(\[\s*)?\{\s*("|\})|\s*\[\s*[\d\]]|[\[{]\n', "JSON of an unknown kind", _AS_CSV),
+)
 
 
 @dataclass(frozen=True)
@@ -220,3 +233,11 @@ def _with_units(header: Layout, head: Sequence[str]) -> Layout:
     for i, unit in enumerate(units[: len(names)]):
         names[i] += f" ({unit})" if unit in SECONDS_PER_UNIT else ""
     return replace(header, first_row=header.first_row + 1, names=tuple(names))
+
+
+def refuse_foreign(source: Source) -> None:
+    """Name the format, since its lines would make nonsense of columns."""
+    opening = next((line for line in source.head if line.strip() and line[0] != "#"), "")
+    for mark, what, remedy in _UNSUPPORTED:
+        if re.match(mark, "\n".join([opening, *source.head])[:_MARKED_WITHIN]):
+            raise NotALog(f"this is {what}, which cannot be read: {remedy}")

@@ -8,7 +8,7 @@ from ..files import BadCell, NotALog
 from ..records import Records
 from ..settings import Settings
 from ..sources import Source
-from .cuts import ROWS_COMPARED, stops_short
+from .damage import ROWS_COMPARED, stops_short
 from .layout import Layout, is_value
 
 _AROUND = ' \t,;"'

@@ -9,10 +9,9 @@ import polars as pl
 
 from ..records import Records
 from ..sources import Source
-from .cuts import last_row_is_cut
+from .damage import STAND_IN, last_row_is_cut
 from .grids import read_grid
 from .layout import Layout
-from .mending import STAND_IN
 
 _DECORATION = r"^(```.*|:?[-=]{3,}.*)$"
 _TOTAL = r"(?i)^((grand )?totals?|sum|mean|average|summe|gesamt):?$"

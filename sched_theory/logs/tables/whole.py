@@ -10,8 +10,7 @@ from ..._core.checks import Ints
 from ..forks import fork_safe
 from ..sources import Source
 from ..values.cells import Cells
-from .foreign import refuse_foreign
-from .layout import find_any_layout
+from .layout import find_any_layout, refuse_foreign
 from .rows import CELL_ERRORS, named_cells
 
 Arrays = dict[str, NDArray[Any]]

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.checks import Floats, Ints
 from ...laws import Law, copula, curves
 from ...laws.curves import Change
-from ...laws.order_statistics import order_statistic, shortest_work
+from ...laws.several import order_statistic, shortest_work
 from ..machines import Machine
 from ..overheads import Overheads
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from ..._core.checks import Floats
 from ...laws import Law, copula, curves
-from ...laws.convolution import summed
+from ...laws.several import summed
 from ..overheads import Overheads
 from .base import Drawn, Workload
 

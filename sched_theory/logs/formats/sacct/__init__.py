@@ -8,15 +8,14 @@ from ...settings import Settings
 from ...sources import Source
 from ...tables import Layout, read_rows
 from ...tables.choices import run_time_column, with_header_units
+from ...tables.damage import mend_rows
 from ...tables.headers import names_times
-from ...tables.mending import mend_rows
 from ...values import read_times
 from ...values.amounts import range_size, time_limits
 from ...values.outcomes import from_exit_text, read_statuses
-from .fields import CLOCK, STAMP, UNCLEAR, sacct_layout
+from .fields import CLOCK, STAMP, UNCLEAR, read_resources, resource_columns, sacct_layout
 from .from_json import as_parsable, is_slurm_json
 from .jobs import join_parts, keep_tasks
-from .resources import read_resources, resource_columns
 
 _ID, _ELAPSED = pl.col("id"), pl.col("elapsed")
 _NEVER_FIELDS = ("name", "stage", "worker", "host", "node", "pipeline", "runtime", "duration")
