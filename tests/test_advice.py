@@ -43,6 +43,7 @@ max_walltime = "24h"
 """
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(hs.integers(500, 20_000), hs.integers(2, 30), hs.sampled_from(["time", "idle", "budget"]))
 def test_equal_times_match_an_exhaustive_search(tasks, limit, goal):
@@ -87,6 +88,7 @@ def test_with_no_goal_time_is_weighed_against_cost():
     assert st.advise(LAW, tasks=200, workers_per_node=64).nodes == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("machine", RULES)
 @pytest.mark.parametrize(("tasks", "deadline"), [(500, None), (60_000, "9h"), (3 * 10**7, None)])
 def test_advice_never_lands_in_a_hole(machine, tasks, deadline):
@@ -107,6 +109,7 @@ def test_the_confidence_covers_every_job_of_a_split_campaign():
     assert np.mean(mc.makespans() <= a.walltime) ** a.jobs == pytest.approx(0.95, abs=0.015)
 
 
+@pytest.mark.slow
 def test_a_conflict_is_named_with_the_nearest_choice():
     with pytest.raises(st.InfeasibleError, match=r"deadline of 3h.*limit of 10 nodes") as error:
         st.advise(
@@ -260,6 +263,7 @@ def test_advice_allows_for_the_failures_in_its_log():
     assert array.task_hours == pytest.approx(10 * 1.248, rel=0.002)
 
 
+@pytest.mark.slow
 def test_a_node_takes_only_the_tasks_that_fit_its_cores():
     log = st.TaskLog(PILOT, cores=np.full(len(PILOT), 8))
     job = {"tasks": 3000, "machine": "frontier"}
@@ -290,6 +294,7 @@ def test_an_array_cannot_finish_before_its_longest_task():
 HUGE = 900 * np.random.default_rng(1).lognormal(0, 0.6, 500)
 
 
+@pytest.mark.slow
 def test_no_node_is_taken_that_buys_nothing():
     """The launcher feeds 150 x 1,000 workers, or about 1,500 nodes."""
     a = st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=9000)
@@ -305,6 +310,7 @@ def test_a_wider_clean_up_meets_a_deadline():
     assert a.cleanup.nodes >= 256 and a.total_walltime <= 12 * 3600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "request_",
     [
@@ -321,6 +327,7 @@ def test_the_change_that_a_refusal_names_works(cli, tmp_path, request_):
         assert cli("size", pilot, *request_.split(), *change.replace(" and", "").split())[0] == 0
 
 
+@pytest.mark.slow
 def test_a_tasks_needs_come_from_the_log_or_the_user():
     each = np.ones(len(PILOT))
     log = st.TaskLog(PILOT, gpus=each, memory=60 * 2**30 * each)
@@ -366,6 +373,7 @@ def test_a_bundles_limit_from_a_pilot_holds():
     assert np.mean(np.array(held) >= 1) >= 0.92 and np.median(held) < 2.5
 
 
+@pytest.mark.slow
 def test_size_writes_a_script_for_each_job_and_replaces_no_file(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "work.txt").write_text("true\n" * 2000)

@@ -16,6 +16,7 @@ def test_predict_prints_both_policies_at_four_fractions(cli):
     assert "longest-first, if run times were known" in out
 
 
+@pytest.mark.slow
 def test_predict_and_simulate_agree_on_a_real_log(cli, shared_logs):
     log = shared_logs / "galaxy-stringtie.csv"
     theory, brute = (json.loads(cli(c, log, *JOB, "--json")[1]) for c in ("predict", "simulate"))

@@ -74,6 +74,7 @@ def rows(trace):
     return list(zip(trace.start, trace.end, trace.worker, strict=True))
 
 
+@pytest.mark.slow
 @settings(max_examples=4 * settings.default.max_examples)
 @given(runs(), hs.sampled_from(list(dag.ORDERERS)), hs.sampled_from([0, 2, 4096]))
 def test_matches_algorithm_one_bit_for_bit(run, orderer, crowd):

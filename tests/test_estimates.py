@@ -57,6 +57,7 @@ def test_the_estimates_match_the_true_laws(found, new):
         assert holds(found.limit(level), median) == pytest.approx(level, abs=chance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decimals", [0, 9])
 def test_rounding_error_and_the_order_of_columns_move_no_figure(history, new, decimals):
     def figures(history, tasks):
@@ -130,6 +131,7 @@ def test_a_forecast_of_these_tasks_matches_brute_force(found, history, new, poli
     assert np.quantile(ends, 0.9) < forecast.makespan(confidence=0.95) < plain
 
 
+@pytest.mark.slow
 def test_array_classes_hold_reserve_less_and_run_each_command_once(found, history, new, tmp_path):
     advice = st.advise_array(found)
     plain = st.advise_array(history["runtime_s"], tasks=2000)
@@ -146,6 +148,7 @@ def test_array_classes_hold_reserve_less_and_run_each_command_once(found, histor
         assert list(map(int, ran.split())) == list(part.tasks[: part.bundle])
 
 
+@pytest.mark.slow
 def test_memory_follows_the_features_and_sizes_the_job(history):
     peak = {"MaxRSS": [f"{10 * size:.0f}M" for size in history["size"] + 20]}
     largest = history["size"].max()
@@ -183,6 +186,7 @@ def test_a_small_history_supports_no_high_confidence(history, new):
         small.limit(0.999)
 
 
+@pytest.mark.slow
 def test_the_command_writes_what_run_reads(history, tmp_path):
     def command(*words):
         program = sys.executable, "-m", "sched_theory", *words

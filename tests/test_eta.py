@@ -75,6 +75,7 @@ def test_the_remaining_time_of_a_uniform_task():
     assert law.ppf([0.1, 0.5, 0.9]) == pytest.approx([4, 20, 36], abs=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", ["lognormal:median=1,sigma=2", "gamma:mean=1,cv=0.01"])
 def test_bundles_end_when_their_tasks_do(law):
     exact = st.simulate(law, tasks=3000, workers=20, runs=4000, rng=0)
@@ -221,6 +222,7 @@ def test_watch_follows_a_log_to_its_end(cli, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_learnt_estimates_in_either_order(tmp_path):
     rng = np.random.default_rng(0)
     sizes = rng.lognormal(0, 1, 1000)

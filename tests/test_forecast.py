@@ -89,6 +89,7 @@ def test_invariants(times, tasks, workers, policy, method):
     assert f.completed([-1, np.inf]) == pytest.approx([0, 1], abs=1e-6)
 
 
+@pytest.mark.slow
 @given(samples, hs.integers(1, 200), hs.integers(1, 50), policies, methods, hs.integers(-20, 20))
 def test_scaling_the_run_times_scales_every_answer(sample, tasks, workers, policy, method, power):
     scale = 2.0**power
@@ -97,6 +98,7 @@ def test_scaling_the_run_times_scales_every_answer(sample, tasks, workers, polic
     assert g.idle_fraction(P) == pytest.approx(f.idle_fraction(P), abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("law", DRAWS)
 @pytest.mark.parametrize(("tasks", "workers"), [(150, 200), (400, 200), (403, 200), (750, 200)])
@@ -131,6 +133,7 @@ def test_the_edges_of_a_wave_in_the_drain(slow, tolerance):
     assert f.makespan(ranks / 204) == pytest.approx(np.sort(end)[:, ranks - 1].mean(0), tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["finite", "monte-carlo"])
 @pytest.mark.parametrize("sigma", [0.3, 1.5])
 def test_exactly_these_tasks_in_random_order(method, sigma):
@@ -160,6 +163,7 @@ def test_a_real_log_at_the_papers_size(shared_logs):
     assert f.makespan([0.999, 1]) == pytest.approx([21_370, 29_860], rel=0.003)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("law", DRAWS)
 def test_the_busy_workers_add_up_to_the_work(law, policy):

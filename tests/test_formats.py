@@ -44,6 +44,7 @@ def test_every_format_tells_the_same_story(name, tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_cut_never_gives_a_wrong_time_unannounced(name, tmp_path):
     data = (FOLDER / name).read_bytes()

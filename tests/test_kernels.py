@@ -21,6 +21,7 @@ LAWS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("law", LAWS)
 @pytest.mark.parametrize(
     ("tasks", "workers"), [(60, 7), (150, 50), (50, 50), (900, 300), (3000, 45)]
@@ -93,6 +94,7 @@ def test_selection_agrees_with_a_sort(numbers, wanted):
         assert values[place] == sorted(numbers)[place]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the mnemonics are x86's")
 def test_the_machine_code_has_vector_instructions():
     state = draws.generators(np.random.default_rng(7))

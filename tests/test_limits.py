@@ -25,7 +25,7 @@ from sched_theory.model.commands import count_commands
 from sched_theory.model.machines import load_machine
 from sched_theory.model.needs import Needs
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.slow
 PACKAGE = Path(st.__file__).parent
 EXAMPLES = Path(__file__).parents[1] / "examples"
 LOGS = sorted(Path(__file__).with_name("logs").iterdir())

@@ -84,6 +84,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.slow
 def test_a_forked_process_reads_logs(saved):
     command = [sys.executable, "-c", FORKING, saved("size,runtime\n1,20\n2,30\n")]
     assert subprocess.check_output(command, text=True, timeout=60) == "[53.0, True]\n"

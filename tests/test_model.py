@@ -43,6 +43,7 @@ orders = hs.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(laws, hs.integers(600, 10**6), hs.floats(1, 30), orders)
 def test_makespan_does_not_rise_with_workers(law, tasks, waves, order):
@@ -53,6 +54,7 @@ def test_makespan_does_not_rise_with_workers(law, tasks, waves, order):
         assert (times[1:] <= 1.005 * times[:-1]).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(laws, hs.integers(100, 600), hs.floats(1.5, 12), orders)
 def test_theory_agrees_with_simulation_on_random_jobs(law, workers, waves, order):
@@ -81,6 +83,7 @@ def most_simulated(job, *budget):
     return bisect_left(range(10**6), True, lo=70, key=is_too_large) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "options"),
     [
@@ -241,6 +244,7 @@ def test_a_log_becomes_a_data_frame():
     assert log.to_pandas().to_dict("list") == log.to_polars().to_dict(as_series=False) == expected
 
 
+@pytest.mark.slow
 def test_no_import_circle_and_no_two_classes_of_one_name():
     trees = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
     nodes = [(path, node) for path, tree in trees.items() for node in ast.walk(tree)]

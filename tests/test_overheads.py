@@ -41,6 +41,7 @@ def plain_runs(case):
     return np.array(runs).transpose(1, 0, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["finite", "monte-carlo"])
 @pytest.mark.parametrize("case", CASES)
 def test_against_a_plain_scheduler(case, method):
@@ -73,6 +74,7 @@ def test_the_kernel_launches_exactly(times, workers, rate):
         )
 
 
+@pytest.mark.slow
 @given(
     hs.sampled_from([LAW, "constant:5", "pareto:shape=1.5,min=1", [0, 0, 3, 50]]),
     hs.sampled_from([1, 2, 77, 5000, 10**8]),
@@ -112,6 +114,7 @@ def test_bad_overheads_are_named(bad, message):
         st.forecast(LAW, **SIZE, **bad)
 
 
+@pytest.mark.slow
 def test_giants_that_have_yet_to_start_do_not_widen_an_early_time():
     law = "lognormal:median=100,sigma=1.8"
     job = {"tasks": 30_000, "workers": 3000, "policy": "shortest-first", "launcher": 100}

@@ -16,6 +16,7 @@ from sched_theory.kernels import event_queue
 from sched_theory.kernels.packing import starts_in_turn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_matches_the_oracle_and_overfills_no_node(seed):
     rng = random.Random(seed)

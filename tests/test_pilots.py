@@ -15,6 +15,7 @@ def killed_at(sample, limit):
     return st.TaskLog(np.minimum(sample, limit), outcome)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kill", [False, True])
 @pytest.mark.parametrize("law", [stats.gamma(9), stats.lognorm(0.8)], ids=["gamma", "lognormal"])
 def test_a_wall_time_from_a_pilot_holds(law, kill):

@@ -128,6 +128,7 @@ def test_a_log_with_no_starts_needs_workers(cli, tmp_path):
     assert log.read_text().startswith("runtime")
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_every_output(cli, tmp_path):
     names = ["<script>alert(1)</script>", "=1+1", r"$\nosuch{$", "\x1b[2J[bold]"]
     rows = (f"{names[i % 4]},{i},{i + 10 ** (i % 4)}\n" for i in range(40))
@@ -262,6 +263,7 @@ def test_any_run(tmp_path_factory, rows, copies, left_out, name, workers):
         )
 
 
+@pytest.mark.slow
 def test_a_job_in_progress_is_not_reported_as_done(tmp_path):
     report = postmortem("examples/running.txt")
     assert [row["fraction"] for row in report.as_dict()["measured"]] == [0.5]

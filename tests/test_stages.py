@@ -61,6 +61,7 @@ def test_a_barrier_shows_in_starts_alone(tmp_path):
     assert links(graph) == {("map", "all", "reduce")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 8, 200])
 @pytest.mark.parametrize("is_shuffled", [False, True])
 @pytest.mark.parametrize("kinds", [2, 5, 120])

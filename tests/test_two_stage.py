@@ -51,6 +51,7 @@ def test_the_kernel_ends_pipelines_when_the_simulator_does(stages, pipelines, wo
         assert np.array_equal(ends[run], np.sort(trace.end[stages - 1 :: stages]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [np.inf, 0.02])
 @pytest.mark.parametrize(
     ("policy", "key"),
@@ -162,6 +163,7 @@ def test_the_saving_grows_with_the_correlation_up_to_known_run_times():
     assert (np.diff([curve.saving, split.saving]) > 0.02).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("workers", "overheads"),
     [(5, {}), (1500, {"failure": 0.05, "overhead": 20}), (1500, {"launcher": 0.7}), (9000, {})],
@@ -199,6 +201,7 @@ def test_stages_sampled_apart_stay_a_pilot():
     assert law.evidence.posterior.size == 100
 
 
+@pytest.mark.slow
 def test_the_advised_wall_time_holds_in_the_simulator():
     stages = st.pipeline(FIRST, SECOND, correlation=0.8)
     advice = st.advise(

@@ -228,6 +228,7 @@ def test_what_cannot_be_done_says_what_to_give(log, given, words):
         st.advise(log, **{"machine": CLUSTER} | given)
 
 
+@pytest.mark.slow
 def test_scale_needs_items(log):
     with pytest.raises(ValueError, match="no items to scale"):
         dag.from_log(log, scale=2, once="*")
@@ -239,12 +240,14 @@ def test_one_stage_is_still_a_pilot(log):
     assert st.forecast(log.select("align"), tasks=100, workers=10).tasks == 100
 
 
+@pytest.mark.slow
 def test_independent_tasks_do_not_load_the_simulator():
     code = "import sys, sched_theory as st; st.forecast(sys.argv[1], tasks=10**6, workers=10**4)"
     code += "; sys.exit('sched_theory.dag' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, EXAMPLES / "sacct.txt"], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["predict", "simulate", "size"])
 def test_the_commands_take_a_trace(cli, command):
     words = command, TRACE, "--scale", 2, "--machine", EXAMPLES / "cluster.toml", "--json"

@@ -64,10 +64,6 @@ class LoggedWorkflow(Workflow):
         plain = Workflow(*(getattr(self, field.name) for field in fields(Workflow)))
         return plain.copies(number, **varied)
 
-    def account(self) -> Summary:
-        """What became of the log's rows."""
-        return self.stage_graph.log.summary()[:1]
-
     def rows(self) -> Rows:
         """One for each stage."""
         return stage_rows(self.stage_graph, self.stage, self.resource_rows)
