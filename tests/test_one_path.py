@@ -17,6 +17,8 @@ from sched_theory.pilots import Evidence
 SEEN, TASKS, WORKERS = 200, 1500, 100
 PERFECT = {"startup": 0, "launcher": None}
 NOISE = 0.03
+TAIL_NOISE = 0.05
+"""Of a limit for the one longest task, when the posterior's 2,000 tails are drawn anew."""
 
 
 @dataclass(frozen=True)
@@ -222,7 +224,7 @@ def test_killing_tasks_never_shortens_a_wall_time(kind, question):
     """The logged times stay as they are, as hiding a long one may rightly shorten it."""
     for killed, cut in (0.005, 0), (0.03, 0), (0.1, 0.1):
         completed = answer(kind, question, Pilot(cut_share=cut))
-        assert answer(kind, question, Pilot(killed, cut_share=cut)) > (1 - NOISE) * completed
+        assert answer(kind, question, Pilot(killed, cut_share=cut)) > (1 - TAIL_NOISE) * completed
 
 
 @cells(CAN_BE_KILLED, [name for name in WALL_TIMES if name != "eta"])

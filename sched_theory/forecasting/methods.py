@@ -24,8 +24,8 @@ _SMALL, _FEW_GIVEN = 500, 2000
 # A quantile needs this many runs beyond it, however small the error of the mean.
 _RUNS_BEYOND = 50
 _ENOUGH_FOR_QUANTILES = 2000
-_WORKFLOW_TASKS, _MOST_WORKFLOW_RUNS = 200_000, 32
-"""A workflow's runs give only its expected time, so a few will do: of about this many tasks."""
+_MOST_WORKFLOW_RUNS = 32
+"""A workflow's runs give only its expected time, so a few will do."""
 
 
 class Budget(NamedTuple):
@@ -35,7 +35,7 @@ class Budget(NamedTuple):
     for_quantile: float
     """For a quantile that those runs leave vague."""
     small_job: int
-    """The launches in a scaled-down run."""
+    """The launches in a scaled-down run, or in all the runs of a workflow."""
 
 
 ONE_ANSWER = Budget(0.2, 0.3, 2**17)
@@ -81,7 +81,7 @@ def simulate_within(job: Job, budget: Budget, seed: int) -> "MonteCarlo":
     if job.never_varies:
         return monte_carlo(job, 1, seed)
     if not job.workload.is_independent:
-        return monte_carlo(job, min(_WORKFLOW_TASKS // job.tasks + 1, _MOST_WORKFLOW_RUNS), seed)
+        return monte_carlo(job, min(budget.small_job // job.tasks + 1, _MOST_WORKFLOW_RUNS), seed)
     runs = int(np.clip(budget.usual / _run_time(job), RUNS, _MOST_RUNS))
     most = int(min(budget.for_quantile / _run_time(job), 4 * _MOST_RUNS))
     if runs > _ENOUGH_FOR_QUANTILES:

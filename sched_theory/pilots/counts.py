@@ -41,6 +41,9 @@ class Counts(NamedTuple):
         survival[-1] = 0
         return from_steps(self.times, survival)
 
+    def as_if_ended(self) -> "Counts":
+        return Counts(self.times, self.ended + self.killed, 0 * self.killed)
+
     def compacted(self) -> "Counts":
         """With near neighbours merged in a large sample, but not at either end."""
         if len(self.times) <= _MOST_TIMES:

@@ -26,7 +26,7 @@ from .drift import drift_of
 from .evidence import Evidence
 from .observations import Observations, Reading
 from .posterior import DRAWS, Lognormals, Posterior, TailedLaws, pace_factors, share_beyond_longest
-from .tails import TailFit, excess_quantile
+from .tails import TailFit, excess_quantile, extended_down, reach
 
 LEAST_PILOT = 20
 """Fewer tasks than this say nothing of a tail."""
@@ -194,8 +194,13 @@ class Sample(Evidence):
             some = counts > 0
             drawn[:, some] = rng.standard_gamma(worth * counts[some], drawn[:, some].shape)
         unseen = rng.standard_gamma(1 + _UNSEEN * (worth - 1), (DRAWS, 1))
+        survival = kaplan_meier(weights[0], weights[1], unseen)
         tails = self._tail_fit.draw(rng, DRAWS, worth)
-        return TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), *tails)
+        if killed.any():  # the truth is no shorter than if each had ended as it was killed
+            least = _tail_fit_of(self._smooth.as_if_ended()).draw(rng, DRAWS, worth)
+            beyond_longest = unseen[:, 0] / (unseen[:, 0] + weights.sum(axis=(0, 2)))
+            tails = max(tails, extended_down(least, beyond_longest / survival[:, -1]), key=reach)
+        return TailedLaws(times, survival, *tails)
 
     def _lognormal_draws(self, rng: np.random.Generator) -> Curves:
         """For a handful of tasks, as a workflow's stage may have. A guess at sigma counts too."""
@@ -261,11 +266,7 @@ class Sample(Evidence):
 
     @cached_property
     def _tail_fit(self) -> TailFit:
-        """A killed task took at least its logged time, so its tail is no lighter than that."""
-        times, ended, killed = self._smooth
-        readings = [(ended, killed), (ended + killed, 0 * killed)][: 1 + bool(killed.any())]
-        fits = [TailFit.of(times, *counts, _best_survival(*counts)) for counts in readings]
-        return max(fits, key=TailFit.reach) if killed.any() else fits[0]
+        return _tail_fit_of(self._smooth)
 
     @cached_property
     def _best(self) -> TailedLaws:
@@ -315,6 +316,10 @@ def observations_like(
         turn=np.full(rows, np.nan),
         usage=evidence.usage,
     )
+
+
+def _tail_fit_of(counts: Counts) -> TailFit:
+    return TailFit.of(*counts, _best_survival(counts.ended, counts.killed))
 
 
 def _best_survival(ended: Floats, killed: Floats) -> Floats:

@@ -17,12 +17,24 @@ _SCALES = np.exp(np.linspace(-4, 2, 101))
 _SHAPES = np.arange(-1.0125, 0.9, 0.025)  # never 0, where the formulas change form
 # The Pareto tail is matched to the fit this far out: 1 in about 1,000 of the unseen tasks.
 _MATCHED_DEPTH = 7.0
-_EVEN_LEVELS = np.linspace(0.001, 0.999, 501)
 
 
-def excess_quantile(survival: Floats, shape: Floats | float) -> Floats:
+def excess_quantile(survival: Floats | float, shape: Floats | float) -> Floats:
     """The inverse survival function at scale 1."""
     return np.expm1(-shape * np.log(survival)) / shape
+
+
+def extended_down(tails: Floats, share: Floats) -> Floats:
+    """The tails that start lower, and whose top `share` are these shapes, scales and onsets."""
+    shape, scale, onset = tails
+    lower = scale * share**shape
+    return np.array([shape, lower, onset - (scale - lower) / shape])
+
+
+def reach(tails: Floats) -> float:
+    """A cautious time for the longest of a hundred tasks in these tails, to compare them by."""
+    shape, scale, onset = tails
+    return float(np.quantile(onset + scale * excess_quantile(0.01, shape), 0.9))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +89,10 @@ class TailFit:
         """A middling shape and a middling scale, each capped."""
         # The Burr forms are there for caution, which an expected value must not have.
         rows = self.log_likelihood[: len(DECAYS)] + self.log_prior[: len(DECAYS), :1]
-        points = np.sort(self._at(_EVEN_LEVELS, rows))
+        points = np.sort(self._at(np.linspace(0.001, 0.999, 501), rows))
         # The mean of the middle fifth, as a median would jump from one grid point to the next.
         shape, scale, _ = points[:, 200:301].mean(axis=1, keepdims=True)
         return np.minimum(shape, largest_shape), np.minimum(scale, largest_scale)
-
-    def reach(self) -> float:
-        """A cautious time for the longest of ten tasks in the tail, by which fits are compared."""
-        shape, scale, onset = self._at(_EVEN_LEVELS, self.log_likelihood + self.log_prior)
-        return float(np.quantile(onset + scale * excess_quantile(np.array(0.1), shape), 0.9))
 
     def draw(self, rng: np.random.Generator, draws: int, worth: float) -> Floats:
         """Shapes, scales and onsets, from a sample that is worth this many times its size."""

@@ -29,7 +29,11 @@ class PackedBlock:
     @classmethod
     def of(cls, job: Job, rng: np.random.Generator, runs: int, ranks: Ints) -> "PackedBlock":
         assert isinstance(job.workload, WorkflowTasks)
-        return cls(job, job.workload, job.workload.draw(rng, runs).times[0])
+        tasks, key = job.workload, (repr(rng.bit_generator.state), runs)
+        # Every node count replays the same runs, so the latest block is kept.
+        if (kept := tasks.memo.get("block")) is None or kept[0] != key:
+            kept = tasks.memo["block"] = key, tasks.draw(rng, runs).times[0]
+        return cls(job, tasks, kept[1])
 
     @cached_property
     def packing(self) -> Packing:
