@@ -107,8 +107,7 @@ def speed():
     assert np.array_equal(peer(), [trace.start, trace.end, trace.worker])
     keys = {
         "built-in orderer": "two-stage",
-        "arithmetic key": lambda task: (task.stage, -task.parent_cost),
-        "key with a branch": lambda task: (1, -task.parent_cost) if task.stage else (0, 0),
+        "key function": lambda task: (task.stage, -task.parent_cost),
     }
     base, *times = best_times(peer, *(partial(ours, *stages, key) for key in keys.values()))
     print(f"C++ event loop: {base * 1e3:.1f} ms")
