@@ -219,6 +219,11 @@ def test_an_endless_time_limit_changes_nothing(kind, question):
     assert limited == pytest.approx(answer(kind, question), rel=0.01)
 
 
+@cells([kind for kind in KINDS if kind not in WORKFLOWS], ["forecast", "simulate", "advise"])
+def test_under_a_limit_that_stops_every_task_the_job_runs_in_waves(kind, question):
+    assert answer(kind, question, time_limit="1m") == pytest.approx(TASKS / WORKERS * 60, rel=0.01)
+
+
 @cells(CAN_BE_KILLED, WALL_TIMES)
 def test_killing_tasks_never_shortens_a_wall_time(kind, question):
     """The logged times stay as they are, as hiding a long one may rightly shorten it."""
@@ -244,7 +249,7 @@ def test_unit_weights_and_an_empty_stage_change_nothing(kind, question):
             st.pipeline(log, "constant:0s", correlation=0.5),
             st.pipeline("constant:0s", log, correlation=0.5),
         ):
-            assert QUESTIONS[question](same, job_of(kind), 1.0) == pytest.approx(usual, rel=NOISE)
+            assert QUESTIONS[question](same, job_of(kind), 1.0) == pytest.approx(usual, rel=0.01)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in CAN_BE_KILLED if kind not in WORKFLOWS])

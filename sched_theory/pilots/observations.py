@@ -120,6 +120,7 @@ class Observations:
         counts = given.round() if are_counts(given) else shares * shares.sum() / (shares @ shares)
         weight = np.full(len(rows), counts.mean())
         weight[rows] = counts
+        weight[np.abs(weight - 1) < 1e-12] = 1
         if not weight[self.is_completed].any():
             raise ValueError("every completed task has a weight of 0: give at least one above 0")
         return replace(self, weight=weight).select(weight > 0)

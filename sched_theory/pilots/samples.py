@@ -192,7 +192,9 @@ class Sample(Evidence):
         weights = np.zeros((2, DRAWS, len(times)))
         for drawn, counts in zip(weights, (ended, killed), strict=True):
             some = counts > 0
-            drawn[:, some] = rng.standard_gamma(worth * counts[some], drawn[:, some].shape)
+            # numpy changes its algorithm at a shape of 1, so rounding error must not cross that.
+            shapes = (worth * counts[some]).round(9)
+            drawn[:, some] = rng.standard_gamma(shapes, drawn[:, some].shape)
         unseen = rng.standard_gamma(1 + _UNSEEN * (worth - 1), (DRAWS, 1))
         survival = kaplan_meier(weights[0], weights[1], unseen)
         tails = self._tail_fit.draw(rng, DRAWS, worth)
