@@ -77,8 +77,8 @@ def save_plot(path: Path | None, figure: Callable[[Any], Any]) -> None:
 
 def spare_inputs(inputs: Iterable[str], *outputs: Path | None) -> None:
     """Refuse to write to an input, under any name or link."""
-    for output in (each for each in outputs if each and each.exists()):
-        for path in (Path(each).expanduser() for each in inputs):
+    for output in (path for path in outputs if path and path.exists()):
+        for path in (Path(given).expanduser() for given in inputs):
             if path.exists() and output.samefile(path):
                 raise ValueError(
                     f"{str(output)!r} is the input {str(path)!r}: write to another file"

@@ -54,14 +54,16 @@ def flag(name: str) -> str:
 
 def _parameters(kind: Any) -> Iterator[click.Parameter]:
     """Its own options come before those of its groups."""
-    yield from (each.metadata["make"](each.name) for each in fields(kind) if each.metadata)
-    for group in (each.type for each in fields(kind) if is_dataclass(each.type)):
+    yield from (member.metadata["make"](member.name) for member in fields(kind) if member.metadata)
+    for group in (member.type for member in fields(kind) if is_dataclass(member.type)):
         yield from _parameters(group)
 
 
 def _filled(kind: Any, values: dict[str, Any]) -> Any:
-    own = {f.name: values[f.name] if f.metadata else _filled(f.type, values) for f in fields(kind)}
-    return kind(**own)
+    members = {
+        f.name: values[f.name] if f.metadata else _filled(f.type, values) for f in fields(kind)
+    }
+    return kind(**members)
 
 
 class Count(click.ParamType):  # type: ignore[type-arg]

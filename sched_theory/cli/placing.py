@@ -92,14 +92,14 @@ class Placing(Options):
             given |= {"walltime": advised.walltime}
             given |= {"queue": advised.queue} if advised.queue else {}
 
-        def choose(own: Backend) -> Backend:
-            system = self.batch or (own.system if isinstance(own, Cluster) else "local")
-            slots = own.workers if self.workers is None else self.workers
-            if system == "local" and self.workers is None and isinstance(own, Cluster):
+        def choose(planned: Backend) -> Backend:
+            system = self.batch or (planned.system if isinstance(planned, Cluster) else "local")
+            slots = planned.workers if self.workers is None else self.workers
+            if system == "local" and self.workers is None and isinstance(planned, Cluster):
                 return Local().at_most(slots)  # a cluster's count would swamp this machine
             if system == "local":
                 return Local(slots)
-            settings = _settings(own) | given
+            settings = _settings(planned) | given
             if shape:
                 return Cluster(system, **settings | shape)
             return Cluster.of_slots(system, slots, **settings)

@@ -38,8 +38,8 @@ def make_graph(names: Sequence[object], parent: Ints, child: Ints, sent: Floats)
     parents = _neighbours(size, child, parent)
     children = _neighbours(size, *np.divmod(np.sort(parent * size + child), size))
     order, stage = np.zeros((2, size), np.int64)
-    if (found := _sort(children, np.diff(parents.first), order, stage)) < size:
-        cycle = [repr(names[task]) for task in _cycle(parents, order[:found])]
+    if (placed := _sort(children, np.diff(parents.first), order, stage)) < size:
+        cycle = [repr(names[task]) for task in _cycle(parents, order[:placed])]
         shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-10:]]
         raise ValueError(
             f"the workflow has a cycle, {' -> '.join(shown)}: remove one of these dependencies"
@@ -88,21 +88,21 @@ def _neighbours(size: int, task: Ints, neighbour: Ints) -> Neighbours:
 @compiled
 def _sort(children: Neighbours, unmet: Ints, order: Ints, stage: Ints) -> int:
     """Fill in Kahn's order and each task's stage. Return how many no cycle holds up."""
-    done = found = 0
+    done = placed = 0
     for task in range(len(unmet)):
         if unmet[task] == 0:
-            order[found] = task
-            found += 1
-    while done < found:
+            order[placed] = task
+            placed += 1
+    while done < placed:
         task = order[done]
         done += 1
         for edge in range(children.first[task], children.first[task + 1]):
             child = task + children.step[edge]
             unmet[child] -= 1
             if unmet[child] == 0:
-                order[found], stage[child] = child, stage[task] + 1
-                found += 1
-    return found
+                order[placed], stage[child] = child, stage[task] + 1
+                placed += 1
+    return placed
 
 
 def _cycle(parents: Neighbours, sorted_tasks: Ints) -> list[int]:

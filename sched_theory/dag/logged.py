@@ -178,9 +178,11 @@ def _copies(graph: StageGraph, pairs: Ints, scale: float) -> Ints:
         item = connected_components(joined, directed=False)[1]
         leaders = graph.order[np.sort(np.unique(item[graph.order], return_index=True)[1])]
         for stage in np.flatnonzero(graph.grows):
-            own = item[leaders[graph.stage[leaders] == stage]]
-            wanted = max(round(part * len(own)), int(scale < 1 and len(own) > 0))
-            chosen = own[((np.arange(wanted) + 0.5) * len(own) / max(wanted, 1)).astype(int)]
+            led_items = item[leaders[graph.stage[leaders] == stage]]
+            wanted = max(round(part * len(led_items)), int(scale < 1 and len(led_items) > 0))
+            chosen = led_items[
+                ((np.arange(wanted) + 0.5) * len(led_items) / max(wanted, 1)).astype(int)
+            ]
             copies += np.isin(item, chosen)
         for stage in np.flatnonzero(graph.grows):  # one that few items reach must not vanish
             if not copies[is_own := graph.stage == stage].any():
@@ -194,7 +196,9 @@ def _resources(log: TaskLog, stage: Ints) -> Floats:
     used = np.zeros(stage.max() + 1)
     if log.peak_memory is not None:
         np.fmax.at(used, stage, np.where(log.has(Outcome.COMPLETED), log.peak_memory, 0))
-    asked, gpus = (none if each is None else np.nan_to_num(each) for each in (log.memory, log.gpus))
+    asked, gpus = (
+        none if column is None else np.nan_to_num(column) for column in (log.memory, log.gpus)
+    )
     memory = np.where(asked > 0, asked, MEMORY_MARGIN * used[stage])
     return np.column_stack([none + 1 if log.cores is None else log.cores, memory, gpus])
 
@@ -213,7 +217,7 @@ class _Names(Sequence[str]):
 
     def __getitem__(self, task: Any) -> Any:
         if isinstance(task := range(len(self))[task], range):
-            return [self[each] for each in task]
+            return [self[number] for number in task]
         graph = self.graph
         if task >= len(self.row):
             return f"the end of {graph.names[self.awaited[task - len(self.row)]]}"

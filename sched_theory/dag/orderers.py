@@ -34,8 +34,8 @@ def priorities(table: TaskTable, orderer: str | Key) -> Ints:
         parts = _keys_in_turn(table, orderer)
     else:
         key = ORDERERS[checks.choice(orderer, tuple(ORDERERS), "orderer")]
-        found = key(TaskView(table, slice(None), {}))
-        parts = found if isinstance(found, tuple) else [found]
+        keys = key(TaskView(table, slice(None), {}))
+        parts = keys if isinstance(keys, tuple) else [keys]
     if not parts:
         return np.zeros(table.size, np.int64)
     combined = _ranks(parts[0])

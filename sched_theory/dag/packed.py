@@ -94,9 +94,10 @@ def require_room(table: TaskTable, cargo: Cargo, bins: Bins) -> None:
         MEMORY: ("of memory", format_memory),
     }
     asked = {
-        each: f"{form(cargo.needs[need, each])} {word}" for each, (word, form) in shown.items()
+        resource: f"{form(cargo.needs[need, resource])} {word}"
+        for resource, (word, form) in shown.items()
     }
-    short = [each for each in shown if cargo.needs[need, each] > most[each]]
+    short = [resource for resource in shown if cargo.needs[need, resource] > most[resource]]
     cause = (
         f"{asked[short[0]]}, and a node has at most {shown[short[0]][1](most[short[0]])}"
         if short
@@ -120,10 +121,10 @@ def _asker(table: TaskTable, system: System, bins: Bins, mapper: str | Mapper) -
         sources, chosen = system.node[slot[parents]], with_room[0]
         held = np.bincount(sources, sizes, len(system.nodes))
         if callable(mapper):
-            free = [system.slots[each] for each in bins.first_slot[with_room]]
+            free = [system.slots[number] for number in bins.first_slot[with_room]]
             inputs: dict[Hashable, float] = {system.nodes[n]: float(held[n]) for n in sources}
             answer = mapper(TaskView(table, task, columns), list(free), inputs)
-            numbers = [each.number for each in free]
+            numbers = [choice.number for choice in free]
             chosen = with_room[numbers.index(checked_slot(answer, numbers, table, task))]
         elif mapper == "data-locality":
             chosen = with_room[held[node_of[with_room]].argmax()]
@@ -135,6 +136,6 @@ def _asker(table: TaskTable, system: System, bins: Bins, mapper: str | Mapper) -
 @compiled
 def _fetch_time(above: Ints, width: Floats, sources: Ints, sizes: Floats, node: int) -> float:
     total = 0.0
-    for each in range(len(sources)):
-        total += sizes[each] / bandwidth_between(above, width, sources[each], node)
+    for edge in range(len(sources)):
+        total += sizes[edge] / bandwidth_between(above, width, sources[edge], node)
     return total

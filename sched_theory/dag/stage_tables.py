@@ -24,8 +24,8 @@ _HOW = {
 def stage_labels(names: Sequence[str]) -> list[str]:
     """The fewest last parts of each name, such as 'a:b:c', that tell it from the others."""
     endings = [[name.split(":", n)[-1] for n in range(name.count(":"), -1, -1)] for name in names]
-    uses = Counter(ending for own in endings for ending in own)
-    whole = [next((e for e in own if uses[e] == 1), own[-1]) for own in endings]
+    uses = Counter(ending for of_stage in endings for ending in of_stage)
+    whole = [next((e for e in of_stage if uses[e] == 1), of_stage[-1]) for of_stage in endings]
     brief = [re.sub(":.*:", ":*:", label) for label in whole]
     return [short_label(b if brief.count(b) == 1 else w) for b, w in zip(brief, whole, strict=True)]
 
@@ -49,15 +49,15 @@ def stage_rows(graph: StageGraph, stage: Ints, resources: Floats) -> Rows:
     """`stage` and `resources` are those of the tasks to come."""
     log, rows = graph.log, []
     for number, name in enumerate(graph.names):
-        logged, own = graph.stage == number, resources[: len(stage)][stage == number]
+        logged, needs = graph.stage == number, resources[: len(stage)][stage == number]
         # A retry may have asked for more.
-        cores, memory, gpus = np.quantile(own, 0.5, axis=0, method="lower").tolist()
+        cores, memory, gpus = np.quantile(needs, 0.5, axis=0, method="lower").tolist()
         peak = np.nan if log.peak_memory is None else np.fmax.reduce(log.peak_memory[logged])
         links = [link for link in graph.direct_links if link.later == number]
         rows.append(
             {
                 "stage": name,
-                "tasks": len(own),
+                "tasks": len(needs),
                 "grows": graph.grows[number],
                 "cores": int(cores),
                 "memory": memory,
@@ -86,7 +86,7 @@ def describe_stages(graph: StageGraph, rows: Rows, scale: float, handover: float
                 for how, words in _HOW.items()
                 if (
                     awaited := [
-                        labels[name] for name, own in row["waits_for"].items() if own == how
+                        labels[name] for name, link in row["waits_for"].items() if link == how
                     ]
                 )
             ),

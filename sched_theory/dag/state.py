@@ -121,10 +121,10 @@ def make_pool(table: TaskTable, system: System, preferred: Ints) -> SlotPool:
 def _stretches(priority: Ints, priorities: int) -> Any:
     """The number of tasks ahead of each priority."""
     ahead = np.zeros(priorities + 1, np.uint32)
-    for each in priority:
-        ahead[each + 1] += 1
-    for each in range(priorities):
-        ahead[each + 1] += ahead[each]
+    for level in priority:
+        ahead[level + 1] += 1
+    for level in range(priorities):
+        ahead[level + 1] += ahead[level]
     return ahead
 
 

@@ -55,7 +55,7 @@ class TaskTable:
 
     @property
     def name(self) -> Any:
-        return self._join(lambda each: np.fromiter(each.names, object)).take(self.role)
+        return self._join(lambda workflow: np.fromiter(workflow.names, object)).take(self.role)
 
     @property
     def kind(self) -> Any:
@@ -63,30 +63,34 @@ class TaskTable:
 
     @property
     def stage(self) -> Ints:
-        return self.spread(self._join(lambda each: each.graph.stage))
+        return self.spread(self._join(lambda workflow: workflow.graph.stage))
 
     @cached_property
     def compute_cost(self) -> Floats:
-        return self._join(lambda each: each.compute_cost)
+        return self._join(lambda workflow: workflow.compute_cost)
 
     @cached_property
     def data_size(self) -> Floats:
-        return self._join(lambda each: each.data_size)
+        return self._join(lambda workflow: workflow.data_size)
 
     @property
     def parent_cost(self) -> Floats:
-        return self._join(lambda each: graphs.parent_costs(each.graph, each.compute_cost))
+        return self._join(
+            lambda workflow: graphs.parent_costs(workflow.graph, workflow.compute_cost)
+        )
 
     @property
     def critical_path(self) -> Floats:
-        return self._join(lambda each: graphs.critical_paths(each.graph, each.compute_cost))
+        return self._join(
+            lambda workflow: graphs.critical_paths(workflow.graph, workflow.compute_cost)
+        )
 
     @cached_property
     def resources(self) -> Floats | None:
         """By role, as in a `Workflow`."""
-        if all(each.resources is None for each in self.workflows):
+        if all(workflow.resources is None for workflow in self.workflows):
             return None
-        return self._join(lambda each: each.resource_rows).reshape(-1, 3)
+        return self._join(lambda workflow: workflow.resource_rows).reshape(-1, 3)
 
     def _join(self, values: Callable[[Workflow], Any]) -> Any:
         """One read-only vector, so that no policy can change a workflow."""
@@ -103,8 +107,8 @@ def _spread(by_role: Any, shapes: Ints, column: Any) -> Any:
     for workflow in range(len(shapes)):
         copies, roles = uint64(shapes[workflow, 0]), uint64(shapes[workflow, 1])
         role = first
-        for each in range(task, task + copies * roles):
-            column[each] = by_role[role]
+        for number in range(task, task + copies * roles):
+            column[number] = by_role[role]
             role = role + uint64(1) if role + uint64(1) < first + roles else first
         task, first = task + copies * roles, first + roles
     return column

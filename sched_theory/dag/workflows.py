@@ -135,10 +135,10 @@ class Workflow(Result):
         """One for each task of each copy."""
         return [
             {"copy": copy, "name": name, "compute_cost": cost, "data_size": size}
-            for copy, own in enumerate(
+            for copy, columns in enumerate(
                 zip(self.compute_cost.tolist(), self.data_size.tolist(), strict=True)
             )
-            for name, cost, size in zip(self.names, *own, strict=True)
+            for name, cost, size in zip(self.names, *columns, strict=True)
         ]
 
     def summary(self) -> Summary:

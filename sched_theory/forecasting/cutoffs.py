@@ -66,11 +66,11 @@ def cutoff(
     caught, longer = np.zeros(len(ages)), np.zeros(len(grid))
     for low, high, law in zip(edges[:-1], edges[1:], laws, strict=True):
         begun = np.diff(np.clip(started, low, high), prepend=low)
-        caught += (each := begun * law.sf(ages))
+        caught += (running := begun * law.sf(ages))
         # Left over and longer than x: killed at an age past x, or younger and longer than x.
         older = np.searchsorted(-ages, -grid)
         younger = high - low - np.r_[0, np.cumsum(begun)][older]
-        longer += np.r_[0, np.cumsum(each)][older] + younger * law.sf(grid)
+        longer += np.r_[0, np.cumsum(running)][older] + younger * law.sf(grid)
     mean_age = caught @ ages / caught.sum() if caught.any() else 0.0
     rest = from_knots(grid, longer / longer[0], "the tasks left over") if longer[0] > 1e-9 else None
     unstarted = max(job.tasks - finished - killed, 0.0)

@@ -71,12 +71,16 @@ def alias_table(times: Floats, survival: Floats) -> Floats:
     large = [donor] + [slot for slot in range(slots) if mass[slot] >= 1 and slot != donor]
     while small or large:
         # What rounding leaves over goes to the heaviest piece, which gives last.
-        own = small.pop() if small else large.pop()
-        other = large[-1] if large else own
-        share = min(mass[own], 1.0) if other != own else 1.0
-        table[own, 0], table[own, 1], table[own, 2] = share, low[own], width[own] / (share or 1)
+        filled = small.pop() if small else large.pop()
+        other = large[-1] if large else filled
+        share = min(mass[filled], 1.0) if other != filled else 1.0
+        table[filled, 0], table[filled, 1], table[filled, 2] = (
+            share,
+            low[filled],
+            width[filled] / (share or 1),
+        )
         slope = width[other] / (1 - share or 1)
-        table[own, 3], table[own, 4] = low[other] + slope, -slope
+        table[filled, 3], table[filled, 4] = low[other] + slope, -slope
         mass[other] -= 1 - share
         if mass[other] < 1 and other != donor:
             small.append(int(large.pop()))

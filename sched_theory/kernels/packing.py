@@ -87,7 +87,7 @@ def make_cargo(
 ) -> Cargo:
     """`children`, `needs` and `suits` are by role. The least priority goes first."""
     need = np.zeros(len(needs), np.int64)
-    for column in (*suits.T, *(needs[:, each] for each in (SLOTS, GPUS, CORES, MEMORY))):
+    for column in (*suits.T, *(needs[:, resource] for resource in (SLOTS, GPUS, CORES, MEMORY))):
         need = _split(need, column)
     example = np.empty(need.max() + 1, np.int64)
     example[need] = np.arange(len(need))
@@ -95,7 +95,7 @@ def make_cargo(
     stretch: Any = _split(by_task, priority)
     stretch_start, need_start = (np.r_[0, np.bincount(x).cumsum()] for x in (stretch, by_task))
     parents, priority, stretch, stretch_start = (
-        each.astype(np.uint32) for each in (parents, priority, stretch, stretch_start)
+        column.astype(np.uint32) for column in (parents, priority, stretch, stretch_start)
     )
     rows = needs[example], suits[example]
     return Cargo(
@@ -177,8 +177,10 @@ def _begin(cargo: Cargo, run: _Run) -> None:
     for slot in range(len(run.running)):
         bitsets.add(run.free, 0, slot)
     for node in range(len(run.rooms) // 2 - 1, 0, -1):
-        for each in range(4):
-            run.rooms[node, each] = max(run.rooms[2 * node, each], run.rooms[2 * node + 1, each])
+        for resource in range(4):
+            run.rooms[node, resource] = max(
+                run.rooms[2 * node, resource], run.rooms[2 * node + 1, resource]
+            )
     for task in range(len(run.cost)):
         if cargo.parents[task] == 0:
             _tell_children(cargo, run, _make_ready(cargo, run, uint64(task), 0))
@@ -204,8 +206,8 @@ def _loop(
             _refresh(rooms, clock.freed)
             chosen = _first_with_room(cargo, bins, rooms, need)
             if chosen == NONE and not bins.in_turn:
-                for each in range(4):
-                    heads[uint64(first_need + need), each] = cargo.needs[uint64(need), each]
+                for resource in range(4):
+                    heads[uint64(first_need + need), resource] = cargo.needs[uint64(need), resource]
                 _raise_head(heads, need)
                 continue
         if need != NONE and chosen != NONE:
@@ -225,8 +227,8 @@ def _loop(
         task = uint64(run.running[uint64(slot), 0])
         clock.now, clock.freed = time, run.running[uint64(slot), 1]
         held = uint64(cargo.need[cargo.role[task]])
-        for each in range(4):
-            rooms[uint64(first_bin + clock.freed), each] += cargo.needs[held, each]
+        for resource in range(4):
+            rooms[uint64(first_bin + clock.freed), resource] += cargo.needs[held, resource]
         bitsets.add(run.free, 0, slot)
         run.ended[0] = task
         _tell_children(cargo, run, 1)
@@ -249,11 +251,11 @@ def _launch(
     if behind < cargo.need_start[uint64(need + 1)]:
         run.heads[head, _URGENCY] = run.urgency[uint64(behind)]
     else:
-        for each in range(5):
-            run.heads[head, each] = NONE
+        for column in range(5):
+            run.heads[head, column] = NONE
     _raise_head(run.heads, need)
-    for each in range(4):
-        run.rooms[uint64(len(run.rooms) // 2) + chosen, each] -= cargo.needs[uint64(need), each]
+    for column in range(4):
+        run.rooms[uint64(len(run.rooms) // 2) + chosen, column] -= cargo.needs[uint64(need), column]
     slot = uint64(bitsets.least_from(run.free, 0, bins.first_slot[chosen]))
     bitsets.remove(run.free, 0, int64(slot))
     launch = max(clock.now, clock.launch)
@@ -293,8 +295,8 @@ def _make_ready(cargo: Cargo, run: _Run, task: Any, ended: int) -> int:
     bitsets.add(run.places, 0, int64(place))
     if urgency < run.heads[uint64(head), _URGENCY]:
         if run.heads[uint64(head), _URGENCY] == NONE:
-            for each in range(4):
-                run.heads[uint64(head), each] = 0
+            for resource in range(4):
+                run.heads[uint64(head), resource] = 0
         run.heads[uint64(head), _URGENCY] = urgency
         _raise_head(run.heads, need)
     return ended
@@ -343,8 +345,8 @@ def _first_with_room(cargo: Cargo, bins: Bins, rooms: Ints, need: int) -> int:
 @inlined
 def _fits(needs: Ints, need: Any, rooms: Ints, room: Any) -> bool:
     short = 0
-    for each in range(4):
-        short |= rooms[room, each] - needs[need, each]
+    for resource in range(4):
+        short |= rooms[room, resource] - needs[need, resource]
     return short >= 0
 
 
@@ -352,8 +354,8 @@ def _fits(needs: Ints, need: Any, rooms: Ints, room: Any) -> bool:
 def _raise_head(heads: Ints, need: int) -> None:
     node, one = uint64(len(heads) // 2 + need), uint64(1)
     while node > one:
-        for each in range(5):
-            heads[node >> one, each] = min(heads[node, each], heads[node ^ one, each])
+        for column in range(5):
+            heads[node >> one, column] = min(heads[node, column], heads[node ^ one, column])
         node >>= one
 
 
@@ -363,8 +365,8 @@ def _refresh(rooms: Ints, changed: int) -> None:
     node, one, differs = uint64(len(rooms) // 2 + changed), uint64(1), 1
     while differs and node > one:
         differs = 0
-        for each in range(4):
-            most = max(rooms[node, each], rooms[node ^ one, each])
-            differs |= rooms[node >> one, each] ^ most
-            rooms[node >> one, each] = most
+        for resource in range(4):
+            most = max(rooms[node, resource], rooms[node ^ one, resource])
+            differs |= rooms[node >> one, resource] ^ most
+            rooms[node >> one, resource] = most
         node >>= one

@@ -32,12 +32,12 @@ def tree_predictions(inputs: Any, target: Floats, rows: Ints, least_leaf: int, s
     scratch = np.empty((4, inputs.shape[1]))
     node, nodes = 0, 1
     while node < nodes:
-        own = rows[first[node] : last[node]]
+        in_node = rows[first[node] : last[node]]
         column[node], value[node] = _split(
-            inputs, target, own, least_leaf, path_hash[node], scratch
+            inputs, target, in_node, least_leaf, path_hash[node], scratch
         )
         if column[node] != _LEAF:
-            middle = first[node] + _partition(inputs, own, column[node], value[node])
+            middle = first[node] + _partition(inputs, in_node, column[node], value[node])
             left_child[node] = nodes
             first[nodes], last[nodes] = first[node], middle
             first[nodes + 1], last[nodes + 1] = middle, last[node]

@@ -46,8 +46,8 @@ def total(laws: Sequence[Law], correlation: float) -> Law:
     levels = survival(chained(noise, correlation))
     sums = np.sum([law.isf(row) for law, row in zip(laws, levels, strict=True)], axis=0)
     shapes = [law.tail_shape for law in laws if law.tail_shape is not None]
-    found = weighted_law(sums, weight, max(shapes, default=None))
-    return replace(found, times=found.times * (sum(law.mean() for law in laws) / found.mean()))
+    summed = weighted_law(sums, weight, max(shapes, default=None))
+    return replace(summed, times=summed.times * (sum(law.mean() for law in laws) / summed.mean()))
 
 
 def widened_scores(dimensions: int, points: int) -> tuple[Floats, Floats]:

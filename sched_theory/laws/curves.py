@@ -30,9 +30,9 @@ def rescaled(
     curves: Curves, delay: Floats | float, pace: Floats | float, t: Floats
 ) -> tuple[Floats, Floats]:
     """Each law's times are delayed, and then multiplied by its pace."""
-    own = np.maximum(t / pace - delay, 0)
-    survival, mean = curves(own)
-    return np.where(own > 0, survival, 1), t + pace * (mean - own)
+    undelayed = np.maximum(t / pace - delay, 0)
+    survival, mean = curves(undelayed)
+    return np.where(undelayed > 0, survival, 1), t + pace * (mean - undelayed)
 
 
 def repeated(curves: Curves, threshold: float, times: int, t: Floats) -> tuple[Floats, Floats]:

@@ -144,7 +144,7 @@ class Law(Result):
         """What the kernels draw from."""
         from ..kernels.draws import alias_table
 
-        return alias_table(*(np.array(each, float) for each in (self.times, self.survival)))
+        return alias_table(*(np.array(knots, float) for knots in (self.times, self.survival)))
 
     def capped(self, limit: float) -> "Law":
         """The law of min(run time, limit)."""

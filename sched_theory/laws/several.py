@@ -60,11 +60,11 @@ def order_statistic(law: Law, rank: int, tasks: int) -> Law:
     spread = np.sqrt(1 / longer + 1 / rank)
     steps = np.sinh(np.linspace(3.8, -3.8, 801))
     extra = expit(np.log(longer / rank) + spread * steps)
-    own = law.survival <= extra[0]
+    is_kept = law.survival <= extra[0]
     if longer > 2:  # only the very longest tasks owe part of their mean to the far tail
-        own &= law.survival >= extra[-1]
-    survival = np.r_[law.survival[own], extra]
-    times = np.r_[law.times[own], law.isf(extra)]
+        is_kept &= law.survival >= extra[-1]
+    survival = np.r_[law.survival[is_kept], extra]
+    times = np.r_[law.times[is_kept], law.isf(extra)]
     order = np.lexsort((times, -survival))
     shape = None if law.tail_shape is None else law.tail_shape / longer
     return from_knots(times[order], betainc(longer, rank, survival[order]), tail_shape=shape)

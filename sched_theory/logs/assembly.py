@@ -155,10 +155,10 @@ def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:
     chosen = pl.repeat(False, len(records.rows), eager=True)
     for name in names:
         matches = [label.str.contains(name_pattern(name)) for label in labels]
-        found = records.rows.select(pl.any_horizontal(False, *matches)).to_series()
-        if not found.any():
+        is_named = records.rows.select(pl.any_horizontal(False, *matches)).to_series()
+        if not is_named.any():
             raise unknown_name(name, _numbered(records, "kind")[1])
-        chosen |= found
+        chosen |= is_named
     return chosen
 
 

@@ -38,16 +38,16 @@ class Allowance:
 
 def find_files(paths: Iterable[str]) -> list[tuple[Path, Path | None]]:
     """Each file once, with the folder in which it was found, at any depth and not hidden."""
-    found: dict[Path, tuple[Path, Path | None]] = {}
-    for path in (Path(each).expanduser() for each in paths):
+    unique: dict[Path, tuple[Path, Path | None]] = {}
+    for path in (Path(given).expanduser() for given in paths):
         if not path.is_dir():
-            found[path.resolve()] = path, None
+            unique[path.resolve()] = path, None
             continue
         for file in sorted(path.rglob("*")):
             hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
             if file.is_file() and not hidden:
-                found.setdefault(file.resolve(), (file, path))
-    return list(found.values())
+                unique.setdefault(file.resolve(), (file, path))
+    return list(unique.values())
 
 
 def is_binary(data: bytes) -> bool:

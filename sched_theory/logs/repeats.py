@@ -28,12 +28,12 @@ def drop_repeated_rows(files: list[Records]) -> None:
     hashes = [
         file.rows.drop("line", "running", strict=False).hash_rows().to_numpy() for file in files
     ]
-    stretches = [_stretch_hashes(each) for each in hashes]
-    openings = np.array([each[0] for each in stretches])
+    stretches = [_stretch_hashes(of_file) for of_file in hashes]
+    openings = np.array([of_file[0] for of_file in stretches])
     places: dict[int, list[tuple[int, int]]] = {}
-    for number, each in enumerate(stretches):
-        for row in pl.Series(each).is_in(pl.Series(openings).implode()).arg_true():
-            places.setdefault(each[row], []).append((number, row))
+    for number, of_file in enumerate(stretches):
+        for row in pl.Series(of_file).is_in(pl.Series(openings).implode()).arg_true():
+            places.setdefault(of_file[row], []).append((number, row))
     dropped = [0] * len(files)
     for number, file in reversed(list(enumerate(files))):
         if file.rows["elapsed"].head(_OPENING_ROWS).n_unique() < _LEAST_DIFFERENT_TIMES:

@@ -225,10 +225,10 @@ class TaskLog(Result):
         """The tasks of these kinds. ``*`` and ``?`` are wildcards."""
         chosen: list[int] = []
         for name in names:
-            found = [k for k, kind in enumerate(self.kinds) if re.match(name_pattern(name), kind)]
-            if not found:
+            matches = [k for k, kind in enumerate(self.kinds) if re.match(name_pattern(name), kind)]
+            if not matches:
                 raise unknown_name(name, self.kinds)
-            chosen += found
+            chosen += matches
         if self.kind is None or not chosen:
             raise ValueError("there is nothing to select by: give a name that the log has")
         keep, others = np.isin(self.kind, chosen), self.others
@@ -255,12 +255,12 @@ class TaskLog(Result):
         arrays = {name: getattr(self, name) for name in _PER_TASK}
         if self.outcome is None:
             arrays["outcome"] = np.zeros(len(self.elapsed), np.int8)
-        own = {
+        fields = {
             name: np.array(names[name], object)[values] if names.get(name) else values
             for name, values in arrays.items()
             if values is not None
         }
-        return own | {name: values for name, values in self.extra.items() if name not in own}
+        return fields | {name: values for name, values in self.extra.items() if name not in fields}
 
     def rows(self) -> Rows:
         """One for each task."""

@@ -83,9 +83,9 @@ class Overheads:
             chances = np.r_[chances[:3], chances[3:].sum()]
         total = np.zeros((2, len(t)))
         for attempts, chance in zip(counts, chances, strict=True):
-            own = np.maximum(t / attempts - self.overhead, 0)
-            survival, mean = curves(own)
-            total += chance * np.array([survival, t + attempts * (mean - own)])
+            run_time = np.maximum(t / attempts - self.overhead, 0)
+            survival, mean = curves(run_time)
+            total += chance * np.array([survival, t + attempts * (mean - run_time)])
         return total[0], total[1]
 
     def add_to(self, times: Floats, rng: np.random.Generator) -> None:

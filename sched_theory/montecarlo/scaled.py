@@ -67,9 +67,9 @@ class ScaledDown(RankedTheory):
             self._longest_ends = -np.sort(-ends.reshape(_PASSES, _LONGEST))
 
     def completion(self, rank: int) -> Completion:
-        job, (own, shared) = self.job, copula.quasi_random_scores(2, _LEVELS)
+        job, (of_task, shared) = self.job, copula.quasi_random_scores(2, _LEVELS)
         kth = order_statistic(self._pipeline_end, rank, job.tasks)
-        times = np.maximum(kth.isf(copula.survival(own)) + self._work_spread * shared, 0)
+        times = np.maximum(kth.isf(copula.survival(of_task)) + self._work_spread * shared, 0)
         mean, later = kth.mean(), job.tasks - rank
         if later < self._longest_ends.shape[1]:
             times = np.maximum(times, np.resize(self._longest_ends[:, later], _LEVELS))

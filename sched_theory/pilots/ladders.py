@@ -43,7 +43,7 @@ class Ladders(NamedTuple):
         width = max(3, *map(len, ladders))
         rungs = np.array([_extended(ladder, width) for ladder in ladders])
         tried = np.array(
-            [np.r_[1, law.sf(own[:-1])] for law, own in zip(grid.laws, rungs, strict=True)]
+            [np.r_[1, law.sf(ladder[:-1])] for law, ladder in zip(grid.laws, rungs, strict=True)]
         )
         reruns = grid.interpolated(tried[:, 1:].sum(axis=1)).sum()
         reserved = laws.scale @ grid.interpolated((tried * rungs).sum(axis=1))

@@ -37,7 +37,7 @@ def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> R
     seen, bounds = len(logs), logs
     for attempt in range(4 * is_killed.any()):
         growth = _growth(
-            [each[:seen] for each in features.amounts], logs, is_killed & (attempt == 0), seen
+            [amount[:seen] for amount in features.amounts], logs, is_killed & (attempt == 0), seen
         )[0]
         logs = logs if attempt else np.where(is_killed, np.maximum(growth, bounds), bounds)
         centre = growth + _forest(np.c_[features.matrix[:seen], growth], logs - growth, 16, 4)

@@ -48,9 +48,11 @@ class _Scales:
         level = self.attempts * self.trend((places[1:] + places[:-1] - 1) / 2)
         if self.estimates is None or len(edges) < 2:
             return level, level
-        own, sizes = self.estimates[: places[-1]], np.diff(places)
+        estimates, sizes = self.estimates[: places[-1]], np.diff(places)
         # A higher mean, since the longest of a stretch is likely to have a high estimate.
-        usual, top = ((np.add.reduceat(own**k, places[:-1]) / sizes) ** (1 / k) for k in (1, 3))
+        usual, top = (
+            (np.add.reduceat(estimates**k, places[:-1]) / sizes) ** (1 / k) for k in (1, 3)
+        )
         return level * usual, level * top
 
 

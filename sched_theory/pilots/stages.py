@@ -137,13 +137,13 @@ def stages_of(evidence: Evidence) -> tuple[Evidence, ...]:
     seen, stages = evidence.seen, np.arange(evidence.seen.stages)
     last_begun = np.where(seen.stage_times > 0, stages, 0).max(axis=1)
     last_begun[seen.is_completed] = len(stages)
-    found: list[Evidence] = []
+    samples: list[Evidence] = []
     for stage in stages:
         outcome = np.where(last_begun == stage, seen.outcome, np.int8(Outcome.COMPLETED))
         alone = replace(seen, stage_times=seen.stage_times[:, [stage]], outcome=outcome, source="")
         has_run = np.where(seen.is_hung, last_begun == stage, last_begun >= stage)
-        found.append(Sample(alone.select(has_run)))
-    return tuple(found)
+        samples.append(Sample(alone.select(has_run)))
+    return tuple(samples)
 
 
 def correlations_of(evidence: Evidence) -> tuple[float, ...]:

@@ -113,10 +113,10 @@ def _labelled(shown: Shown) -> Mapping[str, Run]:
     if isinstance(shown, Mapping) and shown:
         return shown
     listed = list(shown) if isinstance(shown, Sequence) else [shown]
-    forecasts = [each for each in listed if isinstance(each, Forecast)]
+    forecasts = [item for item in listed if isinstance(item, Forecast)]
     if not forecasts or len(forecasts) < len(listed):
         raise ValueError(f"cannot draw a {type(shown).__name__}: give forecasts, or a post-mortem")
-    labels = [each.job.describe_order() for each in forecasts]
+    labels = [forecast.job.describe_order() for forecast in forecasts]
     if len(set(labels)) < len(labels):
         labels = [
             f"{n}: {f.policy}, {f.workers:,} workers, {f.method}"

@@ -50,8 +50,8 @@ def sizing(advice: Advice, *, ax: Sequence[Axes] | Any = None) -> Sequence[Axes]
     chosen = advice.walltime / 3600, advice.node_hours, 100 * advice.idle_fraction
     for axes, value in zip(ax, chosen, strict=True):
         axes.plot(advice.nodes, value, "o", color="C3", mec="k", label=f"{advice.nodes:,} nodes")
-    each = f", each of {advice.jobs} jobs" * (advice.jobs > 1)
-    time.set(ylabel=f"time (h){each}", yscale="log")
+    several = f", each of {advice.jobs} jobs" * (advice.jobs > 1)
+    time.set(ylabel=f"time (h){several}", yscale="log")
     time.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     cost.set(ylabel="cost (node-hours)", ylim=(0, min(cost.get_ylim()[1], 4 * advice.node_hours)))
     idle.set(ylabel="idle (%)", xlabel="nodes", ylim=(0, 100))
@@ -67,9 +67,9 @@ def _mark_rules(advice: Advice, axes: Sequence[Axes], most: int) -> None:
         if not queue.name or queue.min_nodes > most:
             continue
         if queue.min_nodes > allowed_to + 1:
-            for each in axes:
+            for panel in axes:
                 span = max(allowed_to, 1), queue.min_nodes
-                each.axvspan(*span, fc="0.93", ec="0.75", hatch="//", label=labels.pop("hole", ""))
+                panel.axvspan(*span, fc="0.93", ec="0.75", hatch="//", label=labels.pop("hole", ""))
         hours, last = queue.max_walltime / 3600, min(queue.max_nodes, most)
         axes[0].hlines(hours, queue.min_nodes, last, "C0", lw=3, label=labels.pop("limit", ""))
         if last > 1.5 * queue.min_nodes:

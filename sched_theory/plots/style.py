@@ -54,13 +54,13 @@ def shown_kinds(log: TaskLog) -> tuple[Ints, list[str]]:
         return np.zeros(len(log.elapsed), np.int64), ["tasks"]
     work, present = np.bincount(log.kind, log.elapsed), np.flatnonzero(np.bincount(log.kind))
     if len(present) > len(LOOKS):
-        own = np.sort(np.argsort(-work, kind="stable")[: len(LOOKS) - 1])
-        rest = [f"{len(present) - len(own):,} other kinds"]
+        heaviest = np.sort(np.argsort(-work, kind="stable")[: len(LOOKS) - 1])
+        rest = [f"{len(present) - len(heaviest):,} other kinds"]
     else:
-        own, rest = present, []
-    index = np.full(len(work), len(own))
-    index[own] = np.arange(len(own))
-    return index[log.kind], [short_label(log.kinds[k]) for k in own] + rest
+        heaviest, rest = present, []
+    index = np.full(len(work), len(heaviest))
+    index[heaviest] = np.arange(len(heaviest))
+    return index[log.kind], [short_label(log.kinds[k]) for k in heaviest] + rest
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str], title: str = "") -> None:

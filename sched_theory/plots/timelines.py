@@ -67,8 +67,10 @@ def occupancy_timeline(
     ax = axes(ax)
     x, floor = edges / time_axis(ax, end.max()), np.zeros_like(edges)
     for layer in np.flatnonzero(np.bincount(layers, end - start)):
-        own = layers == layer
-        work = Occupancy(start[own], end[own], None if size is None else size[own]).work(edges)
+        in_layer = layers == layer
+        work = Occupancy(
+            start[in_layer], end[in_layer], None if size is None else size[in_layer]
+        ).work(edges)
         look, shade = LOOKS[layer // bands], _SHADES[layer % bands % len(_SHADES)]
         colour = 1 - shade * (1 - np.array(to_rgb(look.colour)))
         top = floor + np.pad(np.diff(work) / edges[1] * 100 / workers, (0, 1), "edge")

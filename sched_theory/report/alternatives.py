@@ -63,6 +63,6 @@ def alternatives(queue: LaunchOrder, workers: int, per_node: int) -> tuple[Alter
     orders = {"as run": queue, "longest-first": queue.ordered(np.argsort(-queue.durations))}
     return tuple(
         Alternative(count, policy, float(order.replay(count)[1].max()))
-        for count in sorted({workers, *(each * per_node for each in nodes)})
+        for count in sorted({workers, *(size * per_node for size in nodes)})
         for policy, order in orders.items()
     )

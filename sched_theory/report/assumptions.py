@@ -71,7 +71,7 @@ def _dependencies(log: TaskLog, barriers: tuple[Barrier, ...]) -> Check:
     if log.dependencies is not None:
         return Check(name, assumption, False, "the log lists dependencies")
     if barriers:
-        worst = max(barriers, key=lambda each: each.idle)
+        worst = max(barriers, key=lambda barrier: barrier.idle)
         evidence = (
             f"{counted(len(barriers), 'barrier')}: {worst.after!r} began when all of "
             f"{worst.before!r} had ended, after {format_duration(worst.time)}"
@@ -180,9 +180,9 @@ def _launches(measured: Timeline | None, idle: IdleSplit | None, waited: float |
     if waited is None:
         evidence = f"{lost:.0%} of the workers' time was idle before the last start, but with no "
         return Check(name, assumption, None, evidence + "submit times no task is known to wait")
-    each = format_duration(waited / len(measured.start))
+    per_task = format_duration(waited / len(measured.start))
     evidence = (
-        f"{lost:.0%} of the workers' time, or {each} a task, passed while tasks waited: "
+        f"{lost:.0%} of the workers' time, or {per_task} a task, passed while tasks waited: "
         "a slow launcher, dependencies, tasks of unequal size or a shared cluster"
     )
     return Check(name, assumption, False, evidence)

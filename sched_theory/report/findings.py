@@ -82,12 +82,14 @@ class Findings:
             "measured": None,
             **{name: self._rows(run) for name, run in self.runs.items()},
             "idle": self.idle and asdict(self.idle),
-            "alternatives": [asdict(each) | {"cost": each.cost} for each in self.alternatives],
+            "alternatives": [
+                asdict(replay) | {"cost": replay.cost} for replay in self.alternatives
+            ],
             "waited": self.waited,
             "launch_rate": self.launch_rate,
-            "barriers": [asdict(each) for each in self.barriers],
-            "failures": [asdict(each) for each in self.failures],
-            "resources": [asdict(each) for each in self.resources],
+            "barriers": [asdict(barrier) for barrier in self.barriers],
+            "failures": [asdict(group) for group in self.failures],
+            "resources": [asdict(use) for use in self.resources],
             "checks": [asdict(check) for check in self.checks],
         }
 

@@ -71,7 +71,7 @@ def failure_groups(log: TaskLog) -> tuple[FailureGroup, ...]:
         FailureGroup(_label(log, int(kind)), int(code) or None, bool(killed), int(n), float(time))
         for (kind, code, killed), n, time in zip(keys, tasks, seconds, strict=True)
     )
-    return tuple(sorted(groups, key=lambda each: -each.seconds))
+    return tuple(sorted(groups, key=lambda group: -group.seconds))
 
 
 def resource_use(log: TaskLog) -> tuple[ResourceUse, ...]:
@@ -83,7 +83,7 @@ def resource_use(log: TaskLog) -> tuple[ResourceUse, ...]:
     work = np.bincount(kind[completed], log.elapsed[completed])
     columns = log.time_limit, log.elapsed, log.memory, log.peak_memory
     return tuple(
-        ResourceUse(_label(log, k), *(_most(each, completed & (kind == k)) for each in columns))
+        ResourceUse(_label(log, k), *(_most(column, completed & (kind == k)) for column in columns))
         for k in np.argsort(-work, kind="stable")[:_MOST_KINDS]
         if work[k]
     )

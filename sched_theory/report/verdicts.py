@@ -67,7 +67,7 @@ def _failures(report: Findings) -> Losses:
         seconds[group.how] += round(1e3 * group.seconds)
         tasks[group.how] += group.tasks
     how = seconds.most_common(1)[0][0]
-    worst, total = next(each for each in report.failures if each.how == how), tasks.total()
+    worst, total = next(group for group in report.failures if group.how == how), tasks.total()
     cause = f"{tasks[how]:,} of the {total:,} {'ended with ' * bool(worst.exit_code)}"
     cause += (
         how
@@ -97,8 +97,10 @@ def _launches(report: Findings) -> Losses:
     if not (report.measured and report.waited):
         return
     share = report.waited / float(report.measured.available())
-    each = format_duration(report.waited / len(report.log.elapsed))
-    cause = f"a free worker waited {each} a task: for the launcher, a shared queue or a dependency"
+    per_task = format_duration(report.waited / len(report.log.elapsed))
+    cause = (
+        f"a free worker waited {per_task} a task: for the launcher, a shared queue or a dependency"
+    )
     change = "bundle tasks so that fewer are launched, or run them inside one allocation"
     if report.launch_rate:
         cause = f"the launcher started about {rough(report.launch_rate)} tasks a second"
@@ -114,8 +116,8 @@ def _launches(report: Findings) -> Losses:
 def _barriers(report: Findings) -> Losses:
     if not (report.measured and report.barriers):
         return
-    share = sum(each.idle for each in report.barriers) / float(report.measured.available())
-    worst = max(report.barriers, key=lambda each: each.idle)
+    share = sum(barrier.idle for barrier in report.barriers) / float(report.measured.available())
+    worst = max(report.barriers, key=lambda barrier: barrier.idle)
     yield (
         share,
         Verdict(
@@ -157,8 +159,10 @@ def _shorter_drain(report: Findings) -> str:
     if report.in_progress:
         return "release the idle workers, if the scheduler allows it"
     base = float(report.replay.makespan())
-    own = [each.makespan for each in report.alternatives if each.workers == report.workers]
-    if (saving := 1 - min(own) / base) > _LEAST_SAVING:
+    replayed = [
+        replay.makespan for replay in report.alternatives if replay.workers == report.workers
+    ]
+    if (saving := 1 - min(replayed) / base) > _LEAST_SAVING:
         condition = " and no task waits for another" * report.has_dependencies
         return (
             f"start the longest tasks first, which saves {saving:.0%} if they are known{condition}"

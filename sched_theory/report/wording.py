@@ -60,19 +60,19 @@ def _comparison(report: Findings, cost: _Cost) -> Summary:
     columns = [
         [
             percent(
-                round(each, 3)
-                if report.in_progress and each == report.fractions[-1] < 0.999
-                else each
+                round(share, 3)
+                if report.in_progress and share == report.fractions[-1] < 0.999
+                else share
             )
-            for each in report.fractions
+            for share in report.fractions
         ]
     ]
     for name, run in report.runs.items():
         header += [f"{name}\ntime", f"idle\n{cost.unit}", "busy"]
         columns += [
-            [format_duration(each) for each in run.makespan(p)],
-            [cost(each) for each in report.idle_in(run)],
-            [f"{each:.1%}" for each in run.occupancy(p)],
+            [format_duration(time) for time in run.makespan(p)],
+            [cost(idle) for idle in report.idle_in(run)],
+            [f"{share:.1%}" for share in run.occupancy(p)],
         ]
     worker = "core" if report.by_cores else "worker"
     how = " (inferred from the log; --workers overrides it)" if report.workers_inferred else ""
@@ -150,15 +150,15 @@ def _launch_rate(report: Findings, run: Timeline) -> str:
 def _failures(report: Findings) -> Summary:
     rows = [
         [
-            each.kind or "all",
-            each.how,
-            f"{each.tasks:,}",
-            format_duration(each.seconds / each.tasks),
+            group.kind or "all",
+            group.how,
+            f"{group.tasks:,}",
+            format_duration(group.seconds / group.tasks),
         ]
-        for each in report.failures[:_MOST_FAILURES]
+        for group in report.failures[:_MOST_FAILURES]
     ]
     if rest := report.failures[_MOST_FAILURES:]:
-        rows.append([f"({len(rest):,} more)", "", f"{sum(each.tasks for each in rest):,}", ""])
+        rows.append([f"({len(rest):,} more)", "", f"{sum(group.tasks for group in rest):,}", ""])
     return [Table(["kind", "ended as", "tasks", "after, on average"], rows)]
 
 
@@ -169,7 +169,7 @@ def _resources(report: Findings) -> Summary:
         "memory": ("memory asked", format_memory),
         "peak_memory": ("most used", format_memory),
     }
-    uses = [asdict(each) for each in report.resources]
+    uses = [asdict(use) for use in report.resources]
     shown = {name: how for name, how in columns.items() if any(use[name] for use in uses)}
     rows = [
         [
@@ -185,22 +185,22 @@ def _alternatives(report: Findings, cost: _Cost) -> Summary:
     base = float(report.replay.makespan())
     per_node = report.workers_per_node
     rows: dict[int, list[str]] = {}
-    for each in report.alternatives:
-        size = math.ceil(each.workers / (per_node or 1))
-        rows.setdefault(each.workers, [f"{size:,}"]).extend(
+    for replay in report.alternatives:
+        size = math.ceil(replay.workers / (per_node or 1))
+        rows.setdefault(replay.workers, [f"{size:,}"]).extend(
             [
-                format_duration(each.makespan),
-                cost(each.cost),
-                _change(each.cost, report.workers * base),
+                format_duration(replay.makespan),
+                cost(replay.cost),
+                _change(replay.cost, report.workers * base),
             ]
         )
     header = [f"{_holder(report)}s"]
     for policy in "as run", "longest-first":
         header += [f"{policy}\ntime", cost.unit, "against\nthe replay"]
     (best,) = (
-        each.makespan
-        for each in report.alternatives
-        if (each.workers, each.policy) == (report.workers, "longest-first")
+        replay.makespan
+        for replay in report.alternatives
+        if (replay.workers, replay.policy) == (report.workers, "longest-first")
     )
     verdict = "would have saved nothing"
     if best < base * (1 - 1e-9):

@@ -62,8 +62,8 @@ class Countdown:
         began = time.thread_time()
         start, times = np.concatenate(list(ended.values())).T
         means = {stage: max(rows[:, 1].mean(), 1e-6) for stage, rows in ended.items()}
-        usual, starts = max(times.mean(), 1e-6), np.array([each for _, each in running])
-        own = np.r_[
+        usual, starts = max(times.mean(), 1e-6), np.array([began for _, began in running])
+        run_times = np.r_[
             np.repeat(list(means.values()), [len(rows) for rows in ended.values()]),
             [means.get(stage, usual) for stage, _ in running],
         ]
@@ -78,7 +78,7 @@ class Countdown:
             waiting,
             max(workers, len(running)),
         )
-        estimates = np.r_[own[order], np.full(waiting, work / max(waiting, 1))]
+        estimates = np.r_[run_times[order], np.full(waiting, work / max(waiting, 1))]
         with suppress(TooEarly):
             left = time_left(state, estimates=estimates, runs=_RUNS)
             self._end = now + left.makespan(confidence=0.5)

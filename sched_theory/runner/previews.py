@@ -45,9 +45,9 @@ class Preview(Result):
         ends: dict[str, float] = {}
         free_at: dict[Backend, float] = {}
         for job in self.plan.jobs:
-            own = self.forecasts[job.name].makespan() if job.name in self.forecasts else 0.0
+            duration = self.forecasts[job.name].makespan() if job.name in self.forecasts else 0.0
             start = max([free_at.get(job.backend, 0.0), *(ends[name] for name in job.after)])
-            ends[job.name] = free_at[job.backend] = start + float(own)
+            ends[job.name] = free_at[job.backend] = start + float(duration)
         return ends
 
     def rows(self) -> Rows:
@@ -65,12 +65,12 @@ class Preview(Result):
         rows = [
             [
                 name,
-                found.policy,
-                format_duration(float(found.makespan())),
-                f"{found.idle_fraction():.1%}",
+                outlook.policy,
+                format_duration(float(outlook.makespan())),
+                f"{outlook.idle_fraction():.1%}",
                 format_duration(ends[name]),
             ]
-            for name, found in self.forecasts.items()
+            for name, outlook in self.forecasts.items()
         ]
         header = ["job", "order", "makespan", "idle", "ends after"]
         return [*parts, Table(header, rows, "Forecast, without start-up or queue wait")]
@@ -117,8 +117,8 @@ def preview(
         of_job[task.job].append(task)
     times, forecasts = opened(times), {}
     for job in plan.jobs:
-        if (own := of_job[job.name]) and times is not None:
-            law, count = workload(plan, own, times)
+        if (job_tasks := of_job[job.name]) and times is not None:
+            law, count = workload(plan, job_tasks, times)
             has_no_order = order.needs_stages and not isinstance(law, Pipeline)
             name = "unordered" if has_no_order else order.name
             forecasts[job.name] = forecast(

@@ -63,8 +63,8 @@ class Scheduler:
         self._followers: dict[int | str, list[int]] = defaultdict(list)
         for index, task in enumerate(plan.tasks):
             awaited: tuple[int | str, ...] = (*task.needs, *self.jobs[task.job].after)
-            for each in awaited:
-                self._followers[each].append(index)
+            for parent in awaited:
+                self._followers[parent].append(index)
             self._blockers.append(len(awaited))
             self._depths.append(max((self._depths[need] + 1 for need in task.needs), default=0))
             if index in done:

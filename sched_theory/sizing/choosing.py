@@ -85,7 +85,7 @@ def conflict(campaign: Campaign, limits: Limits, others: Totals = ALONE) -> Infe
         for name in limits.amounts(Figures(1, 1, 0, 0, 0, 0))
         if getattr(limits, name) < math.inf
     ]
-    ways = [found for name in stated if (found := _relaxed(campaign, limits, [name], others))]
+    ways = [way for name in stated if (way := _relaxed(campaign, limits, [name], others))]
     if not ways and len(stated) > 1:
         ways = list(filter(None, [_relaxed(campaign, limits, stated, others)]))
     hints = _long_tasks(campaign, limits)
@@ -127,20 +127,20 @@ def _relaxed(
             np.where(within, limits.worst(choice, others) * choice.node_hours**0.01, np.inf)
         )
 
-    found = [
+    remedies = [
         Choice(split, nodes)
         for split in _splits(campaign, kept)
         if (nodes := least(split, lambda choice: excess(choice).min(axis=0)))
     ]
-    if not found:
+    if not remedies:
         return None
-    best = min(found, key=lambda choice: excess(choice.figures).min())
+    best = min(remedies, key=lambda choice: excess(choice.figures).min())
     split, nodes, figures = best.campaign, best.nodes, best.figures
-    beside = Totals(*(np.ravel(each)[excess(figures).argmin()] for each in others))
+    beside = Totals(*(np.ravel(total)[excess(figures).argmin()] for total in others))
     option = split.option(nodes, limits, beside)
     assert option
     # The other jobs are sized roughly here, so the limits leave them a little room.
-    amounts = limits.amounts(figures, Totals(*(1.1 * each for each in beside)))
+    amounts = limits.amounts(figures, Totals(*(1.1 * total for total in beside)))
     changes = " and ".join(_raised(name, amounts[name]) for name in option.breaks or names)
     jobs = f"{option.jobs} jobs of " * (option.jobs > 1)
     request = f"{jobs}{counted(nodes, 'node')} for {format_duration(option.walltime)}"
@@ -169,13 +169,13 @@ def _splits(campaign: Campaign, limits: Limits) -> Iterator[Campaign]:
     if not campaign.is_divisible:
         return
     shortest, rules = campaign.least_walltime, campaign.machine.queues
-    found = set()
+    splits = set()
     for number, rule in enumerate(rules):
         # No split helps a task that is itself too long, nor brings a deadline nearer.
         if shortest <= (cap := min(rule.max_walltime, limits.max_walltime)) < limits.deadline:
             jobs = _fewest_jobs(campaign, number, cap)
-            found.add((jobs > rule.max_queued, jobs))
-    yield from (campaign.in_jobs(jobs) for _, jobs in sorted(found) if jobs > 1)
+            splits.add((jobs > rule.max_queued, jobs))
+    yield from (campaign.in_jobs(jobs) for _, jobs in sorted(splits) if jobs > 1)
 
 
 def _fewest_jobs(campaign: Campaign, rule: int, longest: float) -> int:
@@ -204,9 +204,9 @@ def _long_tasks(campaign: Campaign, limits: Limits) -> list[str]:
     if not campaign.is_divisible:
         return [f"Its critical path alone needs {format_duration(campaign.least_walltime)}."]
     cause = f"The longest tasks alone need {format_duration(campaign.least_walltime)}."
-    for each in (campaign.up_to(p) for p in reversed(STOPS) if p < campaign.fraction):
-        if each.least_walltime <= longest and choose(each, limits, CHEAPEST):
-            share = percent(each.fraction)
-            remedy = f"give fraction={each.fraction} (--fraction {share})"
+    for stopped in (campaign.up_to(p) for p in reversed(STOPS) if p < campaign.fraction):
+        if stopped.least_walltime <= longest and choose(stopped, limits, CHEAPEST):
+            share = percent(stopped.fraction)
+            remedy = f"give fraction={stopped.fraction} (--fraction {share})"
             return [cause, f"{share} of the tasks would fit: {remedy}."]
     return [cause]

@@ -112,16 +112,18 @@ class Submission:
 
     def unknowns(self) -> list[str]:
         """What the user must supply or check. The script marks each with TODO."""
-        found = []
+        missing = []
         if not self.account:
-            found.append(
+            missing.append(
                 f"Replace YOUR_ACCOUNT, or give --account: {self.machine.name} requires one."
                 if self.machine.needs_account
                 else "If your site requires an account, add it, or give --account."
             )
         if self.machine.filesystems and not self.filesystems:
-            found.append(f"Check that the tasks use no file system but {self.machine.filesystems}.")
-        return found
+            missing.append(
+                f"Check that the tasks use no file system but {self.machine.filesystems}."
+            )
+        return missing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -107,7 +107,7 @@ def in_two_jobs(campaign: Campaign, limits: Limits, goal: Goal) -> tuple[Choice,
         for stop in dict.fromkeys([*stops, campaign.fraction]):
             main: Choice | None = Choice(alone.campaign.up_to(stop), alone.nodes)
             for room in 1.0, 1.02, 1.1:
-                choices = Totals(*(room * each for each in _choices_after(main or alone, limits)))
+                choices = Totals(*(room * total for total in _choices_after(main or alone, limits)))
                 if not (main := choose(campaign.up_to(stop), limits, goal, choices)):
                     break
                 if plan := cleanup_after(main, limits, goal):
@@ -124,8 +124,8 @@ def best_stop(main: Choice) -> float | None:
     for stop in [s for s in STOPS if _EARLIEST_CHOSEN <= s <= campaign.fraction] or [
         campaign.fraction
     ]:
-        if found := _left_over(Choice(campaign.up_to(stop), main.nodes)):
-            law, tasks = found
+        if left_over := _left_over(Choice(campaign.up_to(stop), main.nodes)):
+            law, tasks = left_over
             even, longest = (
                 tasks * law.mean() / campaign.workers_per_node,
                 fewest * law.isf(0.5 / tasks),
@@ -178,23 +178,23 @@ def _choices_after(main: Choice, limits: Limits) -> Totals:
     """A column of clean-up jobs across the queue rules."""
     if not (rest := _rest(main, limits)):
         return ALONE
-    found = []
+    choices = []
     for low, high in rest.ranges():
         for nodes in np.geomspace(low, high, 2 + int(math.log(high / low, 3))).round():
             figures = rest.figures(int(nodes))
             longest = min(float(rest.machine.longest_walltime(int(nodes))), limits.max_walltime)
             if figures.walltime <= longest:
-                found.append(ALONE.plus(figures))
-    if not found and (split := choose(rest, Limits(limits.max_walltime), Goal("", 0.5))):
-        found.append(ALONE.plus(split.figures))
-    return Totals(*np.transpose(found)[..., None]) if found else ALONE
+                choices.append(ALONE.plus(figures))
+    if not choices and (split := choose(rest, Limits(limits.max_walltime), Goal("", 0.5))):
+        choices.append(ALONE.plus(split.figures))
+    return Totals(*np.transpose(choices)[..., None]) if choices else ALONE
 
 
 def _rest(main: Choice, limits: Limits) -> Campaign | None:
     """The tasks left over. The wall time spares those that are unknown, or that fit no job."""
-    if not (found := _left_over(main)):
+    if not (unfinished := _left_over(main)):
         return None
-    (law, tasks), campaign = found, main.campaign
+    (law, tasks), campaign = unfinished, main.campaign
     whole, posterior = campaign.whole, campaign.evidence.posterior
     # The law of what is left has each task's overheads in it already.
     cluster = whole.paying(overhead=0.0, failure=0.0).cluster

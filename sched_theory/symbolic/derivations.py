@@ -159,8 +159,8 @@ class Derivation:
         what = "the workers at a given idle fraction"
         with searching(what):
             known = sp.simplify(known)
-        found = root(known - surplus, share, example, what)
-        workers = self._formula("N", M * found.subs({rest: 1 - p, surplus: p / (1 - phi) - 1}))
+        solution = root(known - surplus, share, example, what)
+        workers = self._formula("N", M * solution.subs({rest: 1 - p, surplus: p / (1 - phi) - 1}))
         return replace(workers, at_most=M)
 
     def _moment(self, order: int) -> tuple[Expr, Expr]:
@@ -220,9 +220,9 @@ class Derivation:
             tau: (self._low + width * sp.Rational(3, 5)).subs(self._example),
         }
         example[rest] = 1 - cdf.subs(example)
-        found = root(1 - cdf - rest, tau, example, what)
+        solution = root(1 - cdf - rest, tau, example, what)
         with searching(what):
-            return sp.simplify(found).subs(rest, 1 - x)
+            return sp.simplify(solution).subs(rest, 1 - x)
 
     def _by_range(self, variable: Expr, before: Expr, within: Expr, after: Expr) -> Expr:
         return sp.Piecewise(

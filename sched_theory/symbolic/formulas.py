@@ -60,9 +60,9 @@ class Formula:
                     shown = ", ".join(f"{name} = {value}" for name, value in named.items())
                     raise ValueError(f"the formula needs {condition}, but {shown}: change that")
         with np.errstate(all="ignore"):  # a Piecewise evaluates the branches that it discards too
-            found = np.asarray(self.to_numpy()(*(given[str(s)] for s in self.symbols)))
-        result = found.real
-        if np.isnan(result).any() or np.any(np.abs(found.imag) > 1e-6 * (np.abs(result) + 1)):
+            evaluated = np.asarray(self.to_numpy()(*(given[str(s)] for s in self.symbols)))
+        result = evaluated.real
+        if np.isnan(result).any() or np.any(np.abs(evaluated.imag) > 1e-6 * (np.abs(result) + 1)):
             raise ValueError(f"the formula has no real value at {values}: keep within its range")
         if self.at_most is not None and np.any(result > given[str(self.at_most)]):
             raise ValueError(f"{self.name} would exceed {self.at_most} at {values}: ask for less")

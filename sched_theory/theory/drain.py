@@ -65,10 +65,10 @@ class Drain:
     def busy(self, t: Floats) -> Floats:
         """The expected number of busy workers."""
         rows = zip(self.starts, self.running, strict=True)
-        each = [
+        by_stretch = [
             np.where(t < d, self._job.workers, np.interp(t, self.times, row)) for d, row in rows
         ]
-        return np.tensordot(self.weights, each, 1)
+        return np.tensordot(self.weights, by_stretch, 1)
 
     def _nodes(self, start: Law) -> tuple[Floats, Floats]:
         """Positions and weights of a quadrature over D: few where D hardly varies."""

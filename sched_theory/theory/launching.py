@@ -38,10 +38,10 @@ class Launched(RankedTheory):
         else:
             limited, free = (model.completion(rank) for model in self._mean_fields)
             mean, idle = mean + limited.mean - free.mean, idle + limited.idle - free.idle
-            own = limited.time.isf(_LEVELS)
-            times = times + own - free.time.isf(_LEVELS)
+            limited_times = limited.time.isf(_LEVELS)
+            times = times + limited_times - free.time.isf(_LEVELS)
             # The difference can cancel too much of the spread, which would be unsafe.
-            wider = np.maximum(times, own + mean - limited.mean)
+            wider = np.maximum(times, limited_times + mean - limited.mean)
             times = np.sort(np.where(_LEVELS < 0.5, wider, times))
         earliest = (rank - 1) * job.overheads.gap
         time = from_knots(np.maximum(times + delay, earliest), _LEVELS)

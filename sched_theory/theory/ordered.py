@@ -84,20 +84,22 @@ class SortedTheory(RankedTheory):
     def completion(self, rank: int) -> Completion:
         job = self.job
         time, idle, base, crowd, depth = (row[:, 0] for row in self._read(np.array([rank])))
-        own = job.workload.order_statistic(rank)
+        longest = job.workload.order_statistic(rank)
         # Each scenario takes the slice of X_(k)'s law that matches its own X_(k), longest first.
         order = np.argsort(-depth, kind="stable")
         base, crowd, slices = base[order], crowd[order], len(order)
         low, high = np.arange(slices) / slices, np.arange(1, slices + 1) / slices
-        past = np.clip(own.sf(crowd), low, high)
-        mean = base.mean() + np.sum(own.top_work(past) - own.top_work(low) - crowd * (past - low))
-        each = -(-_QUANTILE_POINTS // slices)
-        levels = (np.arange(slices * each) + 0.5) / (slices * each)
-        beyond = np.maximum(own.isf(levels).reshape(slices, each) - crowd[:, None], 0)
+        past = np.clip(longest.sf(crowd), low, high)
+        mean = base.mean() + np.sum(
+            longest.top_work(past) - longest.top_work(low) - crowd * (past - low)
+        )
+        per_slice = -(-_QUANTILE_POINTS // slices)
+        levels = (np.arange(slices * per_slice) + 0.5) / (slices * per_slice)
+        beyond = np.maximum(longest.isf(levels).reshape(slices, per_slice) - crowd[:, None], 0)
         points = np.sort(base[:, None] + beyond, axis=None)
         waiting = max(rank - job.bulk - 1, 0)
         far = levels[0] * np.geomspace(0.5, 1e-6, 20)
-        law = from_knots(np.r_[points, own.isf(far)], np.r_[levels[::-1], far])
+        law = from_knots(np.r_[points, longest.isf(far)], np.r_[levels[::-1], far])
         return Completion(law, float(mean), float(idle.mean() + waiting * (mean - time.mean())))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:

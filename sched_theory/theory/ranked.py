@@ -46,7 +46,7 @@ class RankedTheory(Solution):
         return self._completions(np.array([p]))[0].time
 
     def distributions(self, p: Floats, near: float) -> list[Law]:
-        return [self.distribution(each, near) for each in p]
+        return [self.distribution(share, near) for share in p]
 
     def idle(self, p: Floats) -> Floats:
         job = self.job

@@ -45,12 +45,12 @@ def barriers(log: TaskLog, run: Occupancy, workers: int) -> tuple[Barrier, ...]:
     all_begun = np.maximum.accumulate(last_of_kind[kind]) == np.arange(len(kind))
     pause = start[1:] - latest[:-1]
     is_prompt = (pause >= 0) & (pause <= max(_PROMPT, 0.01 * latest[-1]))
-    found = []
+    stops = []
     for i in np.flatnonzero(all_begun[:-1] & is_prompt & np.isin(kind[:-1], large)):
         idle = workers * (start[i + 1] - start[i]) - np.diff(run.work(start[i : i + 2]))[0]
         names = (short_label(log.kinds[k]) for k in kind[i : i + 2])
-        found.append(Barrier(float(latest[i]), next(names), next(names), max(float(idle), 0.0)))
-    return tuple(found)
+        stops.append(Barrier(float(latest[i]), next(names), next(names), max(float(idle), 0.0)))
+    return tuple(stops)
 
 
 def comes_in_stretches(log: TaskLog) -> bool:

@@ -49,13 +49,13 @@ def handover(graph: StageGraph) -> float:
     start, end = log.start, log.start + log.holding
     timed = np.isfinite(start)
     for stage in np.argsort(-np.bincount(graph.stage, log.holding)):
-        own = timed & (graph.stage == stage)
-        starts, ends = np.sort(start[own]), np.sort(end[own])
-        width = int(most_at_once(start[own], end[own]))
+        in_stage = timed & (graph.stage == stage)
+        starts, ends = np.sort(start[in_stage]), np.sort(end[in_stage])
+        width = int(most_at_once(start[in_stage], end[in_stage]))
         if not len(starts) > _LEAST_WAVES * width > 0:
             continue
         gap = float(np.median(starts[width:] - ends[:-width]))
-        is_full = log.holding[own].sum() > _FULL * width * (ends[-1] - starts[0])
+        is_full = log.holding[in_stage].sum() > _FULL * width * (ends[-1] - starts[0])
         if is_full and gap <= _LONGEST_HANDOVER:
             return max(gap, 0.0)
     lags = [
@@ -71,12 +71,12 @@ def handover(graph: StageGraph) -> float:
 
 def pauses(graph: StageGraph, usual: float) -> Floats:
     """For each task that ended a pause in which nothing ran, that pause beyond the `usual` gap."""
-    log, found = graph.log, np.zeros(len(graph.stage))
+    log, waited = graph.log, np.zeros(len(graph.stage))
     if log.start is not None:
         rows = graph.order[np.isfinite(log.start[graph.order])]
         start = log.start[rows]
         pause = start[1:] - np.maximum.accumulate(start + log.holding[rows])[:-1]
         for first in np.flatnonzero((pause > 2 * usual + 1) & (pause <= _LONGEST_PAUSE)) + 1:
             last = start.searchsorted(start[first] + usual, "right")
-            found[rows[first:last]] = pause[first - 1] - usual
-    return found
+            waited[rows[first:last]] = pause[first - 1] - usual
+    return waited

@@ -78,15 +78,16 @@ def _by_numbers(records: Records, start: Floats, end: Floats) -> _Flight | None:
     if not len(rows):
         return None
     # A resumed run passes over the numbers that are done.
-    own, first = np.unique(number[rows], return_index=True)
+    distinct, first = np.unique(number[rows], return_index=True)
     rows = rows[first]
-    missing = np.flatnonzero(~np.isin(np.arange(1, own[-1]), listed)) + 1
+    missing = np.flatnonzero(~np.isin(np.arange(1, distinct[-1]), listed)) + 1
     if not len(missing):
         return None
-    turn, gaps = np.arange(len(own)) + np.searchsorted(missing, own), np.searchsorted(own, missing)
+    turn = np.arange(len(distinct)) + np.searchsorted(missing, distinct)
+    gaps = np.searchsorted(distinct, missing)
     start, end = start[rows], end[rows]
     if flight := _in_turn(turn, gaps + np.arange(len(gaps)), start, end):
-        numbers = np.r_[missing, own[-1] + 1 + np.arange(len(flight.start) - len(missing))]
+        numbers = np.r_[missing, distinct[-1] + 1 + np.arange(len(flight.start) - len(missing))]
         return _Flight(flight.start, rows[flight.like], flight.slots, numbers)
     if flight := _out_of_turn(gaps, start, end):
         return _Flight(flight.start, rows[flight.like], flight.slots)

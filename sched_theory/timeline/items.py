@@ -41,9 +41,9 @@ def items_of(log: TaskLog, rows: Ints) -> Items:
     if log.pipeline is not None:
         return Items(log.pipeline[rows, None], np.full(len(rows), True))
     if "wildcards" in log.extra:
-        found = [dict(_WILDCARD.findall(str(cell))) for cell in log.extra["wildcards"][rows]]
-        keys = dict.fromkeys(key for each in found for key in each) or {"": None}
-        columns = [_numbered([each.get(key) for each in found]) for key in keys]
+        wildcards = [dict(_WILDCARD.findall(str(cell))) for cell in log.extra["wildcards"][rows]]
+        keys = dict.fromkeys(key for of_task in wildcards for key in of_task) or {"": None}
+        columns = [_numbered([of_task.get(key) for of_task in wildcards]) for key in keys]
         return Items(np.column_stack(columns), np.full(len(rows), True))
     if column := next(filter(_COLUMN.fullmatch, log.extra), None):
         cells = [None if cell != cell else cell for cell in log.extra[column][rows].tolist()]

@@ -48,11 +48,11 @@ def item_pairs(items: Items, earlier: Ints, later: Ints) -> Ints | None:
     """Every two tasks of one item. None unless most of one of the stages find a partner."""
     if (shared := items.shared(earlier, later)) is None:
         return None
-    theirs, own = shared
+    theirs, later_items = shared
     order = np.argsort(theirs, kind="stable")
-    first, last = (np.searchsorted(theirs[order], own, side) for side in ("left", "right"))
+    first, last = (np.searchsorted(theirs[order], later_items, side) for side in ("left", "right"))
     counts = last - first
-    is_common = (counts > 0).mean() > 0.5 or np.isin(theirs, own).mean() > 0.5
+    is_common = (counts > 0).mean() > 0.5 or np.isin(theirs, later_items).mean() > 0.5
     if not is_common or counts.sum() > _MOST_EDGES_A_TASK * (len(earlier) + len(later)):
         return None
     places = np.arange(counts.sum()) + np.repeat(last - counts.cumsum(), counts)
@@ -61,9 +61,9 @@ def item_pairs(items: Items, earlier: Ints, later: Ints) -> Ints | None:
 
 def links_in_order(stages: Sequence[Ints], items: Items) -> Iterator[Link]:
     """With no times: a stage follows the last that has its items, and waits for any in between."""
-    for later, own in enumerate(stages):
+    for later, later_stage in enumerate(stages):
         for earlier in reversed(range(later)):
-            pairs = item_pairs(items, stages[earlier], own)
+            pairs = item_pairs(items, stages[earlier], later_stage)
             if pairs is None:
                 yield Link(earlier, later, "all", is_firm=items.is_stated)
             else:
@@ -151,29 +151,31 @@ class Timing:
 
     def _by_item(self, later: int, candidates: list[int]) -> tuple[list[Link], Floats]:
         """The links, and the time from which they let each of the stage's tasks go."""
-        own, found = self.stages[later], []
-        ready = self.ready[own]
+        later_stage, suspects = self.stages[later], []
+        ready = self.ready[later_stage]
         for earlier in candidates:
-            pairs = item_pairs(self.items, self.stages[earlier], own)
+            pairs = item_pairs(self.items, self.stages[earlier], later_stage)
             if pairs is not None and (self._done[pairs[:, 0]] <= self.ready[pairs[:, 1]]).all():
-                lets_go = np.full(len(own), -np.inf)
-                np.maximum.at(lets_go, own.searchsorted(pairs[:, 1]), self.end[pairs[:, 0]])
-                found.append((np.minimum(ready - lets_go, self._span), earlier, pairs, lets_go))
-        links, bound = list[Link](), np.full(len(own), -np.inf)
-        is_telling = self.items.is_telling[own].all()
-        for lag, earlier, pairs, lets_go in sorted(found, key=lambda each: each[0].mean()):
+                lets_go = np.full(len(later_stage), -np.inf)
+                np.maximum.at(lets_go, later_stage.searchsorted(pairs[:, 1]), self.end[pairs[:, 0]])
+                suspects.append((np.minimum(ready - lets_go, self._span), earlier, pairs, lets_go))
+        links, bound = list[Link](), np.full(len(later_stage), -np.inf)
+        is_telling = self.items.is_telling[later_stage].all()
+        for lag, earlier, pairs, lets_go in sorted(
+            suspects, key=lambda candidate: candidate[0].mean()
+        ):
             explains = (lets_go > bound + self._slack) & (lag <= self._prompt)
             is_firm = bool(is_telling or (self.is_submitted and explains.mean() > 0.5))
-            if explains.mean() > 0.1 or (not links and (is_telling or len(own) > 1)):
+            if explains.mean() > 0.1 or (not links and (is_telling or len(later_stage) > 1)):
                 links.append(Link(earlier, later, "item", pairs, is_firm))
                 bound = np.maximum(bound, lets_go)
         return links, bound
 
     def _is_held(self, later: int, earlier: int, bound: Floats) -> bool:
         """Whether the end of a stage set off tasks that their own items had let go long before."""
-        own, theirs = self.stages[later], self.stages[earlier]
+        later_stage, theirs = self.stages[later], self.stages[earlier]
         barrier = self.end[theirs].max()
-        lag = self.ready[own] - barrier
+        lag = self.ready[later_stage] - barrier
         if not ((lag <= self._prompt) & (barrier - self._prompt > bound)).any():
             return False
         if self.is_submitted:
@@ -181,26 +183,28 @@ class Timing:
         # Tasks in a queue start at an end anyway. A barrier leaves workers idle before it.
         wait = self._slack + 2 * max(lag.min(), 0)
         before = max(barrier - wait, self.ready[theirs].max())
-        times: Floats = np.r_[before, self.ready[theirs].max(), self.ready[own].min() + wait]
+        times: Floats = np.r_[
+            before, self.ready[theirs].max(), self.ready[later_stage].min() + wait
+        ]
         running = self._occupancy.at(times)
         return bool(running[0] < running[1:].max())
 
     def _by_time(self, later: int, candidates: list[int], is_held: bool) -> list[Link]:
         """The stage whose ends set this one's tasks off one by one, where no item says so."""
-        own = self.stages[later]
-        own = own[np.isfinite(self.ready[own])]
-        ready, best = self.ready[own], list[tuple[float, Link]]()
+        later_stage = self.stages[later]
+        later_stage = later_stage[np.isfinite(self.ready[later_stage])]
+        ready, best = self.ready[later_stage], list[tuple[float, Link]]()
         for earlier in candidates:
             theirs, done = self._in_turn[earlier]
             before = done.searchsorted(ready, "right") - 1
-            if not len(own) or before.min() < 0 or np.ptp(before) == 0:
+            if not len(later_stage) or before.min() < 0 or np.ptp(before) == 0:
                 continue
             lag = ready - self.end[theirs[before]]
             # By chance, a submission falls anywhere between one end and the next.
             gap = np.diff(done, append=done[-1])[before]
             is_firm = bool(np.mean(lag < 0.2 * gap) > 0.5 and np.median(lag) <= self._prompt)
             if is_firm or not is_held:
-                pairs = np.column_stack([theirs[before], own])
+                pairs = np.column_stack([theirs[before], later_stage])
                 is_firm &= len(np.unique(before)) > 2
                 best.append((float(np.median(lag)), Link(earlier, later, "ended", pairs, is_firm)))
-        return [min(best, key=lambda each: each[0])[1]] if best else []
+        return [min(best, key=lambda candidate: candidate[0])[1]] if best else []

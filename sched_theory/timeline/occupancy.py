@@ -101,14 +101,14 @@ def arrivals(start: Floats, end: Floats, worker: Ints | None, size: Ints | None 
     That is the most held at once or, if it is more, the most named workers in service at once.
     """
     trimmed = trimmed_ends(start, end)
-    found = _first_times_at_each_level(start, trimmed, size)
+    first_times = _first_times_at_each_level(start, trimmed, size)
     if worker is None:
-        return found
+        return first_times
     first, last = np.full(worker.max() + 1, np.inf), np.full(worker.max() + 1, -np.inf)
     np.minimum.at(first, worker, start)
     np.maximum.at(last, worker, trimmed)
     in_service = _first_times_at_each_level(first[first <= last], last[first <= last], None)
-    return in_service if len(in_service) >= len(found) else found
+    return in_service if len(in_service) >= len(first_times) else first_times
 
 
 def _first_times_at_each_level(start: Floats, end: Floats, size: Ints | None) -> Floats:

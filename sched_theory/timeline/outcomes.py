@@ -38,7 +38,7 @@ def _pile_up(times: Floats) -> float | None:
         return None
     steps = (3600, 900, 300, 60, 10 ** np.floor(np.log10(longest)))
     rounded = [t for step in steps if (t := longest // step * step) * (1 + _LATENESS) >= longest]
-    found, most = None, 0
+    piled, most = None, 0
     for limit in sorted({*rounded, longest}, reverse=True):
         pile, below = int(np.sum(near >= limit)), times[times < limit]
         if pile < _LEAST_PILE + 2 * (limit not in rounded):
@@ -51,8 +51,8 @@ def _pile_up(times: Floats) -> float | None:
             continue
         usual = max(counts[-_NEIGHBOURS:].max(), np.sum(below >= limit - _NEIGHBOURS * width))
         if pile >= _LEAST_PILE * usual and pile > most:
-            found, most = float(limit), pile
-    return found
+            piled, most = float(limit), pile
+    return piled
 
 
 def age_running_tasks(records: Records) -> None:

@@ -74,7 +74,7 @@ def read_log(
     settings = Settings(
         column=None if column is None else str(column),
         # sacct's --format may give a width, as in JobName%30.
-        fields=tuple(n.split("%")[0].strip() for each in _several(fields) for n in each.split(",")),
+        fields=tuple(n.split("%")[0].strip() for text in _several(fields) for n in text.split(",")),
         unit=optional_unit(unit),
         stamp_unit=optional_unit(stamp_unit),
         decimal=optional_choice(decimal, (".", ","), "decimal mark"),

@@ -101,16 +101,18 @@ class StageGraph:
 
     def matching(self, names: Names) -> list[int]:
         """The stages with these names, or with these last parts of a name such as 'a:b:c'."""
-        found = []
+        chosen = []
         for name in [names] if isinstance(names, str) else map(str, names):
             patterns = name_pattern(name), name_pattern(f"*:{name}")
-            own = [
-                k for k, each in enumerate(self.names) if any(re.match(p, each) for p in patterns)
+            matches = [
+                k
+                for k, stage_name in enumerate(self.names)
+                if any(re.match(p, stage_name) for p in patterns)
             ]
-            found += own
-            if not own:
+            chosen += matches
+            if not matches:
                 raise unknown_name(name, self.names)
-        return found
+        return chosen
 
 
 def workflow_in(log: TaskLog, takes_chains: bool = False) -> StageGraph | None:
@@ -150,11 +152,11 @@ def stage_graph(
     if log.start is not None and log.submit is not None and np.isfinite(log.submit).any():
         times.insert(0, np.fmin(log.submit, log.start))
     # Slurm takes dependent jobs all at once, and then only their starts show the links.
-    found = (_inferred(log, tasks, ready) for ready in times)
-    first = next(found)
-    graph = first if first.is_workflow else next((g for g in found if g.is_workflow), first)
+    candidates = (_inferred(log, tasks, ready) for ready in times)
+    first = next(candidates)
+    graph = first if first.is_workflow else next((g for g in candidates if g.is_workflow), first)
     runs_once = graph.matching(once)
-    grows = tuple(each and k not in runs_once for k, each in enumerate(graph.grows))
+    grows = tuple(does_grow and k not in runs_once for k, does_grow in enumerate(graph.grows))
     return _corrected(replace(graph, grows=grows), tasks, waits_for or {}, follows or {})
 
 
@@ -179,8 +181,10 @@ class _WholeTasks:
         return cls(first, last, retries, items_of(log, first))
 
     def by_stage(self, stage: Ints) -> list[Ints]:
-        own = stage[self.first]
-        return np.split(np.argsort(own, kind="stable"), np.bincount(own).cumsum()[:-1])
+        first_stage = stage[self.first]
+        return np.split(
+            np.argsort(first_stage, kind="stable"), np.bincount(first_stage).cumsum()[:-1]
+        )
 
     def in_rows(self, link: Link) -> Link:
         parent, child = link.pairs.T
@@ -211,7 +215,7 @@ def _inferred(log: TaskLog, tasks: _WholeTasks, ready: Floats | None) -> StageGr
         basis = f"its items and times of {'submission' if is_submitted else 'start'}"
     return StageGraph(
         log,
-        tuple(log.kinds[each] for each in kinds[in_turn]),
+        tuple(log.kinds[number] for number in kinds[in_turn]),
         grows,
         stage,
         np.lexsort((turn, stage if log.start is None else log.start)),
@@ -249,9 +253,11 @@ def _listed(log: TaskLog, tasks: _WholeTasks, stage: Ints) -> Iterator[Link]:
     pairs = numbers.searchsorted(given[np.isin(given, numbers).all(axis=1)])
     counts, ends = np.bincount(stage), stage[pairs]
     for earlier, later in np.unique(ends, axis=0).tolist():
-        own = pairs[(ends == (earlier, later)).all(axis=1)]
-        is_all = len(own) == counts[earlier] * counts[later] and max(counts[[earlier, later]]) > 1
-        yield Link(earlier, later, "all") if is_all else Link(earlier, later, "listed", own)
+        between = pairs[(ends == (earlier, later)).all(axis=1)]
+        is_all = (
+            len(between) == counts[earlier] * counts[later] and max(counts[[earlier, later]]) > 1
+        )
+        yield Link(earlier, later, "all") if is_all else Link(earlier, later, "listed", between)
 
 
 def _corrected(graph: StageGraph, tasks: _WholeTasks, waits_for: Any, follows: Any) -> StageGraph:

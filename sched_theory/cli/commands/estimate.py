@@ -40,20 +40,20 @@ def estimate(request: EstimateRequest) -> None:
     spare_inputs([*request.history, str(request.tasks)], request.out)
     with progress_bar("Learning"):
         history = request.reading.read(request.history)
-        found = pilots.estimate(
+        estimates = pilots.estimate(
             history,
             tasks=request.tasks,
             features=request.features or None,
             decimal=request.reading.decimal,
         )
-        found.fit.ratio_at(level)  # a confidence that the history cannot support is an error
+        estimates.fit.ratio_at(level)  # a confidence that the history cannot support is an error
         if request.out:
-            found.write(request.out, level)
-        save_plot(request.output.plot, lambda plots: plots.estimates_figure(found, level))
+            estimates.write(request.out, level)
+        save_plot(request.output.plot, lambda plots: plots.estimates_figure(estimates, level))
         totals = "features", "left_out", "explained", "extrapolated", "novel", "reruns", "reserved"
         output = (
-            {name: getattr(found, name) for name in totals} | {"tasks": found.rows(level)}
+            {name: getattr(estimates, name) for name in totals} | {"tasks": estimates.rows(level)}
             if request.output.as_json
-            else found.summary(level)
+            else estimates.summary(level)
         )
     print_result(output)

@@ -22,10 +22,10 @@ _MOST_NAMED = 3
 
 def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -> list[Records]:
     """Read each file once. Files in a folder that are no logs are passed over, and named."""
-    found = find_files(paths)
-    files, passed_over = _read_each(found, format, settings, bare_lists=False)
+    located = find_files(paths)
+    files, passed_over = _read_each(located, format, settings, bare_lists=False)
     if not files:  # beside real logs, a list of numbers is more likely a job's output
-        files, passed_over = _read_each(found, format, settings, bare_lists=True)
+        files, passed_over = _read_each(located, format, settings, bare_lists=True)
     if not files:
         cause = "".join(f"; {label}: {why}" for label, why in list(passed_over.items())[:1])
         raise ValueError(f"there is no log in {', '.join(paths)}{cause or ': check the path'}")
@@ -36,12 +36,15 @@ def read_files(paths: tuple[str, ...], format: str | None, settings: Settings) -
 
 
 def _read_each(
-    found: list[tuple[Path, Path | None]], format: str | None, settings: Settings, bare_lists: bool
+    located: list[tuple[Path, Path | None]],
+    format: str | None,
+    settings: Settings,
+    bare_lists: bool,
 ) -> tuple[list[Records], dict[str, str]]:
     """The records of the logs, and why each other file of a folder is none."""
     files, passed_over = [], dict[str, str]()
     allowance, rows_of = Allowance(), dict[str, pl.DataFrame]()
-    for file, folder in found:
+    for file, folder in located:
         label, taken = str(file.relative_to(folder or file.parent)), allowance.taken
         try:
             if folder and is_binary(first_bytes(file)):  # a job's output may be past any limit

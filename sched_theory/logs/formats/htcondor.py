@@ -64,8 +64,8 @@ def read(source: Source, settings: Settings) -> Records:
     _read_bodies(records)
     # Without years, no change of the clocks is known.
     zone = "UTC" if source.shows(r"\d{3} \(.*?\) \d\d/\d\d ") else settings.timezone
-    for each in records, paused:
-        read_times(each, replace(settings, dates="month-first", timezone=zone))
+    for table in records, paused:
+        read_times(table, replace(settings, dates="month-first", timezone=zone))
     lost = dict(paused.rows.group_by("line").agg(pl.sum("elapsed")).rows())
     records.set(elapsed=pl.col("elapsed") - pl.col("line").replace_strict(lost, default=0.0))
     return records

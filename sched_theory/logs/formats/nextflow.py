@@ -35,17 +35,17 @@ _MILLISECOND = 1e-3
 
 def recognises(source: Source, settings: Settings) -> bool:
     layout = find_layout(source, None)
-    own = sum(map(layout.has, _OWN_FIELDS))
+    marks = sum(map(layout.has, _OWN_FIELDS))
     if set(layout.names) <= _FIELDS and len(layout.names) > 1:
-        signs = own + len(_TELLING_FIELDS.intersection(layout.names)) + (layout.separator == "\t")
+        signs = marks + len(_TELLING_FIELDS.intersection(layout.names)) + (layout.separator == "\t")
         time = layout.index("realtime", "duration")
         cells = [layout.cells(line)[time:][:1] for line in source.head[layout.first_row :][:20]]
         has_decimals = any(re.fullmatch(r"\d+[.,]\d+", "".join(cell)) for cell in cells)
         if time is not None and not has_decimals and signs >= (1 if layout.has("realtime") else 3):
             return True
     if layout.has("realtime"):
-        return own > 0 or (layout.has("status") and layout.has("task_id", "process", "submit"))
-    return own > 1 and layout.has("hash", "native_id") and layout.has("duration", "complete")
+        return marks > 0 or (layout.has("status") and layout.has("task_id", "process", "submit"))
+    return marks > 1 and layout.has("hash", "native_id") and layout.has("duration", "complete")
 
 
 def read(source: Source, settings: Settings) -> Records:

@@ -99,16 +99,16 @@ def _read_resources(records: Records) -> None:
 
 def _cores_at(places: str) -> int:
     """Of n1/0*8+n2/0*8 in PBS Professional, and of n1/0-7 or n1/0+n1/1 in Torque."""
-    found = re.findall(r"/([\d,-]+)(?:\*(\d{1,9}))?", places)
-    return sum(int(times) if times else range_size(indices) for indices, times in found)
+    placements = re.findall(r"/([\d,-]+)(?:\*(\d{1,9}))?", places)
+    return sum(int(times) if times else range_size(indices) for indices, times in placements)
 
 
 def _on_all_nodes(key: str, default: int, nodes: str) -> int:
     """Of 2:ppn=8:gpus=1+n7:ppn=4."""
     total = 0
     for part in nodes.split("+"):
-        count, each = re.match(r"(\d{1,9})(:|$)", part), re.search(rf":{key}=(\d{{1,9}})", part)
-        total += (int(count[1]) if count else 1) * (int(each[1]) if each else default)
+        count, per_node = re.match(r"(\d{1,9})(:|$)", part), re.search(rf":{key}=(\d{{1,9}})", part)
+        total += (int(count[1]) if count else 1) * (int(per_node[1]) if per_node else default)
     return total
 
 

@@ -61,14 +61,14 @@ def read(source: Source, settings: Settings) -> Records:
 def _links(planned: list[Any], executed: list[Any]) -> pl.DataFrame:
     """Either end may declare a dependency. Before 1.5, tasks name each other by name or by id."""
     label = "id" if planned else "name"
-    keys = {t.get(each): str(t.get(label)) for each in ("id", label) for t in planned or executed}
+    keys = {t.get(key): str(t.get(label)) for key in ("id", label) for t in planned or executed}
     parents = defaultdict[str, list[str | None]](list)
     for task in planned or executed:
         parents[str(task.get(label))] += map(keys.get, task.get("parents") or ())
         for child in task.get("children") or ():
             parents[keys.get(child, "")].append(str(task.get(label)))
-    own = [str(task.get(label)) for task in executed]
-    columns = {"key": own, "parents": [parents[key] for key in own]}
+    labels = [str(task.get(label)) for task in executed]
+    columns = {"key": labels, "parents": [parents[key] for key in labels]}
     return pl.DataFrame(columns, {"key": pl.String, "parents": pl.List(pl.String)})
 
 

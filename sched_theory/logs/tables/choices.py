@@ -24,13 +24,13 @@ def choose_columns(layout: Layout, column: str | None) -> Columns:
     elapsed = run_time_column(layout, column)
     columns = {"elapsed": elapsed}
     for role in "start", "end", *_DETAILS.split():
-        found = [i for i in columns_for(role, layout.names) if i != elapsed]
-        if role in ("start", "end") and len(found) > 1:
-            days = [i for i in found if heading(layout.names[i]).word.endswith("date")]
-            found = [i for i in found if i not in days]
-            if len(days) == len(found) == 1:
+        candidates = [i for i in columns_for(role, layout.names) if i != elapsed]
+        if role in ("start", "end") and len(candidates) > 1:
+            days = [i for i in candidates if heading(layout.names[i]).word.endswith("date")]
+            candidates = [i for i in candidates if i not in days]
+            if len(days) == len(candidates) == 1:
                 columns[f"{role}_day"] = days[0]
-        columns[role] = found[0] if found else None
+        columns[role] = candidates[0] if candidates else None
     if columns["attempt"] is None:  # without, a repeated id may be no repeated task
         columns["task"] = None
     rivals = [] if elapsed is not None else columns_for("time", layout.names)
@@ -43,23 +43,23 @@ def run_time_column(layout: Layout, column: str | None) -> int | None:
     if column == SPAN and has_stamps(names):
         return None
     if column is not None:
-        found = columns_named(column, names)
-        cause = f"there are {len(found)} columns named {column!r}"
+        candidates = columns_named(column, names)
+        cause = f"there are {len(candidates)} columns named {column!r}"
     else:
-        found = columns_for("elapsed", names)
-        if not found and has_stamps(names):
+        candidates = columns_for("elapsed", names)
+        if not candidates and has_stamps(names):
             return None
-        found = found or columns_for("time", names)
-        if not found and sum(map(bool, names)) == 1:
-            found = [i for i, name in enumerate(names) if name]
+        candidates = candidates or columns_for("time", names)
+        if not candidates and sum(map(bool, names)) == 1:
+            candidates = [i for i, name in enumerate(names) if name]
         cause = "the header does not say which column holds the run times"
-    if len(found) == 1:
-        refuse_totals(names[found[0]])
-        return found[0]
-    offered = found or [i for i, name in enumerate(names) if not is_no_run_time(name)]
+    if len(candidates) == 1:
+        refuse_totals(names[candidates[0]])
+        return candidates[0]
+    offered = candidates or [i for i, name in enumerate(names) if not is_no_run_time(name)]
     listed = ", ".join(repr(names[i][:40]) for i in offered[:50])
     cause = cause if layout.has_header else "there is no header"
-    error = ValueError if found else NotALog
+    error = ValueError if candidates else NotALog
     raise error(f"{cause}: choose one of {listed} with column= or --column")
 
 

@@ -34,13 +34,13 @@ def last_row_is_cut(source: Source, layout: Layout, measures: Collection[int | N
 def stops_short(cell: str, above: list[str]) -> bool:
     """Whether a cell is only the beginning of a form, or a length, that all above it keep to."""
     if cell.isdecimal() and len(above) >= _ENOUGH_FOR_DIGITS:
-        digits = [len(number[0]) for each in above if (number := re.match(r"\d+", each))]
+        digits = [len(number[0]) for other in above if (number := re.match(r"\d+", other))]
         if len(cell) < min(digits, default=0):
             return True
     form, forms = _form(cell), set(map(_form, above))
-    if form in forms or not any(each.startswith(form) for each in forms):
+    if form in forms or not any(other.startswith(form) for other in forms):
         return False
-    numeric = [each for each in forms if each.startswith("N")]
+    numeric = [other for other in forms if other.startswith("N")]
     if cell[:1].isalpha() or (len(numeric) == 1 and ":" in numeric[0]):
         return True
     lacks_its_unit = _is_bare(form) and not any(map(_is_bare, forms))
@@ -87,7 +87,7 @@ def _rows(lines: list[str], separator: str, width: int, free: int) -> Iterator[l
     opening = re.compile(r"\d" if lines[0][:1].isdigit() else r"\S")
     row, is_open = lines[:1], False
     for line in lines[1:]:
-        cells = sum(each.count(separator) for each in row) + 1
+        cells = sum(part.count(separator) for part in row) + 1
         is_open = is_open or free == width - 1 or free < cells < width
         begins_row = opening.match(line) and line.count(separator) >= free
         if is_open and not (begins_row and (free or cells >= width)):

@@ -96,8 +96,8 @@ def heading(name: str) -> Heading:
 def columns_for(role: str, names: Sequence[str]) -> list[int]:
     """The columns whose names suit a role best."""
     for pattern in _ROLES[role]:
-        if found := [i for i, n in enumerate(names) if re.fullmatch(pattern, heading(n).word)]:
-            return found
+        if matches := [i for i, n in enumerate(names) if re.fullmatch(pattern, heading(n).word)]:
+            return matches
     return []
 
 

@@ -51,8 +51,8 @@ class Layout:
 
     def index(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, however it is typed."""
-        own = [_plain(name) for name in self.names]
-        return next((own.index(name) for name in map(_plain, names) if name in own), None)
+        plain = [_plain(name) for name in self.names]
+        return next((plain.index(name) for name in map(_plain, names) if name in plain), None)
 
     def has(self, *names: str) -> bool:
         """Whether the table has any of these columns."""
@@ -116,7 +116,9 @@ def find_any_layout(source: Source) -> Layout:
         return 2 * fitting > len(rows), _filled(header)
 
     # Of equals the first is the header, or a row of tasks with no number in it would be lost.
-    return max([*(each for each in above if not any(map(is_value, each.names))), layout], key=merit)
+    return max(
+        [*(header for header in above if not any(map(is_value, header.names))), layout], key=merit
+    )
 
 
 @lru_cache(maxsize=1)  # each tabular format asks in turn
@@ -130,14 +132,14 @@ def _find_layout(head: tuple[str, ...], column: str | None) -> Layout:
         row = _as_header(head, number)
         if any(map(is_value, row.names)):
             data += [] if line.startswith("#") else [row]
-            if len(data) > _TITLE_LINES or any(_fits(each, line) for each in named):
+            if len(data) > _TITLE_LINES or any(_fits(header, line) for header in named):
                 break
         elif names_times(row.names, column):
             named.append(row)
         elif any(row.names) and not data and not line.startswith(("#", "```", "--")):
             words.append(row)
     for headers in named, words:
-        if fitting := [each for each in headers if not data or _holds(each, data[-1], head)]:
+        if fitting := [header for header in headers if not data or _holds(header, data[-1], head)]:
             return _with_units(max(reversed(fitting), key=_filled), head)
     if headers := named or words:
         return max(reversed(headers), key=_filled)
@@ -154,14 +156,14 @@ def _as_header(head: Sequence[str], number: int) -> Layout:
         names = tuple(line[m.start() : m.end()].strip() for m in re.finditer("-+", below))
         if sorted(" ".join(names).split()) == sorted(line.split()):
             return Layout(number + 2, SPACES, names, ruler=below)
-    separator = max(_SEPARATORS, key=lambda each: len(_split(line, each)))
-    if own := re.fullmatch(r"\w+([^\w\s.:/()-]+)\w+(\1\w*)*", line):  # sacct --delimiter
-        separator = own[1] if own[1] in below else separator
+    separator = max(_SEPARATORS, key=lambda candidate: len(_split(line, candidate)))
+    if delimited := re.fullmatch(r"\w+([^\w\s.:/()-]+)\w+(\1\w*)*", line):  # sacct --delimiter
+        separator = delimited[1] if delimited[1] in below else separator
     elif separator not in line and _is_spaced(line, below):
         separator = SPACES
-    for each in [separator] if separator in line else [separator, SPACES]:
-        if _lacks_row_names(_split(line, each), head[number + 1 : number + 6], each):
-            return Layout(number + 1, each, ("", *_split(line, each)))
+    for candidate in [separator] if separator in line else [separator, SPACES]:
+        if _lacks_row_names(_split(line, candidate), head[number + 1 : number + 6], candidate):
+            return Layout(number + 1, candidate, ("", *_split(line, candidate)))
     return Layout(number + 1, separator, tuple(_split(line, separator)))
 
 

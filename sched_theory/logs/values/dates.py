@@ -38,19 +38,19 @@ def read_dates(cells: Cells, order: str | None, notes: list[str]) -> pl.Series:
     if order or "%1st" not in _format_of(cells.text[first]):
         return _parse(cells, order)
     readings, faults = [], []
-    for each in DATE_ORDERS:
+    for candidate in DATE_ORDERS:
         try:
-            readings.append(_parse(cells, each))
+            readings.append(_parse(cells, candidate))
         except BadCell as fault:
             faults.append(fault)
     if not readings:
         raise max(faults, key=lambda fault: fault.line)
     if len(readings) == 2:
-        doubt = f"{cells.text[first]!r} could have the day or the month first"
+        ambiguity = f"{cells.text[first]!r} could have the day or the month first"
         remedy = f"say which with dates= or --dates, as {' or '.join(DATE_ORDERS)}"
         if (readings[0] - readings[1]).drop_nulls().round().n_unique() > 1:
-            raise ValueError(f"line {cells.lines[first]}: {doubt}: {remedy}")
-        notes.append(f"{doubt}. No run time depends on it; to fix the date, {remedy}.")
+            raise ValueError(f"line {cells.lines[first]}: {ambiguity}: {remedy}")
+        notes.append(f"{ambiguity}. No run time depends on it; to fix the date, {remedy}.")
     return readings[0]
 
 

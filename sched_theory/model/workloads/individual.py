@@ -63,8 +63,8 @@ class TaskLaws:
     @cached_property
     def ceilings(self) -> Floats:
         """But any task can reach twice its scale, or its 95% ratio at the typical spread."""
-        own = self.stretched(self.ratio.isf(0.05), np.minimum(self.spread, 1))
-        return np.maximum(self.scale * np.maximum(own, 2), self.ceiling)
+        long_ratios = self.stretched(self.ratio.isf(0.05), np.minimum(self.spread, 1))
+        return np.maximum(self.scale * np.maximum(long_ratios, 2), self.ceiling)
 
     @cached_property
     def spread_grid(self) -> SpreadGrid:
@@ -92,12 +92,12 @@ class TaskLaws:
     def groups(self, shares: Floats) -> list[tuple[float, "TaskLaws"]]:
         """Each group's share and a task like its own, cut at these shares from the longest."""
         order = np.argsort(-self.at(self.ratio.isf(0.01)))
-        found = []
+        groups = []
         for rows in filter(len, np.split(order, np.ceil(shares * len(order)).astype(np.int64))):
             spread = np.average(self.spread[rows], weights=self.scale[rows], keepdims=True)
             task = replace(self, scale=self.scale[rows].mean(keepdims=True), spread=spread)
-            found.append((len(rows) / len(order), task))
-        return found
+            groups.append((len(rows) / len(order), task))
+        return groups
 
     @cached_property
     def mixed(self) -> Law:

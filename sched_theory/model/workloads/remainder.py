@@ -74,8 +74,8 @@ class Remainder(Workload):
             row[:running] = self._residuals(law, max(pace, 1), row[:running])
             if single > running:
                 row[running:single] = self._bundles(law, pace, rng)
-            own = law.isf_in_place(row[single:]) * (pace * self._single_scales)
-            row[single:] = np.minimum(own, self.limit) + self.delay
+            run_times = law.isf_in_place(row[single:]) * (pace * self._single_scales)
+            row[single:] = np.minimum(run_times, self.limit) + self.delay
         return Drawn(times, times)
 
     def resized(self, tasks: int) -> Workload:

@@ -73,10 +73,10 @@ class Element:
         return [child for child in self.children if child.tag == tag]
 
     def only(self, tag: str) -> "Element | None":
-        found = self.all(tag)
-        if len(found) > 1:
-            found[1].fail(f"<{self.tag}> has a second <{tag}>: keep one")
-        return found[0] if found else None
+        elements = self.all(tag)
+        if len(elements) > 1:
+            elements[1].fail(f"<{self.tag}> has a second <{tag}>: keep one")
+        return elements[0] if elements else None
 
     def fail(self, message: str) -> NoReturn:
         raise Fault(f"line {self.line}: {message}") from None

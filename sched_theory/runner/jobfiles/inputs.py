@@ -130,8 +130,8 @@ class Catalogue:
             return []
         kind, value, name = given[0], tag.require(given[0]), job.require("name")
         if kind in QUERIES:
-            found = self._database.files(kind, value, job.get("database") or "")
-            paths = [absolute(path) for path in found]
+            answered = self._database.files(kind, value, job.get("database") or "")
+            paths = [absolute(path) for path in answered]
         elif kind == "job_input":
             paths = self._of_job[value].copy()
         elif kind == "macro_input":
@@ -198,9 +198,9 @@ class Catalogue:
             if _fits(folder, folders)
             for name in fnmatch.filter(self._in_folder[folder], names)
         ]
-        found = list(islice(filter(self._is_foreign, glob.iglob(whole)), MOST_TASKS + 1))
-        check_plan({TASKS: len(found)})
-        return sorted({*planned, *found})
+        paths = list(islice(filter(self._is_foreign, glob.iglob(whole)), MOST_TASKS + 1))
+        check_plan({TASKS: len(paths)})
+        return sorted({*planned, *paths})
 
     def _is_foreign(self, path: str) -> bool:
         """Whether a file on disk is other than what the jobs leave behind."""

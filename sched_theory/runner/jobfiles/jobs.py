@@ -119,9 +119,11 @@ def _stages(job: Element) -> dict[str, Element]:
         return {job.require("name"): steps[0]}
     stages: dict[str, Element] = {}
     for number, step in enumerate(steps, 1):
-        own = Path(step.get("name") or f"{step.tag}{number}").name
-        if stages.setdefault(f"{job.require('name')}/{own}", step) is not step:
-            step.fail(f"two macros of this job are named {own!r}: give each a name of its own")
+        step_name = Path(step.get("name") or f"{step.tag}{number}").name
+        if stages.setdefault(f"{job.require('name')}/{step_name}", step) is not step:
+            step.fail(
+                f"two macros of this job are named {step_name!r}: give each a name of its own"
+            )
     return stages
 
 

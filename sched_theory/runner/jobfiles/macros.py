@@ -41,9 +41,9 @@ class _Call:
         return [self._part(k, edges[k - 1], edges[k]) for k in range(1, parts + 1)]
 
     def _part(self, number: int, start: int, end: int) -> "_Call":
-        own = {p: part_of(p, number) for p in (self.output, self.put, self.get) if p}
-        output, put, get = (p and own[p] for p in (self.output, self.put, self.get))
-        clean = tuple(own.get(path, path) for path in self.clean)
+        parts = {p: part_of(p, number) for p in (self.output, self.put, self.get) if p}
+        output, put, get = (p and parts[p] for p in (self.output, self.put, self.get))
+        clean = tuple(parts.get(path, path) for path in self.clean)
         return _Call(self.source, output, put, get, clean, start, end - start)
 
 
@@ -149,7 +149,9 @@ class Macro:
 
     def _add_call(self, file: Element, task: ShellTask, call: _Call) -> int:
         given = call.put or call.source, call.output, call.start, call.events
-        arguments = [each for each in (*given, self._tag.get("add_args")) if each is not None]
+        arguments = [
+            argument for argument in (*given, self._tag.get("add_args")) if argument is not None
+        ]
         staged = [path for path in (call.put, call.get and call.output) if path]
         steps = [commands.make_folder(path) for path in staged if not is_url(path)]
         if call.get and call.output and is_visible(call.output):

@@ -170,15 +170,15 @@ class _Shell:
             return False
         # Listing the processes is slow, and most tasks leave none.
         has_children = self._bash.returncode is None or _reap()
-        found = _descendants() - self._bystanders if has_children else set()
-        for process in found:
+        descendants = _descendants() - self._bystanders if has_children else set()
+        for process in descendants:
             with suppress(OSError):
                 if os.getpgid(process.pid) != self._bash.pid:
                     os.kill(process.pid, number)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._bash.pid, number)
             return True
-        return bool(found)
+        return bool(descendants)
 
     def _ends_within(self, seconds: float, sending: int = 0) -> bool:
         deadline = time.monotonic() + seconds

@@ -45,9 +45,9 @@ def _frozen_tree(root: psutil.Process) -> set[psutil.Process]:
     """A process and its descendants, suspended so that none can start another unseen."""
     frozen: set[psutil.Process] = set()
     with suppress(psutil.Error):
-        while found := {root, *root.children(recursive=True)} - frozen:
-            frozen |= found
-            for process in found:
+        while fresh := {root, *root.children(recursive=True)} - frozen:
+            frozen |= fresh
+            for process in fresh:
                 with suppress(psutil.Error):
                     process.suspend()
     return frozen

@@ -72,7 +72,7 @@ def read(source: Source, settings: Settings) -> Records:
         records.set(task=_ID)
     if "id" in records.waiting.columns:
         ranges = records.waiting["id"].str.extract(r"_\[([^%]*)")
-        sizes = [1 if each is None else range_size(each) for each in ranges]
+        sizes = [1 if span is None else range_size(span) for span in ranges]
         records.waiting = records.waiting.with_columns(tasks=pl.Series(sizes, dtype=pl.Int64))
     return records
 

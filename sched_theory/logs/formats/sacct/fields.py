@@ -126,15 +126,17 @@ def read_resources(records: Records) -> None:
 
     tres, asked = pl.col("tres"), pl.col("memory")
     for name, resource in ("cores", "cpu"), ("nodes", "node"):
-        own = (name, number(pl.col(name)).fill_null(amount(pl.col(name))))  # 2K is 2,048
+        stated = (name, number(pl.col(name)).fill_null(amount(pl.col(name))))  # 2K is 2,048
         if name in records and not records.rows[name].str.ends_with("K").any():
-            own = (name, number(pl.col(name)))
-        first_of(name, own, ("tres", amount(tracked(resource))))
+            stated = (name, number(pl.col(name)))
+        first_of(name, stated, ("tres", amount(tracked(resource))))
     first_of("cores", ("cores", pl.col("cores")), ("asked_cores", amount(pl.col("asked_cores"))))
     cores, nodes = (pl.col(n) if n in records else pl.lit(1.0) for n in ("cores", "nodes"))
     # Before Slurm 21.08, ReqMem ends in c or n: for each core, or for each node.
-    each = pl.when(asked.str.ends_with("c")).then(cores).when(asked.str.ends_with("n")).then(nodes)
-    in_all = amount(asked.str.strip_chars_end("cn"), MIB) * each.otherwise(1)
+    multiple = (
+        pl.when(asked.str.ends_with("c")).then(cores).when(asked.str.ends_with("n")).then(nodes)
+    )
+    in_all = amount(asked.str.strip_chars_end("cn"), MIB) * multiple.otherwise(1)
     first_of("memory", ("tres", amount(tracked("mem"), MIB)), ("memory", in_all.replace(0, None)))
     gpus = number(tracked("gres/gpu").fill_null(tracked("gres/gpu:[^=,]+")))
     first_of(

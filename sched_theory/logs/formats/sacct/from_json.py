@@ -44,9 +44,10 @@ def _rows(job: dict[str, Any]) -> Iterator[list[Any]]:
         job_id = f"{leader}+{_at(job, 'het', 'job_offset') or 0}"
     yield _row(job, job_id, job.get("name", ""))
     for step in job.get("steps") or []:
-        own = _at(step, "step", "id")
-        own = str(own["step_id"] if isinstance(own, dict) else own).rpartition(".")[2]
-        yield _row(step, f"{job_id}.{own}", _at(step, "step", "name"))
+        step_id = _at(step, "step", "id")
+        step_id = str(step_id["step_id"] if isinstance(step_id, dict) else step_id)
+        step_id = step_id.rpartition(".")[2]
+        yield _row(step, f"{job_id}.{step_id}", _at(step, "step", "name"))
 
 
 def _row(entry: dict[str, Any], job_id: object, name: object) -> list[Any]:
@@ -57,9 +58,9 @@ def _row(entry: dict[str, Any], job_id: object, name: object) -> list[Any]:
     code = _at(entry, "exit_code", "return_code")
     nodes = _at(entry, "nodes")
     held = (
-        f"{'/'.join(filter(None, (each['type'], each.get('name'))))}={each['count']}"
-        + "M" * (each["type"] == "mem")
-        for each in _at(entry, "tres", "allocated")
+        f"{'/'.join(filter(None, (resource['type'], resource.get('name'))))}={resource['count']}"
+        + "M" * (resource["type"] == "mem")
+        for resource in _at(entry, "tres", "allocated")
     )
     # For a step, Slurm keeps its greatest use under 'requested', in bytes.
     used = [e["count"] for e in _at(entry, "tres", "requested", "max") if e["type"] == "mem"]

@@ -79,8 +79,8 @@ def _learn_from_steps(records: Records, rows: pl.DataFrame) -> None:
     steps = rows.with_columns(job=job_line).filter(_ID.str.starts_with(job_id + "."))
 
     def of_job(table: pl.DataFrame, value: pl.Expr) -> pl.Series:
-        found = table.group_by(line="job").agg(value.alias("value"))
-        return records.rows.select("line").join(found, "line", "left", maintain_order="left")[
+        by_job = table.group_by(line="job").agg(value.alias("value"))
+        return records.rows.select("line").join(by_job, "line", "left", maintain_order="left")[
             "value"
         ]
 
