@@ -83,10 +83,10 @@ class Estimates(Result):
         laws = self._memory_fit.laws
         most = max(evidence.usage.memory, float(laws.at(laws.ratio.isf(0.05)).max()))
         if isinstance(evidence, Sample):
-            usage = evidence.usage._replace(memory=most)
-            return replace(evidence, seen=replace(evidence.seen, usage=usage))
+            return evidence.needing(most)
         each_task = MEMORY_MARGIN * laws.at(np.array(laws.longest_ratio))
-        return replace(evidence.needing(most), memory=np.minimum(each_task, most))
+        history = evidence.history.needing(most)
+        return replace(evidence, history=history, memory=np.minimum(each_task, most))
 
     @property
     def tasks(self) -> int:

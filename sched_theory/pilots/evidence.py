@@ -153,15 +153,28 @@ class Restated(Evidence):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Evidence):
-    """Kinds of task in known shares, with evidence for each."""
+class InParts:
+    """For evidence that is made of others: it keeps the records and the refusals of them all."""
 
     parts: tuple[Evidence, ...]
-    shares: Floats
 
     @property
     def records(self) -> tuple[Observations, ...]:
         return tuple(record for part in self.parts for record in part.records)
+
+    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
+        for part in self.parts:
+            part.require(confidence, spared, limit)
+
+    def revised(self, **reading: Unpack[Reading]) -> Self:
+        return replace(self, parts=tuple(part.revised(**reading) for part in self.parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(InParts, Evidence):
+    """Kinds of task in known shares, with evidence for each."""
+
+    shares: Floats
 
     @cached_property
     def law(self) -> Law:
@@ -181,13 +194,6 @@ class Mixture(Evidence):
             unfinished=float(self.shares @ [part.unfinished for part in parts]),
             has_hangs=any(part.has_hangs for part in parts),
         )
-
-    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
-        for part in self.parts:
-            part.require(confidence, spared, limit)
-
-    def revised(self, **reading: Unpack[Reading]) -> Self:
-        return replace(self, parts=tuple(part.revised(**reading) for part in self.parts))
 
     def workload(self, tasks: int | None) -> Workload:
         return draws_from(self.law, tasks)

@@ -25,8 +25,7 @@ def observations_in(log: TaskLog, weights: ArrayLike | None = None) -> Observati
         usage = usage_of(log, times[log.has(Outcome.COMPLETED)].max())
         seen = Observations.of(
             times, outcome, turn=_turns(log), usage=usage, source=f" from {log.source}"
-        )
-        seen = seen if rows.all() else seen.select(rows)
+        ).select(rows)
         if weights is not None and np.size(weights) == len(rows):
             weights = checks.numbers(weights, "weights").ravel()[rows]
     return seen if weights is None else seen.weighted(weights)

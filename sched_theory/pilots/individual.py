@@ -123,14 +123,8 @@ class EachTask(Evidence):
         part = replace(self, laws=self.laws[rows], share=share, has_longest=has_longest)
         if self.memory is None:
             return part
-        return replace(part, memory=self.memory[rows]).needing(float(self.memory[rows].max()))
-
-    def needing(self, memory: float) -> "EachTask":
-        """Where the largest task to come needs these bytes, whatever the history's did."""
-        seen = self.history.seen
-        return replace(
-            self, history=Sample(replace(seen, usage=seen.usage._replace(memory=memory)))
-        )
+        memory = self.memory[rows]
+        return replace(part, history=self.history.needing(float(memory.max())), memory=memory)
 
     def _grouped(self) -> Evidence:
         """The ratios as a pilot for each of a few groups of like tasks."""

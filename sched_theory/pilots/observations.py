@@ -96,6 +96,8 @@ class Observations:
         return round(float(self.weight[rows].sum()))
 
     def select(self, rows: Mask | Ints) -> Self:
+        if rows.dtype == bool and rows.all():  # spares a large record a copy
+            return self
         return replace(self, **{name: getattr(self, name)[rows] for name in _PER_ROW})
 
     def scaled(self, factor: Floats | float) -> Self:

@@ -135,14 +135,17 @@ class Sample(Evidence):
         count = max(round(self._size), 1) if tasks is None else tasks
         if tasks is None and not (seen.is_killed.any() or seen.is_hung.any() * seen.hang_attempts):
             require_memory(64 * count, f"a list of {count:,} tasks", "give the number of tasks")
-            given = seen if seen.is_completed.all() else seen.select(seen.is_completed)
-            table = given.one_row_a_task(count).stage_times
+            table = seen.select(seen.is_completed).one_row_a_task(count).stage_times
             return GivenTasks(self._finished(self._counts.compacted().law()), count, table=table)
         # Where some run times are unknown, even the sample's own tasks are all drawn.
         table = self.completed_stages
         # Whether the longest seen was well predicted is luck, so longer ones follow several.
         longest_rows = 1 if self.is_exact else int(np.clip(len(table) // 8, 1, 20))
         return ResampledTasks(self.law, count, table=table, longest_rows=longest_rows)
+
+    def needing(self, memory: float) -> Self:
+        """Where the largest task to come needs these bytes, whatever those that were seen did."""
+        return replace(self, seen=replace(self.seen, usage=self.seen.usage._replace(memory=memory)))
 
     def describe(self) -> str:
         if self.is_exact:
@@ -155,10 +158,7 @@ class Sample(Evidence):
     @cached_property
     def completed_stages(self) -> Floats:
         """One row for each completed task, and one column a stage."""
-        seen = (
-            self.seen if self.seen.is_completed.all() else self.seen.select(self.seen.is_completed)
-        )
-        return seen.one_row_a_task(_MOST_ROWS).stage_times
+        return self.seen.select(self.seen.is_completed).one_row_a_task(_MOST_ROWS).stage_times
 
     @cached_property
     def rounding(self) -> Rounding:

@@ -3,15 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self, Unpack
 
 import numpy as np
 
 from ..laws import Law, copula, curves
 from ..logs import Outcome
 from ..model.workloads import CoupledStages, Workload
-from .evidence import Evidence, draws_from
-from .observations import Observations, Reading
+from .evidence import Evidence, InParts, draws_from
 from .posterior import Posterior, pace_factors
 from .samples import Sample, observations_like
 
@@ -19,19 +17,14 @@ _MOST_PIPELINES = 10**7
 
 
 @dataclass(frozen=True, eq=False)
-class CoupledEvidence(Evidence):
+class CoupledEvidence(InParts, Evidence):
     """Evidence for each stage, and a Gaussian copula of one rank correlation.
 
     Stages that were sampled apart are known as well as the smallest of the samples. So that one's
     rows are kept as they are, and each gains a time for every other stage.
     """
 
-    parts: tuple[Evidence, ...]
     correlation: float
-
-    @property
-    def records(self) -> tuple[Observations, ...]:
-        return tuple(record for part in self.parts for record in part.records)
 
     @cached_property
     def law(self) -> Law:
@@ -56,13 +49,6 @@ class CoupledEvidence(Evidence):
             draws=partial(curves.rescaled, posterior.draws, max(step, 0) / 2, pace),
             has_hangs=any(part.posterior and part.posterior.has_hangs for part in self.parts),
         )
-
-    def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
-        for part in self.parts:
-            part.require(confidence, spared, limit)
-
-    def revised(self, **reading: Unpack[Reading]) -> Self:
-        return replace(self, parts=tuple(part.revised(**reading) for part in self.parts))
 
     def workload(self, tasks: int | None) -> Workload:
         if self.paired:

@@ -169,16 +169,12 @@ def _resources(report: Findings) -> Summary:
         "memory": ("memory asked", format_memory),
         "peak_memory": ("most used", format_memory),
     }
-    uses = [asdict(use) for use in report.resources]
-    shown = {name: how for name, how in columns.items() if any(use[name] for use in uses)}
     rows = [
-        [
-            use["kind"] or "all",
-            *(write(use[n]) if use[n] else "" for n, (_, write) in shown.items()),
-        ]
-        for use in uses
+        {"completed": use["kind"] or "all"}
+        | {head: write(use[name]) if use[name] else "" for name, (head, write) in columns.items()}
+        for use in map(asdict, report.resources)
     ]
-    return [Table(["completed", *(header for header, _ in shown.values())], rows)]
+    return [Table.of(rows)]
 
 
 def _alternatives(report: Findings, cost: _Cost) -> Summary:

@@ -124,8 +124,8 @@ def best_stop(main: Choice) -> float | None:
     for stop in [s for s in STOPS if _EARLIEST_CHOSEN <= s <= campaign.fraction] or [
         campaign.fraction
     ]:
-        if left_over := _left_over(Choice(campaign.up_to(stop), main.nodes)):
-            law, tasks = left_over
+        if unfinished := _left_over(Choice(campaign.up_to(stop), main.nodes)):
+            law, tasks = unfinished
             even, longest = (
                 tasks * law.mean() / campaign.workers_per_node,
                 fewest * law.isf(0.5 / tasks),
