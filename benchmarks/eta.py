@@ -1,17 +1,20 @@
 """The time left of jobs in progress, beside a progress bar's rule: elapsed x left / done.
 
-Each job has 3,000 tasks, apart from the real joblog. It is run by a plain heap, and its log is
-written at 30, 60 and 90% done, on 32 and 400 workers, as sacct and as a joblog. The error is that
-of the log of the median time left. Give words to run only the groups that have them, or "speed".
+Each job has up to 3,000 tasks. It is run by a plain heap, and its log is written at 30, 60 and 90%
+done, on 32 and 400 workers, as sacct and as a joblog. The error is that of the log of the median
+time left. A real campaign is judged by the fit that never saw its source. Give words to run only
+the groups that have them, or "speed".
 """
 
 import heapq
 import sys
 import tempfile
-from itertools import product
+from itertools import groupby, product
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from campaigns import Campaign, campaigns, left_out, pinball
 from timing import best_times, command
 from workloads import SHARED_LOGS, galaxy_workloads, gamma, lognormal, mix, pareto, uniform, weibull
 
@@ -78,22 +81,38 @@ def snapshots(times, path):
         yield *np.abs(np.log(np.array(guesses) / true)), left.makespan(confidence=0.95) / true
 
 
+def results_of(campaign):
+    with tempfile.TemporaryDirectory() as folder, left_out(campaign.fold):
+        return list(snapshots(campaign.times, Path(folder) / "log"))
+
+
 def groups(rng):
-    def galaxy(half):
-        return [log.durations for log in galaxy_workloads()[half::2]]
+    def galaxy():
+        return [Campaign("galaxy", log.durations) for log in galaxy_workloads()]
 
     def drawn(repeats):
-        return [draw(rng, TASKS) for _, draw in LAWS * repeats]
+        return [Campaign(name, draw(rng, TASKS)) for name, draw in LAWS * repeats]
+
+    def real():
+        """Up to four of each source. As sacct logs seconds, the quickest are slowed to ten."""
+        long_enough = sorted((c for c in campaigns() if len(c.times) > 600), key=lambda c: c.source)
+        sources = (list(some) for _, some in groupby(long_enough, lambda c: c.source))
+        chosen = [c for some in sources for c in some[:: -(-len(some) // 4)]]
+        return changed(chosen, lambda t: t[:TASKS] * max(10 / np.median(t[t > 0]), 1))
+
+    def changed(jobs, change):
+        return [job._replace(times=change(job.times)) for job in jobs]
 
     return {
         "laws": lambda: drawn(4),
-        "laws, longest first": lambda: [np.sort(times)[::-1] for times in drawn(1)],
-        "laws, shortest first": lambda: [np.sort(times) for times in drawn(1)],
-        "Galaxy, fitted half, shuffled": lambda: map(rng.permutation, galaxy(0) * 2),
-        "Galaxy, other half, shuffled": lambda: map(rng.permutation, galaxy(1) * 2),
-        "Galaxy, fitted half, real order": lambda: galaxy(0),
-        "Galaxy, other half, real order": lambda: galaxy(1),
-        "joblog, real order": lambda: [real_joblog()],
+        "laws, longest first": lambda: changed(drawn(1), lambda t: np.sort(t)[::-1]),
+        "laws, shortest first": lambda: changed(drawn(1), np.sort),
+        "Galaxy, shuffled": lambda: changed(galaxy() * 2, rng.permutation),
+        "Galaxy, real order": galaxy,
+        "campaigns, shuffled": lambda: changed(real(), rng.permutation),
+        "campaigns, real order": real,
+        "campaigns, shortest first": lambda: changed(real(), np.sort),
+        "joblog, real order": lambda: [Campaign("joblog", real_joblog())],
     }
 
 
@@ -124,22 +143,22 @@ def speed(path):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "log"
+    with tempfile.TemporaryDirectory() as folder, get_context("spawn").Pool(2) as pool:
         for name in groups(None):
             if any(word in name for word in sys.argv[1:] or [""]):
                 jobs = groups(np.random.default_rng(1))[name]()
-                results = np.array([row for times in jobs for row in snapshots(times, path)])
+                results = np.concatenate(pool.map(results_of, jobs, 1))
                 median, mean, bar = np.median(results[:, :3], axis=0)
                 print(
-                    f"{name:32} {len(results)} snapshots: error {median:.3f} (of the mean "
+                    f"{name:26} {len(results)} snapshots: error {median:.3f} (of the mean "
                     f"{mean:.3f}), bar {bar:.3f}, ratio {median / bar:.2f}; "
                     f"95% held in {np.mean(results[:, 3] >= 1):.1%}, "
-                    f"at {np.median(results[:, 3]):.1f}x the truth",
+                    f"at {np.median(results[:, 3]):.1f}x the truth, "
+                    f"loss {pinball(np.log(results[:, 3])).mean():.3f}",
                     flush=True,
                 )
         if sys.argv[1:] in ([], ["speed"]):
-            speed(path)
+            speed(Path(folder) / "log")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from .forecasting import Forecast, Simulation, Sweep, TimeLeft, eta, forecast, simulate
+from .forecasting import Backtest, Forecast, Simulation, Sweep, TimeLeft, backtest, eta, forecast, simulate
 from .laws import Law
 from .logs import TaskLog
 from .montecarlo import Schedule, schedule
@@ -25,6 +25,7 @@ from .timeline import read_log
 __all__ = [
     "Advice",
     "ArrayAdvice",
+    "Backtest",
     "Estimates",
     "Forecast",
     "InfeasibleError",
@@ -40,6 +41,7 @@ __all__ = [
     "TimeLeft",
     "advise",
     "advise_array",
+    "backtest",
     "estimate",
     "eta",
     "forecast",

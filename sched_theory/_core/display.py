@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+LEAST_SAVING = 0.02
+"""A smaller share of the time or the cost is not worth a line."""
+
 
 @dataclass(frozen=True)
 class Table:

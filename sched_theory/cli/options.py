@@ -12,6 +12,7 @@ from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
 from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
+from ..pilots.sources import WAYS_TO_DRAW, taken_as
 from ..timeline import read_log
 from ..workflows.evidence import WorkflowEvidence, require_independent
 from .output import Output
@@ -189,6 +190,11 @@ class TaskOptions(Options):
         default=True,
         help="Take a log as a pilot (default), or as the exact law.",
     )
+    drawn: str | None = option(
+        "--drawn",
+        type=click.Choice(WAYS_TO_DRAW, case_sensitive=False),
+        help="How the pilot was taken from its campaign. Default: inferred from its order.",
+    )
     overheads: OverheadFlags
     reading: LogOptions
     stages: StageOptions
@@ -225,7 +231,9 @@ class TaskOptions(Options):
             evidence = pipeline(evidence, *later, correlation=self.correlation).evidence
         if later or by_stages or isinstance(evidence, WorkflowEvidence):
             logs = [summary[:1] for summary in logs]  # stages are meant to be of several kinds
-        return evidence if self.tail else evidence.exact, [part for log in logs for part in log]
+        if self.drawn:
+            require_independent(evidence, "drawn")
+        return taken_as(evidence, self.tail, self.drawn), [part for log in logs for part in log]
 
     def order(self) -> dict[str, Any]:
         """The keywords that say what a sorted queue follows, and when a task is stopped."""

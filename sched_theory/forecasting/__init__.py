@@ -1,8 +1,9 @@
 """The choice of method, and the `Forecast` that every method gives."""
 
+from .backtests import Backtest, backtest
 from .forecasts import Forecast, Simulation, Sweep
 from .in_progress import eta
 from .questions import forecast, simulate
 from .time_left import TimeLeft
 
-__all__ = ["Forecast", "Simulation", "Sweep", "TimeLeft", "eta", "forecast", "simulate"]
+__all__ = ["Backtest", "Forecast", "Simulation", "Sweep", "TimeLeft", "backtest", "eta", "forecast", "simulate"]

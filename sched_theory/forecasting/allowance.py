@@ -6,7 +6,8 @@ guess. The model's own error is in both terms, and cancels. That of a queue is h
 workflow is in `workflows.fluid`.
 """
 
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri
@@ -14,20 +15,20 @@ from scipy.special import gammaincinv, ndtri
 from .._core.checks import Floats
 from ..laws import Law
 from ..laws.copula import mid_ranks
-from ..laws.curves import Curves, falling_root
+from ..laws.curves import Curves, changed, falling_root, of_law
 from ..laws.several import convolved
 from ..model.job import Job
 from ..model.policies import Order, Policy
 from ..model.solution import Solution
 from ..model.workloads import Remainder, Workload
-from ..pilots import Evidence, fitted
+from ..pilots import Evidence
 from ..pilots.posterior import DRAWS, Posterior
 from ..workflows.evidence import WorkflowEvidence
 from ..workflows.fluid import possible_factors
 from ..workflows.tasks import WorkflowTasks
 
-TRUSTED_REACH = 100
-"""A campaign of more than this many times its pilot is likely to meet a kind that it missed."""
+_SURPRISE_MARGIN, _UNSEEN_SURPRISES = 1.5, 0.15
+_RARE_FROM = 0.9
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 # The best guess is one law, so a few levels describe it.
 _ENDS = np.geomspace(1, DRAWS / 2, 24).astype(int)
@@ -54,33 +55,29 @@ def times_that_hold(
         surprise: Floats | float = 0.0
     else:
         assert evidence.posterior
-        possible = _possible_times(evidence.posterior, job, rank, time, jobs)
+        possible = _possible_times(evidence.law, evidence.posterior, job, rank, time, jobs)
         worst = (1 - confidence) * (job.tasks - rank + 1) / (job.tasks * jobs)
         surprise = _wider_errors(evidence, job, evidence.posterior.size, worst)
-    held = np.quantile(possible, confidence)
-    cautious = known + np.hypot(np.maximum(held - known, 0), surprise)
-    return np.where(confidence < 0.5, np.maximum(held, 0), cautious)
+    held = np.maximum(np.quantile(possible, confidence), 0)
+    # So many draws cannot show the rarest levels, which the best guess does.
+    held = np.where(confidence < _RARE_FROM, held, np.maximum(held, known))
+    margin = np.maximum(held - known, 0)
+    return held + np.hypot(margin, surprise) - margin
 
 
-def _possible_times(posterior: Posterior, job: Job, rank: int, time: Law, jobs: int) -> Floats:
+def _possible_times(law: Law, posterior: Posterior, job: Job, rank: int, time: Law, jobs: int) -> Floats:
     """T_k of a queue, under each law of the posterior."""
-    posterior = posterior.changed(*job.workload.changes, (job.overheads.applied_to_curves, ()))
+    changes = *job.workload.changes, (job.overheads.applied_to_curves, ())
+    best = changed(partial(of_law, law), changes)
+    posterior = replace(posterior, draws=changed(posterior.draws, changes))
     left = _expected_left(job.tasks - rank, jobs)
     scale = max(time.mean(), 1e-3 * job.law.mean())
-    guessed = _fluid_time(job, posterior.best, rank, left[_FEW], scale)
-    missed = _missed_share(job.tasks * jobs, posterior.size)
-    left = np.maximum(left - missed * job.tasks, left / (1 + (rank < job.tasks)))
-    later = _fluid_time(job, posterior.draws, rank, left, scale)
+    guessed = fluid_time(job, best, rank, left[_FEW], scale)
+    later = fluid_time(job, posterior.draws, rank, left, scale)
     drawn = time.isf(1 - _LEVELS ** (1 / jobs)) + later - np.interp(_LEVELS, _LEVELS[_FEW], guessed)
     if rank > job.bulk > 0:
-        drawn = np.maximum(drawn, _after_surprises(job, posterior, left, scale))
-    return drawn * (1 + (fitted.MISSED_SLOWDOWN - 1) * missed)
-
-
-def _missed_share(tasks: int, seen: float) -> float:
-    """Of a slow kind that the pilot missed. It sets in gradually, up to twice the trusted reach."""
-    reach = np.clip(tasks / (TRUSTED_REACH * seen) - 1, 0, 1)
-    return float(reach * min(fitted.MISSED_TASKS / seen, 0.01))
+        return np.maximum(drawn, _after_surprises(job, posterior, left, scale))
+    return drawn
 
 
 def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> Floats | float:
@@ -92,7 +89,7 @@ def _wider_errors(evidence: Evidence, job: Job, seen: float, worst: Floats) -> F
     if accuracy is None or not (job.bulk and _surprises(job.policy, job.workload)):
         return 0.0
     error = evidence.exact.law.std() * np.sqrt(1 - accuracy**2)
-    return fitted.SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
+    return _SURPRISE_MARGIN * error * np.maximum(ndtri(0.5 / seen) - ndtri(worst), 0)
 
 
 def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float) -> Floats | float:
@@ -102,7 +99,7 @@ def _after_surprises(job: Job, posterior: Posterior, left: Floats, scale: float)
     if not (_surprises(job.policy, job.workload) or (is_sorted and posterior.has_hangs)):
         return 0.0
     rng = np.random.default_rng(1)
-    share = rng.standard_gamma(seen + fitted.UNSEEN_SURPRISES, DRAWS) / posterior.size
+    share = rng.standard_gamma(seen + _UNSEEN_SURPRISES, DRAWS) / posterior.size
     tasks = job.tasks * (1.0 if posterior.has_hangs else share)
     zero, curves = np.zeros(DRAWS), posterior.draws
     longest = falling_root(lambda t: tasks * curves(t)[0] - left, zero, scale)
@@ -135,7 +132,7 @@ def _expected_left(left: int, jobs: int) -> Floats:
     return gammaincinv(left + 1, 1 - _LEVELS ** (1 / jobs))
 
 
-def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float) -> Floats:
+def fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float) -> Floats:
     """T_k if the first wave starts at 0 and the other tasks at a steady rate."""
     tasks, workers, overheads = job.tasks, job.active, job.overheads
 
@@ -143,7 +140,7 @@ def _fluid_time(job: Job, curves: Curves, rank: int, left: Floats, scale: float)
         survival, capped = curves(t)
         return workers * survival + min(rank, job.bulk) * capped / t - workers
 
-    start = np.zeros(len(left))
+    start = np.zeros(left.shape)
     emptied = falling_root(queue_outlasts, start, scale) if job.bulk else start + 1e-9 * scale
     emptied = np.maximum(emptied, (rank if rank <= job.bulk else tasks) * overheads.gap)
     if job.sortedness == 1:

@@ -14,7 +14,7 @@ from .._core import checks
 from .._core.checks import Floats
 from .._core.display import Result, Rows, Summary, Table, as_rows, counted, percent, rough
 from .._core.units import format_duration
-from ..model.job import Job
+from ..model.job import Job, worth_showing
 from ..model.solution import Solution
 from ..pilots import Evidence, as_law
 from ..theory.asymptotic import LongestFirstEquations, UnorderedEquations, equations
@@ -372,13 +372,21 @@ def describe_run_times(evidence: Evidence, job: Job) -> str:
     return f"Run times: {as_law(evidence)}{stopped}"
 
 
+def describe_draw(evidence: Evidence, job: Job) -> list[str]:
+    """A line for a pilot. A workflow's log is a whole run."""
+    posterior = evidence.posterior if job.workload.is_independent else None
+    return [posterior.describe_draw()] if posterior else []
+
+
 def compare(
     forecasts: Sequence[Forecast], p: ArrayLike = FRACTIONS, confidence: float | None = None
 ) -> Summary:
     """Forecasts of one job under several policies, side by side."""
     job = forecasts[0].job
     header, notes = ["done"], []
-    cells = [[percent(share)] for share in np.atleast_1d(checks.fractions(p))]
+    p = np.atleast_1d(checks.fractions(p))
+    p = p[worth_showing(p, job.tasks)]
+    cells = [[percent(share)] for share in p]
     for forecast in forecasts:
         shown = [_cells(forecast, row, confidence) for row in forecast.rows(p, confidence)]
         header += shown[0]
@@ -386,6 +394,8 @@ def compare(
             line += more.values()
         notes.append(f"{forecast.job.describe_order()}: by {forecast.describe_method()}.")
     notes += _overhead_notes(job)
+    if confidence is not None:
+        notes += describe_draw(forecasts[0].evidence, job)
     varying = [one for one in forecasts if confidence is None and not one.job.never_varies]
     notes += dict.fromkeys(forecast.solution.caveat for forecast in varying)
     given = "Exactly these " if job.workload.is_fixed else ""

@@ -99,7 +99,7 @@ def forecast(
         machine=machine,
     )
     evidence, method = question.evidence, checks.choice(method, METHODS, "method")
-    count, seed = None if runs is None else checks.count(runs, "runs"), _seed(rng)
+    count, seed = None if runs is None else checks.count(runs, "runs"), seed_of(rng)
     if method in ("asymptotic", "finite"):
         require_independent(evidence, "method")
         for name in ["runs"] * bool(count) + ["rng"] * (rng != 0):
@@ -164,7 +164,7 @@ def simulate(
     180.0
     """
     threads = None if threads is None else checks.count(threads, "threads", most=4096)
-    seed, fractions = _seed(rng), checks.fractions(p).ravel()
+    seed, fractions = seed_of(rng), checks.fractions(p).ravel()
     question = describe_job(
         times,
         overheads,
@@ -200,7 +200,7 @@ def _answered(question: Question, answer: Callable[[Job], Answer]) -> Answer | S
     return Sweep(tuple(answer(question.job.on(nodes)) for nodes in question.sweep))
 
 
-def _seed(rng: Seed) -> int:
+def seed_of(rng: Seed) -> int:
     try:
         return int(np.random.default_rng(rng).integers(2**63))
     except (TypeError, ValueError):

@@ -4,6 +4,7 @@ Each change takes some `Curves` first and the times last, so `functools.partial`
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,13 @@ Change = tuple[Callable[..., tuple[Floats, Floats]], tuple[object, ...]]
 
 def of_law(law: Law, t: Floats) -> tuple[Floats, Floats]:
     return law.sf(t), law.capped_mean(t)
+
+
+def changed(curves: Curves, changes: Sequence[Change]) -> Curves:
+    """With these changes made in turn."""
+    for change, arguments in changes:
+        curves = partial(change, curves, *arguments)
+    return curves
 
 
 def mixed(parts: Sequence[Curves], shares: Floats, t: Floats) -> tuple[Floats, Floats]:
@@ -83,7 +91,7 @@ def enriched(
 
 def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
     """Where a falling function passes zero after `start`, by bisection of the logarithm."""
-    wait, factor = np.full(len(start), scale), np.exp(8.0)
+    wait, factor = np.full(start.shape, scale), np.exp(8.0)
     for _ in range(16):
         wait *= np.where(falling(start + wait) > 0, factor, 1 / factor)
         factor **= 0.5

@@ -85,6 +85,7 @@ def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str
         slots=records.slots,
         zoneless=records.zoneless,
         stated_makespan=records.makespan,
+        is_random="is_random" in records and records.rows["is_random"].fill_null(False).all(),
         extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
         if records.sheets
         else {},

@@ -9,6 +9,8 @@ FORMAT = "sched-theory task log"
 VERSION = 1
 STARTED = "started"
 """The status of a record that names the files which a task is about to write."""
+PILOT = "pilot"
+"""A key that is true in the records of tasks that were drawn at random."""
 OUTCOMES = {
     "completed": Outcome.COMPLETED,
     "failed": Outcome.FAILED,

@@ -143,6 +143,8 @@ class TaskLog(Result):
         Whether its dates named no zone, so that they were read as UTC.
     stated_makespan
         The length of the whole run, where the file states it.
+    is_random
+        Whether the file says that its tasks were drawn at random, as that of `run --pilot` does.
     """
 
     elapsed: Floats
@@ -182,6 +184,7 @@ class TaskLog(Result):
     slots: int | None = None
     zoneless: bool = False
     stated_makespan: float | None = None
+    is_random: bool = False
 
     @cached_property
     def holding(self) -> Floats:

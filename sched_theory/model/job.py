@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.checks import Floats, Ints
 from ..laws import Law
@@ -113,6 +114,11 @@ class Job:
     def describe_order(self) -> str:
         is_independent = self.workload.is_independent
         return self.policy.describe(self.workload) if is_independent else "In the workflow's order"
+
+
+def worth_showing(p: Floats, tasks: int) -> NDArray[np.bool_]:
+    """Of a table's fractions, all but those that repeat its row for 100%."""
+    return (p == 1) | (rank_of(p, tasks) < tasks) | (1 not in p)
 
 
 def rank_of(p: Floats | float, tasks: int) -> Ints:

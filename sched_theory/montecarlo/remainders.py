@@ -75,7 +75,7 @@ class RemainderRuns(Solution):
 
     @cached_property
     def _expected(self) -> Floats:
-        best_guess = replace(self._small, laws=(self.left.best_law,), pace_error=0)
+        best_guess = replace(self._small, laws=(self.left.best_law,), paces=(1.0,))
         return self._simulate(best_guess).mean(axis=0)
 
     @property

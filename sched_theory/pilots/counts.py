@@ -35,14 +35,15 @@ class Counts(NamedTuple):
         rising, which = distinct(times)
         return cls(rising, *(np.bincount(which, tasks).astype(float) for tasks in (ended, killed)))
 
+    @property
+    def size(self) -> float:
+        return float(self.ended.sum() + self.killed.sum())
+
     def law(self) -> Law:
         """Kaplan and Meier's estimate. Tasks that outlast every completed one end at the last."""
         survival = kaplan_meier(self.ended, self.killed)
         survival[-1] = 0
         return from_steps(self.times, survival)
-
-    def as_if_ended(self) -> "Counts":
-        return Counts(self.times, self.ended + self.killed, 0 * self.killed)
 
     def compacted(self) -> "Counts":
         """With near neighbours merged in a large sample, but not at either end."""
@@ -68,6 +69,12 @@ class Counts(NamedTuple):
         step = common if len(times) > 3 and tasks.sum() > 2 * len(times) else next(units, 1.0)
         crowding = max(float(tasks.max() / tasks.sum()) - 0.5, 0.0)
         return Rounding(step, bool((np.diff(whole) == step).any() and tasks.max() > 1), crowding)
+
+    def wholeness(self) -> float:
+        """1 for times in whole seconds, and falling smoothly to 0 as any strays by a tenth of one."""
+        times = self.times[self.ended > 0]
+        stray = np.abs(times - times.round()) / times.clip(1e-300, 1)
+        return max(1 - 10 * float(stray.max()), 0.0)
 
     def unrounded(self, step: float) -> "Counts":
         """With the tasks at each time shared evenly over a step around it."""

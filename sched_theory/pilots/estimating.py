@@ -18,14 +18,12 @@ from ..laws.copula import mid_ranks, rank_correlation
 from ..logs import Outcome, TaskLog, read_table, write_table
 from ..model.workloads import TaskLaws
 from ..timeline import read_log
-from . import fitted
-from .drift import drift_of
 from .estimates import Estimates, Fit
 from .features import Columns, Features, shared_features
 from .from_logs import observations_in, telling_rows
 from .individual import AlikeTasks, EachTask
 from .observations import Observations
-from .regression import regress
+from .regression import regress, spreads
 from .samples import Sample
 
 MOST_TASKS = 10**7
@@ -83,11 +81,10 @@ def estimate(
     if fit.explained:
         rescaling = _rescaling(fit)
         matched = Sample(pilot.seen.scaled(rescaling))
-        ceiling = float(matched.law.isf(fitted.BEYOND_CEILING / max(count, pilot.seen.size)))
+        ceiling = float(matched.law.isf(0.5 / max(count, pilot.seen.size)))  # half a task outlasts it
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
-        worth = 1 + fitted.KNOWN_TASKS * fit.explained
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
-        evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, worth, correlation)
+        evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, correlation)
     has_memory = log.peak_memory is not None and np.sum(log.peak_memory > 0) >= _FEWEST
     is_file = isinstance(tasks, str | os.PathLike)
     return Estimates(
@@ -111,23 +108,20 @@ def _fitted(features: Features, plain: Sample, count: int) -> tuple[Fit, Floats]
     # A time of zero is one below the log's resolution.
     logs = np.log(np.maximum(values, values[values > 0].min() / 2))
     if features.used and logs.var():
-        centre, spread, beyond = regress(features, logs, is_killed)
+        centre, _, beyond = regression = regress(features, logs, is_killed)
         errors = logs - centre[:seen]
         explained = 1 - errors[~is_killed].var() / (logs[~is_killed].var() or np.inf)
         # By chance, held-out predictions explain less than this.
         if logs[~is_killed].var() and explained > max(0.02, 4 / seen):
+            spread = spreads(regression, logs, plain.traits.likeness)
             ratios = np.exp(errors / spread[:seen])
             pilot = Sample(replace(plain.seen, stage_times=ratios[:, None]))
             usual = max(float(np.log(np.quantile(ratios, 0.95))), 0.02)
-            wider = fitted.BEYOND_SPREAD * beyond[seen:] + fitted.NOVEL_SPREAD * features.is_novel
-            drift = fitted.DRIFT_SPREAD * min(drift_of(plain.seen), fitted.MOST_DRIFT, usual)
-            spread[seen:] += (np.minimum(wider, 1.5) + drift) / usual
-            # A task that lacks a number could be any of the history's.
-            blank, (middle, high) = (
-                seen + np.flatnonzero(features.is_blank),
-                np.quantile(logs, [0.5, 0.95]),
-            )
-            centre[blank], spread[blank] = middle, max((high - middle) / usual, 1)
+            # A task that lacks a number, or is of a new category, could be like any of the history's.
+            middle, high = np.quantile(logs, [0.5, 0.95])
+            centre[seen:][features.is_blank] = middle
+            is_unknown = features.is_blank | features.is_novel
+            spread[seen:] = np.maximum(spread[seen:], is_unknown * max((high - middle) / usual, 1))
             laws = TaskLaws(np.exp(centre), spread, pilot.law, float(ratios.max()))
             return Fit(laws[seen:], pilot, laws[:seen], values, float(explained)), beyond[seen:]
     laws = TaskLaws(np.ones(seen + count), np.ones(seen + count), plain.law, np.inf)
@@ -144,7 +138,7 @@ def _rescaling(fit: Fit) -> Floats:
     same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[rank]
     # A shift that chance could give is left out, as it would only add noise to the longest times.
     shift, longer = np.log(same_rank / old), len(old) - rank
-    by_chance = np.outer([-fitted.CHANCE_FALL, fitted.CHANCE_RISE], longer**-0.5)
+    by_chance = np.outer([-.6, 2], longer**-0.5)
     return np.exp(shift - np.clip(shift, *by_chance))
 
 

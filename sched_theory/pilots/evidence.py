@@ -11,7 +11,7 @@ from .._core.checks import Floats
 from ..laws import Law, curves
 from ..laws.empirical import mixture
 from ..model.workloads import Draws, Workload
-from .observations import Observations, Reading
+from .observations import Sampling, Observations, Reading
 from .posterior import Posterior
 from .usage import Usage, largest
 
@@ -125,7 +125,6 @@ class Restated(Evidence):
             return None
         return replace(
             posterior,
-            best=partial(curves.of_law, self.law),
             draws=partial(curves.rescaled, posterior.draws, 0.0, self._pace),
             longest=self._pace * posterior.longest,
         )
@@ -186,13 +185,13 @@ class Mixture(InParts, Evidence):
             return None
         parts = [part.posterior or _certain(part.law) for part in self.parts]
         return Posterior(
-            partial(curves.mixed, [part.best for part in parts], self.shares),
             partial(curves.mixed, [part.draws for part in parts], self.shares),
             # A pilot of n leaves about 1 / n of its own kind unseen.
             size=float(1 / (self.shares @ [1 / part.size for part in parts])),
             longest=max(part.longest for part in parts),
             unfinished=float(self.shares @ [part.unfinished for part in parts]),
             has_hangs=any(part.has_hangs for part in parts),
+            drawn=Sampling.worst(part.drawn for part in parts),
         )
 
     def workload(self, tasks: int | None) -> Workload:
@@ -209,5 +208,4 @@ def draws_from(law: Law, tasks: int | None) -> Draws:
 
 
 def _certain(law: Law) -> Posterior:
-    only = partial(curves.of_law, law)
-    return Posterior(only, only, size=np.inf, longest=0.0)
+    return Posterior(partial(curves.of_law, law), size=np.inf, longest=0.0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._core import checks
 from .._core.checks import Floats, Ints
 from ..logs import Outcome, TaskLog
-from .observations import Mask, Observations
+from .observations import Sampling, Mask, Observations
 from .usage import usage_of
 
 
@@ -28,6 +29,8 @@ def observations_in(log: TaskLog, weights: ArrayLike | None = None) -> Observati
         ).select(rows)
         if weights is not None and np.size(weights) == len(rows):
             weights = checks.numbers(weights, "weights").ravel()[rows]
+    drawn = Sampling.AT_RANDOM if log.is_random else Sampling.UNKNOWN
+    seen = replace(seen, drawn=drawn, has_starts=log.start is not None)
     return seen if weights is None else seen.weighted(weights)
 
 

@@ -33,8 +33,6 @@ class EachTask(Evidence):
     """Each time of the history, over what was predicted for it."""
     rescaling: Floats
     """For each row of the history: how much longer the task to come of the same rank should be."""
-    added_worth: float
-    """Knowing which tasks will come removes as much uncertainty as this multiple of the history."""
     correlation: float
     memory: Floats | None = None
     """For each task, the bytes to ask for."""
@@ -57,7 +55,7 @@ class EachTask(Evidence):
         That is far too cautious for a class of short tasks, which takes the ratios if lighter.
         """
         seen = self.history.seen
-        matched = Sample(seen.scaled(self.rescaling).revised(worth=seen.worth * self.added_worth))
+        matched = Sample(seen.scaled(self.rescaling), order_from=self.ratios.seen)
         if not (posterior := matched.posterior):
             return None
         draws: curves.Curves = partial(curves.concentrated, posterior.draws, self.share)
@@ -67,9 +65,7 @@ class EachTask(Evidence):
             draws = partial(curves.either, by_ratio.draws, draws, is_lighter)
         return replace(
             posterior,
-            best=partial(curves.of_law, self.law),
             draws=draws,
-            size=posterior.size / self.added_worth,
             longest=float(self.law.isf(1 / seen.size)),
         )
 

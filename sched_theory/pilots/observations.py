@@ -1,7 +1,8 @@
 """`Observations`: the one record of what was seen. Every conversion carries it whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
 
@@ -19,11 +20,25 @@ _PER_ROW = ("stage_times", "outcome", "weight", "turn", "batch")
 Mask = NDArray[np.bool_]
 
 
+class Sampling(StrEnum):
+    """How a pilot was taken from its campaign. Users may state the first two."""
+
+    AT_RANDOM = "random"
+    IN_A_ROW = "in-a-row"
+    SORTED = "sorted"
+    UNKNOWN = "unknown"
+
+    @classmethod
+    def worst(cls, ways: Iterable["Sampling"]) -> "Sampling":
+        """For evidence that is made of several pilots."""
+        return min(ways, key=[cls.IN_A_ROW, cls.SORTED, cls.UNKNOWN, cls.AT_RANDOM].index)
+
+
 class Reading(TypedDict, total=False):
     """The fields of `Observations` that say how it is to be taken, rather than what was seen."""
 
     is_exact: bool
-    worth: float
+    drawn: Sampling
     hang_attempts: int
 
 
@@ -47,8 +62,10 @@ class Observations:
     """Words to follow the count of tasks."""
     is_exact: bool = False
     """Whether these tasks are the whole law, and no mere pilot of it."""
-    worth: float = 1.0
-    """It leaves as much open as a similar pilot that is this many times as large."""
+    drawn: Sampling = Sampling.UNKNOWN
+    """As far as it was stated. `order_of` infers the rest."""
+    has_starts: bool = False
+    """Whether `turn` is from the tasks' starts, and not just from the order of the rows."""
     hang_attempts: int = 1
     """How often a task that hangs is assumed to hang: 2 if it is retried, and 0 if none will."""
 
@@ -151,12 +168,15 @@ def pooled(records: Sequence[Observations], source: str) -> Observations:
     if len({record.stages for record in records}) > 1:
         records = [replace(record, stage_times=record.times[:, None]) for record in records]
     columns = {name: [getattr(record, name) for record in records] for name in _PER_ROW}
+    columns["turn"] = [r.turn + (np.nan if r.drawn is Sampling.AT_RANDOM else 0) for r in records]
     firsts = np.cumsum([0, *(batch.max(initial=0) + 1 for batch in columns["batch"][:-1])])
     columns["batch"] = [
         batch + first for batch, first in zip(columns["batch"], firsts, strict=True)
     ]
     joined: dict[str, Any] = {name: np.concatenate(parts) for name, parts in columns.items()}
-    return Observations(**joined, usage=largest(record.usage for record in records), source=source)
+    return Observations(**joined, usage=largest(record.usage for record in records), source=source,
+    drawn=Sampling.worst(record.drawn for record in records),
+    has_starts=all(record.has_starts for record in records))
 
 
 def are_counts(weights: Floats) -> bool:

@@ -1,13 +1,14 @@
 """The laws that some evidence leaves open, in a form that can be solved for all at once."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, ndtri
 
 from .._core.checks import Floats
-from ..laws.curves import Change, Curves
+from ..laws.curves import Curves
+from .observations import Sampling
 
 DRAWS = 2000
 
@@ -16,8 +17,6 @@ DRAWS = 2000
 class Posterior:
     """`DRAWS` laws that could each be the true one, and what the sample behind them reached."""
 
-    best: Curves
-    """The best guess, in the same form as the draws, so that the form's own error cancels."""
     draws: Curves
     size: float
     """The tasks that were seen."""
@@ -27,13 +26,25 @@ class Posterior:
     """The estimated share of the tasks that outlast it, from those that were killed."""
     has_hangs: bool = False
     """Whether the longest times are failures, which no prediction foresees."""
+    drawn: Sampling = Sampling.AT_RANDOM
+    """How the sample was drawn, as stated or inferred."""
 
-    def changed(self, *changes: Change) -> "Posterior":
-        """With these changes made to every law, in turn."""
-        best, draws = self.best, self.draws
-        for change, arguments in changes:
-            best, draws = partial(change, best, *arguments), partial(change, draws, *arguments)
-        return replace(self, best=best, draws=draws)
+    def describe_draw(self) -> str:
+        """What a confidence assumes of how the pilot was drawn, and how to correct or cure that."""
+        if self.drawn is Sampling.AT_RANDOM:
+            return "The pilot was drawn at random."
+        if self.drawn is Sampling.IN_A_ROW:
+            return (
+                "The pilot is taken as a stretch of a longer list, which says little of the other "
+                "tasks, so the wall time is wider. `sched-theory run COMMANDS --pilot "
+                f"{min(round(self.size), 300)}` draws one at random. If yours was drawn at random, "
+                "give --drawn random."
+            )
+        why = "It is sorted by run time, so its order cannot tell. " * (self.drawn is Sampling.SORTED)
+        return (
+            f"The pilot is taken as drawn at random. {why}If it is a stretch of a list, or an "
+            "earlier campaign, give --drawn in-a-row."
+        )
 
     def share_beyond_longest(self, confidence: float) -> float:
         return share_beyond_longest(self.size, self.unfinished, confidence)
@@ -57,35 +68,26 @@ def pace_factors(sd: float, rng: np.random.Generator) -> Floats:
     return np.exp(sd * ndtri(even_levels(rng)))
 
 
-@dataclass(frozen=True, eq=False)
-class Lognormals:
-    """Many lognormal laws at once."""
-
-    mean: Floats
-    sigma: Floats
-
-    def __call__(self, t: Floats) -> tuple[Floats, Floats]:
-        score = np.log(np.maximum(t, 1e-300) / self.mean) / self.sigma + self.sigma / 2
-        return ndtr(-score), self.mean * ndtr(score - self.sigma) + t * ndtr(-score)
+def tail_shape(reach: Floats) -> Floats:
+    """A short tail is nearly exponential, and a long one is a power law with a finite variance."""
+    return reach / (2 + 2 * reach)
 
 
 @dataclass(frozen=True, eq=False)
 class TailedLaws:
-    """Many laws at once, one a row: atoms at shared times, and a tail past the last."""
+    """Many laws at once, one a row: atoms at shared times, and a tail past the last.
+
+    The tail is generalised Pareto: P(excess > y) = (1 + shape y / scale) ** (-1 / shape).
+    """
 
     times: Floats
     survival: Floats
     """Just after each time."""
-    shape: Floats
-    scale: Floats
-    onset: Floats
-    """Where the tail starts. Whatever it has below the last time counts as ending there."""
+    reach: Floats
+    """The tail's scale, over the last time."""
 
     def __call__(self, t: Floats) -> tuple[Floats, Floats]:
-        """P(run time > t) and E[min(run time, t)], at one t for each law.
-
-        The second is finite even for a law with no mean.
-        """
+        """P(run time > t) and E[min(run time, t)], at one t for each law."""
         starts, levels, areas = self._steps
         longest = self.times[-1]
         if t.min() >= longest:
@@ -95,25 +97,15 @@ class TailedLaws:
             index = cell + np.arange(len(levels)) * len(starts)
             level = levels.take(index)
             area = areas.take(index) + level * (np.minimum(t, longest) - starts.take(cell))
-        lasting, tail_area = self._tail(np.maximum(t, longest))
-        return level * np.where(t < longest, 1, lasting), area + level * (tail_area - self._below)
-
-    def _tail(self, t: Floats) -> tuple[Floats, Floats]:
-        """The tail's own survival, and its integral up to t."""
-        rate, power, mean = self._constants
-        base = np.maximum(1 + rate * np.maximum(t - self.onset, 0), 1e-300)  # if bounded, it ends
+        rate, power, mean_excess = self._tail
+        base = 1 + rate * np.maximum(t - longest, 0)
         lasting = np.exp(power * np.log(base))
-        return lasting, np.minimum(t, self.onset) + mean * (1 - lasting * base)
+        return level * lasting, area + level * mean_excess * (1 - lasting * base)
 
     @cached_property
-    def _below(self) -> Floats:
-        return self._tail(self.times[-1:])[1]
-
-    @cached_property
-    def _constants(self) -> tuple[Floats, Floats, Floats]:
-        """P(excess > y) = (1 + rate y) ** power; and the mean excess, for a shape below 1."""
-        scale = np.maximum(self.scale, 1e-30 * self.times[-1])
-        return self.shape / scale, -1 / self.shape, scale / (1 - self.shape)
+    def _tail(self) -> tuple[Floats, Floats, Floats]:
+        shape, scale = tail_shape(self.reach), self.reach * self.times[-1]
+        return shape / scale, -1 / shape, scale / (1 - shape)
 
     @cached_property
     def _at_longest(self) -> tuple[Floats, Floats]:

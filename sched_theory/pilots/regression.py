@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._core.checks import Floats
 from ..laws.copula import rank_correlation
-from . import fitted
+from . import calibration
 from .features import Features
 
 _MOST_ROWS = 50_000
@@ -52,8 +52,16 @@ def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> R
     errors[is_killed] = np.maximum(errors[is_killed], 2 * errors[~is_killed].mean())
     inputs[:, -1] = centre
     spread = _forest(inputs, errors, 30, max(8, round(seen**0.5 / 2))) / (errors.mean() or 1)
-    spread = (spread + fitted.SPREAD_FLOOR) / (1 + fitted.SPREAD_FLOOR)
-    return Regression(centre, np.minimum(spread, fitted.MOST_SPREAD), beyond)
+    return Regression(centre, spread, beyond)
+
+
+def spreads(regression: Regression, logs: Floats, likeness: float) -> Floats:
+    """Each task's, within limits. A new one gets more past the history's sizes, or after a stretch."""
+    floor, most, for_size, for_stretch = calibration.parameters()["spreads"]
+    seen, spread = len(logs), np.minimum((regression.spread + floor) / (1 + floor), most)
+    usual = max(float(np.quantile((logs - regression.centre[:seen]) / spread[:seen], 0.95)), 0.02)
+    spread[seen:] += for_size * np.log1p(regression.beyond[seen:]) / usual + for_stretch * likeness
+    return spread
 
 
 def _growth(

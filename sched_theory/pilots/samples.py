@@ -1,38 +1,38 @@
 """A sample as a pilot: what it says, and leaves open, about the law behind it.
 
-The data stand as they are, by Kaplan and Meier's estimate where tasks were killed. Beyond the
-longest time lies a generalised Pareto tail, fitted to the top values. The posterior draws the
-body by the Bayesian bootstrap, with one more weight for the tasks longer than any seen.
+What is exact for any law is here: Kaplan and Meier's estimate, and the Bayesian bootstrap, with one
+more weight for the tasks longer than any seen. How long those take, and how far the pace may differ
+from the pilot's, is fitted: see `calibration`.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self, Unpack
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from .._core.checks import Floats
 from .._core.display import counted
 from .._core.memory import require_memory
 from .._core.units import format_duration, whole_minutes
+from ..laws.copula import quasi_random_scores
 from ..laws.curves import Curves, repeated, rescaled
 from ..laws.law import Law, from_knots, from_steps, mean_sd_median
 from ..logs import Outcome
 from ..model.workloads import GivenTasks, ResampledTasks, Workload
-from . import fitted
+from . import calibration
 from .counts import Counts, Rounding, kaplan_meier
-from .drift import drift_of
 from .evidence import Evidence
 from .observations import Observations, Reading
-from .posterior import DRAWS, Lognormals, Posterior, TailedLaws, pace_factors, share_beyond_longest
-from .tails import TailFit, excess_quantile, extended_down, reach
+from .orders import PilotOrder, order_of
+from .posterior import DRAWS, Posterior, TailedLaws, pace_factors, share_beyond_longest, tail_shape
 
 LEAST_PILOT = 20
 """Fewer tasks than this say nothing of a tail."""
 _UNSEEN = math.exp(-np.euler_gamma)
 """On average, the log of the share beyond the longest of n is that of this many tasks in n."""
-_LARGEST_EXPECTED_SHAPE = 0.45
 _MOST_UNFINISHED = 0.2
 _HUNG = 10
 """A killed task that outlasts the longest completed one by this factor is taken to hang."""
@@ -46,6 +46,8 @@ class Sample(Evidence):
     """One record of observations: as a pilot or, if the record says so, as the exact law."""
 
     seen: Observations
+    order_from: Observations | None = field(default=None, kw_only=True)
+    """The record whose order tells how this one was drawn, such as what features leave of it."""
 
     @property
     def records(self) -> tuple[Observations, ...]:
@@ -60,19 +62,12 @@ class Sample(Evidence):
     def posterior(self) -> Posterior | None:
         if self.is_exact:
             return None
-        rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
-        is_few = self._size < LEAST_PILOT and not self.seen.is_killed.any()
-        draws = self._lognormal_draws(rng) if is_few else self._bootstrap_draws(rng)
-        # Rounded times may have been cut down, by half a step on average.
-        delay = self.rounding.step * (0.5 + self.rounding.crowding * rng.random(DRAWS))
-        if self.rounding.step or self.pace_error:
-            draws = partial(rescaled, draws, delay, pace_factors(self.pace_error, rng))
+        draws = self.laws(*self.luck)
+        if self._hangs_from is not None:
+            draws = partial(repeated, draws, self._hangs_from, self.seen.hang_attempts)
         has_hangs = bool(self.seen.hang_attempts and self.seen.is_hung.any())
-        size = self.seen.worth * self._size
-        laws = Posterior(self._best, draws, size, self._longest_ended, self._unfinished, has_hangs)
-        if self._hangs_from is None:
-            return laws
-        return laws.changed((repeated, (self._hangs_from, self.seen.hang_attempts)))
+        seen = self._size, self._longest_ended, self._unfinished, has_hangs, self.order.drawn
+        return Posterior(draws, *seen)
 
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         needed = max(math.ceil(2 / (1 - confidence) - 1e-6), LEAST_PILOT)
@@ -177,54 +172,57 @@ class Sample(Evidence):
         return Sample(seen.scaled(1 + shift / np.where(seen.times > 0, seen.times, np.inf)))
 
     @cached_property
-    def pace_error(self) -> float:
-        """The sd of the log of a factor that all the tasks to come share."""
-        seen = self.seen
-        drift = min(fitted.DRIFT * drift_of(seen), fitted.MOST_DRIFT)
-        # The time that retries take was seen in only so many failures.
-        retries = seen.usage.failure_error / seen.worth**0.5 if seen.hang_attempts > 1 else 0.0
-        return math.hypot(drift, retries)
+    def order(self) -> PilotOrder:
+        return order_of(self.order_from or self.seen)
 
-    def _bootstrap_draws(self, rng: np.random.Generator) -> Curves:
-        (times, ended, killed), worth = self._groups, self.seen.worth
+    @cached_property
+    def traits(self) -> calibration.Traits:
+        return calibration.traits_of(self._smooth, self.order, self._counts.wholeness())
+
+    @cached_property
+    def luck(self) -> tuple[Floats, Floats]:
+        """The reach and the pace of each draw of the posterior."""
+        reach, pace = self._reach_and_pace(quasi_random_scores(3, DRAWS)[1])
+        # The time that retries take was seen in only so many failures.
+        retries = self.seen.usage.failure_error * (self.seen.hang_attempts > 1)
+        return reach, pace * pace_factors(retries, np.random.default_rng(1))
+
+    def laws(self, reach: Floats, pace: Floats) -> Curves:
+        """One draw of the Bayesian bootstrap for each pace, with that reach and pace."""
+        times, ended, killed = self._smooth.grouped()
+        rng = np.random.default_rng(0)  # fixed, so that a pilot always gives the same answer
         # A time stands for the gap below it too, so half of the longest task belongs lower down.
         ended = np.r_[ended[:-1], max(ended[-1] - 0.5, ended[-1] / 2)]
-        weights = np.zeros((2, DRAWS, len(times)))
+        unseen = -log_ndtr(quasi_random_scores(3, len(pace))[2, :, None])
+        # Rounded times may have been cut down, by half a step on average.
+        delay = self.rounding.step * (0.5 + self.rounding.crowding * rng.random(len(pace)))
+        weights = np.zeros((2, len(pace), len(times)))
         for drawn, counts in zip(weights, (ended, killed), strict=True):
             some = counts > 0
             # numpy changes its algorithm at a shape of 1, so rounding error must not cross that.
-            shapes = (worth * counts[some]).round(9)
-            drawn[:, some] = rng.standard_gamma(shapes, drawn[:, some].shape)
-        unseen = rng.standard_gamma(1 + _UNSEEN * (worth - 1), (DRAWS, 1))
-        survival = kaplan_meier(weights[0], weights[1], unseen)
-        tails = self._tail_fit.draw(rng, DRAWS, worth)
-        if killed.any():  # the truth is no shorter than if each had ended as it was killed
-            least = _tail_fit_of(self._smooth.as_if_ended()).draw(rng, DRAWS, worth)
-            beyond_longest = unseen[:, 0] / (unseen[:, 0] + weights.sum(axis=(0, 2)))
-            tails = max(tails, extended_down(least, beyond_longest / survival[:, -1]), key=reach)
-        return TailedLaws(times, survival, *tails)
+            drawn[:, some] = rng.standard_gamma(counts[some].round(9), drawn[:, some].shape)
+        laws = TailedLaws(times, kaplan_meier(weights[0], weights[1], unseen), reach)
+        return partial(rescaled, laws, delay, pace)
 
-    def _lognormal_draws(self, rng: np.random.Generator) -> Curves:
-        """For a handful of tasks, as a workflow's stage may have. A guess at sigma counts too."""
-        law, size = self._counts.law(), self._size
-        mean, guess = max(law.mean(), 1e-100), fitted.WEIGHT_OF_USUAL_SIGMA
-        squares = size * np.log1p(law.var() / mean**2) + guess * fitted.USUAL_SIGMA**2
-        sigma = np.sqrt(squares / rng.chisquare(size - 1 + guess, DRAWS)).clip(max=3)
-        error_of_mean = np.sqrt(np.expm1(sigma**2) / size).clip(max=2)
-        return Lognormals(mean * pace_factors(1.0, rng) ** error_of_mean, sigma)
+    def _reach_and_pace(self, scores: Floats) -> tuple[Floats, Floats]:
+        *_, outputs = calibration.layers(np.array(self.traits), calibration.parameters())
+        return calibration.reach_and_pace(outputs, self.traits, scores)
 
     def _with_tail(self) -> Law:
-        (times, ended, killed), best, plain = self._smooth, self._best, self._smooth.law()
-        if not best.scale[0]:
+        (times, ended, killed), plain = self._smooth, self._smooth.law()
+        if len(times) == 1:
             return plain
-        survival = _best_survival(ended, killed)
-        shape = float(best.shape[0])
-        tail = self._longest + best.scale[0] * excess_quantile(_TAIL_LEVELS, shape)
+        # Part of the longest task is moved into the tail, unless a killed task is there already.
+        unseen = 0.0 if killed[-1] else _UNSEEN * min(ended[-1], 1)
+        survival = kaplan_meier(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)
+        (reach,), _ = self._reach_and_pace(np.zeros(1))
+        shape = float(tail_shape(reach))
+        tail = self._longest * (1 + reach * np.expm1(-shape * np.log(_TAIL_LEVELS)) / shape)
         body = from_steps(times, survival)
         law = from_knots(
             np.r_[body.times[:-1], tail],
             np.r_[body.survival[:-1], survival[-1] * _TAIL_LEVELS],
-            tail_shape=shape if shape >= 0 else None,
+            tail_shape=shape,
         )
         if killed.any():
             return law
@@ -258,29 +256,13 @@ class Sample(Evidence):
 
     @cached_property
     def _smooth(self) -> Counts:
-        """With rounded times spread around their values, as ties would mislead the tail's fit."""
+        """With rounded times spread around their values, as ties would hide the gaps at the top."""
         step, is_seen, _ = self.rounding
         return (self._counts.unrounded(step) if is_seen else self._counts).compacted()
 
-    @cached_property
-    def _groups(self) -> Counts:
-        return self._smooth.grouped()
-
-    @cached_property
-    def _tail_fit(self) -> TailFit:
-        return _tail_fit_of(self._smooth)
-
-    @cached_property
-    def _best(self) -> TailedLaws:
-        """The single best guess, in the form that the draws have."""
-        times, ended, killed = self._groups
-        # A scale above the time itself is the start of a power tail with no mean.
-        shape, scale = self._tail_fit.typical(_LARGEST_EXPECTED_SHAPE, self._longest)
-        return TailedLaws(times, _best_survival(ended, killed)[None], shape, scale, times[-1:])
-
-    @cached_property
+    @property
     def _size(self) -> float:
-        return float(self._counts.ended.sum() + self._counts.killed.sum())
+        return self._counts.size
 
     @property
     def _longest(self) -> float:
@@ -318,13 +300,3 @@ def observations_like(
         turn=np.full(rows, np.nan),
         usage=evidence.usage,
     )
-
-
-def _tail_fit_of(counts: Counts) -> TailFit:
-    return TailFit.of(*counts, _best_survival(counts.ended, counts.killed))
-
-
-def _best_survival(ended: Floats, killed: Floats) -> Floats:
-    """Part of the longest task is moved into the tail, unless a killed task is there already."""
-    unseen = 0.0 if killed[-1] else _UNSEEN * min(ended[-1], 1)
-    return kaplan_meier(np.r_[ended[:-1], ended[-1] - unseen], killed, unseen)

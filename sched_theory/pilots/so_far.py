@@ -13,10 +13,9 @@ from ..logs import Outcome
 from ..model.workloads import Remainder
 from ..timeline.occupancy import resolution
 from ..timeline.snapshots import Snapshot
-from . import fitted
 from .evidence import Evidence
-from .observations import Mask, Observations, pooled
-from .posterior import DRAWS
+from .observations import Sampling, Mask, Observations, pooled
+from .posterior import pace_factors
 from .samples import Sample, observations_like
 from .stages import sample_of
 from .trends import Trend, trend_of
@@ -76,49 +75,38 @@ class SoFar(Sample):
         running_scales = self.trend(running) * (1 if estimates is None else estimates[running])
         whole_queue = np.array([0, state.waiting])
         typical = scales(whole_queue)[0][0] if state.waiting else running_scales.mean()
+        laws, paces = self._possible()
         return Remainder(
             replace(self.law, times=self.law.times * typical),
             len(running) + state.waiting,
             best_law=self.law,
-            laws=self._possible_laws(),
+            laws=laws,
             ages=state.ages,
             running_scales=running_scales,
             waiting=state.waiting,
             scales=scales,
-            pace_error=self.trend.error,
+            paces=paces,
             delay=state.delay * attempts,
             limit=state.limit * attempts,
         )
 
-    def _possible_laws(self) -> tuple[Law, ...]:
-        """Laws of the posterior, read off at the same times and stretched to their means."""
-        if not self.posterior:
-            return (self.law,)
-        longest = float(self.seen.times.max())
+    def _possible(self) -> tuple[tuple[Law, ...], list[float]]:
+        """Laws of the posterior, read off at the same times and stretched to their means; and paces.
+
+        The trend already says which way the pace is going, so only its spread is taken.
+        """
+        reach, pace = (values[:_LAWS] for values in self.luck)
+        possible, longest = self.laws(reach, np.ones(_LAWS)), float(self.seen.times.max())
         body = self.law.isf(_BODY).clip(max=longest)
         times = np.unique(np.r_[body[0] * (1 - 1e-9), body, longest * (1 + _BEYOND_LONGEST)])
-        curves = np.array([self.posterior.draws(np.full(DRAWS, t)) for t in times])[..., :_LAWS]
-        laws = [from_knots(times, survival) for survival in curves[:, 0].T]
-        laws = [
+        survival, capped = possible(np.tile(times, (_LAWS, 1)).T)
+        laws = [from_knots(times, column) for column in survival.T]
+        stretched = (
             replace(law, times=law.times * (mean / law.mean()))
-            for law, mean in zip(laws, curves[-1, 1], strict=True)
-        ]
-        heavy = round(_LAWS * self._hidden_tail_chance(longest))
-        scores = ndtri((np.arange(heavy) + 0.5) / max(heavy, 1))
-        indices = np.maximum(fitted.HIDDEN_INDEX * np.exp(fitted.HIDDEN_INDEX_SD * scores), 1.05)
-        laws[:heavy] = map(partial(_with_power_tail, onset=longest), laws[:heavy], indices)
-        return tuple(laws)
-
-    def _hidden_tail_chance(self, longest: float) -> float:
-        """A young job cannot have shown its long tasks, which outlast what its short ones suggest.
-
-        The sign is a falling hazard: the later half of the time adds little to its integral.
-        """
-        survival = self.exact.law.sf(longest * np.array([0.5, 0.999]))
-        half, whole = -np.log(np.maximum(survival, 1e-300))
-        if self.seen.times[self.seen.is_killed].max(initial=0) < 0.9 * longest or not whole:
-            return 0.0
-        return float(np.interp(1 - half / whole, fitted.FALLING_HAZARD, (fitted.HIDDEN_CHANCE, 0)))
+            for law, mean in zip(laws, capped[-1], strict=True)
+        )
+        off_trend = pace_factors(self.trend.error, np.random.default_rng(0))[:_LAWS]
+        return tuple(stretched), (pace / np.median(pace) * off_trend).tolist()
 
 
 def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats | None) -> SoFar:
@@ -136,9 +124,14 @@ def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats
     times = _unrounded(state.times) / (1 if estimates is None else estimates[state.place])
     trend = trend_of(times, state.running, state.place, state.tasks)
     seen = _with_earlier(times / trend(state.place), ended, earlier)
-    # The trend has taken what the order shows, and the runs allow for failures themselves.
-    seen = replace(seen, turn=np.full(len(seen.turn), np.nan), usage=Usage())
-    return SoFar(seen, state, trend, estimates)
+    seen = replace(seen, usage=Usage())  # the runs allow for failures themselves
+    import os
+    mode = os.environ.get("MODE", "C")
+    is_early = state.place < state.place[state.running & (state.times < np.quantile(state.times[ended], 0.9))].min(initial=state.tasks) if ended.any() else ended
+    shown = times if mode in "AD" else times / trend(state.place)
+    res = Observations.of(shown, np.where(ended, 0, 1), has_starts=True, drawn=Sampling.AT_RANDOM if mode == "C" else Sampling.UNKNOWN).select(is_early)
+    if mode == "D": trend = replace(trend, error=0.0)
+    return SoFar(seen, state, trend, estimates, order_from=res)
 
 
 def _unrounded(times: Floats) -> Floats:
@@ -173,9 +166,3 @@ def _pace(so_far: Observations, before: Observations) -> float:
     now, then = float(law.ppf(share)), float(earlier_law.ppf(share))
     chance = np.sqrt(share * (1 - share) * (1 / so_far.size + 1 / before.size))
     return now / then if then and abs(earlier_law.cdf(now) - share) > 3 * chance else 1.0
-
-
-def _with_power_tail(law: Law, index: float, onset: float) -> Law:
-    below, factors = law.times < onset, np.r_[1, 1 + _BEYOND_LONGEST]
-    tail = float(law.sf(0.99 * onset)) * factors**-index
-    return from_knots(np.r_[law.times[below], onset * factors], np.r_[law.survival[below], tail])

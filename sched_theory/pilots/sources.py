@@ -23,12 +23,13 @@ from ..timeline import read_log
 from ..timeline.stages import workflow_in
 from .evidence import Evidence, KnownLaw, Mixture, Restated
 from .from_logs import observations_in
-from .observations import Observations, are_counts, pooled
+from .observations import Sampling, Observations, are_counts, pooled
 from .samples import LEAST_PILOT, Sample, observations_like
 from .stages import correlations_of, sample_of, stages_of
 
 Times = Any
 """Anything that `runtimes` takes."""
+WAYS_TO_DRAW = (Sampling.AT_RANDOM.value, Sampling.IN_A_ROW.value)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,7 +95,7 @@ class Pipeline(EstimatedLaw):
         return [f"{self.evidence.describe()}\nStages: {means}; rank correlation {correlations}"]
 
 
-def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None = "auto") -> Law:
+def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None = "auto", drawn: str | None = None) -> Law:
     """Make a law of run times, in seconds.
 
     Parameters
@@ -109,6 +110,9 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     tail
         By default a sample is a pilot: longer tasks than any seen will turn up, and a confidence
         allows for its small size. ``None`` takes it as the exact law.
+    drawn
+        How a pilot was taken from its campaign: ``'random'``, or ``'in-a-row'`` for a stretch of a
+        list or an earlier campaign. By default it is inferred from the order of its tasks.
 
     Returns
     -------
@@ -124,8 +128,17 @@ def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None
     """
     if tail not in (None, "auto"):
         raise ValueError(f"tail is {tail!r}: give 'auto' or None")
-    evidence = evidence_of(times, weights)
-    return as_law(evidence if tail else evidence.exact)
+    return as_law(taken_as(evidence_of(times, weights), bool(tail), drawn))
+
+
+def taken_as(evidence: Evidence, is_pilot: bool, drawn: str | None) -> Evidence:
+    """As the exact law, or as a pilot that the user may say how they drew."""
+    evidence = evidence if is_pilot else evidence.exact
+    if drawn is None:
+        return evidence
+    if evidence.is_exact:
+        raise ValueError("drawn (--drawn) is for a pilot, and this is an exact law: leave it out")
+    return evidence.revised(drawn=Sampling(checks.choice(drawn, WAYS_TO_DRAW, "drawn")))
 
 
 def as_law(evidence: Evidence) -> Law:

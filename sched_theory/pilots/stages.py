@@ -1,6 +1,5 @@
 """Evidence about the stages of a pipeline: seen together in one record, or known apart."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,7 +9,7 @@ from ..laws import Law, copula, curves
 from ..logs import Outcome
 from ..model.workloads import CoupledStages, Workload
 from .evidence import Evidence, InParts, draws_from
-from .posterior import Posterior, pace_factors
+from .posterior import Posterior
 from .samples import Sample, observations_like
 
 _MOST_PIPELINES = 10**7
@@ -36,17 +35,14 @@ class CoupledEvidence(InParts, Evidence):
 
     @cached_property
     def posterior(self) -> Posterior | None:
-        """The pairs show neither the drift nor the rounding of most stages, so those are added."""
+        """The pairs do not show the rounding of most stages, so that is added."""
         if not (self.paired and (posterior := self.paired.posterior)):
             return None
         samples = [part for part in self.parts if isinstance(part, Sample) and not part.is_exact]
         step = sum(sample.rounding.step for sample in samples) - self.paired.rounding.step
-        others = [sample for sample in samples if sample is not self.parts[self._anchor]]
-        drift = math.hypot(*(part.pace_error * part.law.mean() for part in others))
-        pace = pace_factors(drift / self.law.mean(), np.random.default_rng(1))
         return replace(
             posterior,
-            draws=partial(curves.rescaled, posterior.draws, max(step, 0) / 2, pace),
+            draws=partial(curves.rescaled, posterior.draws, max(step, 0) / 2, 1.0),
             has_hangs=any(part.posterior and part.posterior.has_hangs for part in self.parts),
         )
 
@@ -65,7 +61,7 @@ class CoupledEvidence(InParts, Evidence):
         if not self.records:
             return None
         parts = [part.unrounded if isinstance(part, Sample) else part for part in self.parts]
-        anchor, reading = parts[self._anchor], parts[self._anchor].records[0]
+        anchor = parts[self._anchor]
         if isinstance(anchor, Sample):
             kept = anchor.seen.one_row_a_task(_MOST_PIPELINES)
         else:
@@ -90,9 +86,12 @@ class CoupledEvidence(InParts, Evidence):
             outcome=outcome,
             source="",
             is_exact=self.is_exact,
-            worth=reading.worth,
+            usage=self.usage,
         )
-        return Sample(seen)
+        # If one stage's pilot is a stretch, so is that of the pipelines.
+        samples = (part for part in self.parts if isinstance(part, Sample) and not part.is_exact)
+        worst = max(samples, key=lambda sample: sample.order.stretch, default=None)
+        return Sample(seen, order_from=worst.seen if worst else None)
 
     @cached_property
     def _anchor(self) -> int:

@@ -2,11 +2,12 @@
 
 from .fans import eta_figure, time_left
 from .laws import residual_law, runtime_law, stage_correlation
-from .predictions import predicted_against_true
+from .predictions import backtest_margins, predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing, strong_scaling
 from .sheets import (
     advice_figure,
+    backtest_figure,
     estimates_figure,
     forecast_figure,
     report_figure,
@@ -18,6 +19,8 @@ from .workflows import stage_timeline, time_against_nodes
 
 __all__ = [
     "advice_figure",
+    "backtest_figure",
+    "backtest_margins",
     "estimates_figure",
     "eta_figure",
     "forecast_figure",

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .._core.display import as_html
-from ..forecasting.forecasts import Forecast
+from ..forecasting import Backtest, Forecast
 from ..logs import TaskLog
 from ..pilots import Estimates
 from ..report import PostMortem
 from ..sizing import Advice
 from .laws import residual_law, runtime_law
-from .predictions import predicted_against_true
+from .predictions import backtest_margins, predicted_against_true
 from .progress import occupancy, remaining_work
 from .scaling import sizing
 from .timelines import occupancy_timeline, runtime_by_start
@@ -208,6 +208,29 @@ def estimates_figure(estimates: Estimates, confidence: float = 0.95) -> Figure:
     """
     figure = Figure(PANEL_INCHES, layout="constrained")
     predicted_against_true(estimates, confidence, ax=figure.subplots())
+    return figure
+
+
+def backtest_figure(backtest: Backtest) -> Figure:
+    """`backtest_margins` alone.
+
+    Parameters
+    ----------
+    backtest
+        The result of `backtest`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> from sched_theory import backtest
+    >>> len(backtest_figure(backtest("examples/pilot.csv", workers=32, trials=3)).axes)
+    1
+    """
+    figure = Figure(PANEL_INCHES, layout="constrained")
+    backtest_margins(backtest, ax=figure.subplots())
     return figure
 
 

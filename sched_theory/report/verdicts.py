@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.display import counted, rough
+from .._core.display import LEAST_SAVING, counted, rough
 from .._core.units import format_duration
 from .findings import Findings
 from .outcomes import in_flight, is_lost
 
 _LEAST_LOSS = 0.03
-_LEAST_SAVING = 0.02
 _REMEDIES = {
     137: "ask for more memory for those tasks, or rule out another cause of the kill",
     124: "give those tasks a longer time limit",
@@ -162,7 +161,7 @@ def _shorter_drain(report: Findings) -> str:
     replayed = [
         replay.makespan for replay in report.alternatives if replay.workers == report.workers
     ]
-    if (saving := 1 - min(replayed) / base) > _LEAST_SAVING:
+    if (saving := 1 - min(replayed) / base) > LEAST_SAVING:
         condition = " and no task waits for another" * report.has_dependencies
         return (
             f"start the longest tasks first, which saves {saving:.0%} if they are known{condition}"

@@ -1,14 +1,17 @@
 """A post-mortem as paragraphs and tables."""
 
 import math
+from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import compress
 
 import numpy as np
 
-from .._core.display import Summary, Table, counted, percent, rough
+from .._core.display import LEAST_SAVING, Summary, Table, counted, listed, percent, rough
 from .._core.units import format_duration
 from ..logs import Outcome, TaskLog
 from ..logs.tasklog import RUN_AGAIN
+from ..model.job import worth_showing
 from ..model.needs import format_memory
 from .assumptions import Check
 from .findings import Findings
@@ -84,7 +87,8 @@ def _comparison(report: Findings, cost: _Cost) -> Summary:
         f"replay: on a perfect queue, in the order {order}.",
     ]
     size = f"{counted(report.forecast.tasks, 'task')} on {counted(report.workers, worker)}{how}"
-    table = Table(header, list(zip(*columns, strict=True)))
+    shown = worth_showing(p, report.forecast.tasks)
+    table = Table(header, list(compress(zip(*columns, strict=True), shown)))
     if report.in_progress:
         size += f"\n{_so_far(report.log)}"
         return [size, table, "\n".join(notes)] if len(p) else [size]
@@ -198,30 +202,33 @@ def _alternatives(report: Findings, cost: _Cost) -> Summary:
         for replay in report.alternatives
         if (replay.workers, replay.policy) == (report.workers, "longest-first")
     )
-    verdict = "would have saved nothing"
-    if best < base * (1 - 1e-9):
-        verdict = (
-            f"would have saved {format_duration(base - best)} ({1 - best / base:.1%}) and "
-            f"{cost(report.workers * (base - best))} {cost.unit}"
-        )
+    table = Table(header, [*rows.values()])
+    if not best < base * (1 - LEAST_SAVING):
+        return [table]
+    verdict = (
+        f"would have saved {format_duration(base - best)} ({1 - best / base:.1%}) and "
+        f"{cost(report.workers * (base - best))} {cost.unit}"
+    )
     lines = [f"Longest-first, if run times were known, {verdict}."]
     if report.has_dependencies:
         lines = [
             f"Only if no task waited for another: longest-first, on known run times, {verdict}.",
             "In a workflow, as this may be, that can be out of reach: choose a stage with --name.",
         ]
-    return ["\n".join(lines), Table(header, [*rows.values()])]
+    return ["\n".join(lines), table]
 
 
 def _checks(checks: tuple[Check, ...]) -> Summary:
-    failed = [check for check in checks if check.holds is False]
+    tally = Counter(check.holds for check in checks)
     lines = [
         f"{verdict}: {check.assumption}" + (f" ({check.evidence})" if check.evidence else "")
         for holds, verdict in _VERDICTS.items()
         for check in checks
         if check.holds is holds
     ]
-    count = f"{len(failed) or 'None'} of the model's {len(checks)} assumptions failed."
+    outcomes = {False: "failed", True: "held", None: "could not be checked"}
+    counts = [f"{tally[holds]} {words}" for holds, words in outcomes.items() if tally[holds]]
+    count = f"Of the model's {len(checks)} assumptions, {listed(counts)}."
     return ["\n".join([count, *lines])]
 
 

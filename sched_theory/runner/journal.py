@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .._core.units import LONGEST_TIME
-from ..logs.runlog import FORMAT, OUTCOMES, STARTED, VERSION, check_header
+from ..logs.runlog import FORMAT, OUTCOMES, PILOT, STARTED, VERSION, check_header
 from .limits import LARGEST_LOG, LONGEST_RECORD
 from .plans import Plan, ShellTask
 from .standalone.attempts import Attempt
@@ -50,11 +50,12 @@ class UnwritableLog(ValueError):
 class Journal:
     """An open task log. Each record reaches the operating system as soon as it is added."""
 
-    def __init__(self, path: Path, file: BinaryIO, history: History) -> None:
+    def __init__(self, path: Path, file: BinaryIO, history: History, is_pilot: bool) -> None:
         self.path, self.file, self.history = path, file, history
+        self._marks = {PILOT: True} if is_pilot else {}
         self._end = file.truncate()
         if not self._end:
-            self._write({"format": FORMAT, "version": VERSION})
+            self._append(json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n")
         elif os.pread(file.fileno(), 1, self._end - 1) != b"\n":
             self._append(b"\n")
 
@@ -73,7 +74,7 @@ class Journal:
         self._write(_names(task) | vars(attempt) | {"digest": _digest(task)})
 
     def _write(self, record: dict[str, object]) -> None:
-        self._append(json.dumps(record).encode() + b"\n")
+        self._append(json.dumps(record | self._marks).encode() + b"\n")
 
     def _append(self, data: bytes) -> None:
         """All of it or none, so that the log stays readable on a full disk."""
@@ -89,7 +90,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path, plan: Plan, resume: bool) -> Iterator[Journal]:
+def open_journal(path: Path, plan: Plan, resume: bool, is_pilot: bool = False) -> Iterator[Journal]:
     """Start a log or, to resume, go on with it. One runner at a time holds it."""
     if resume:
         _require_log(path)
@@ -103,7 +104,7 @@ def open_journal(path: Path, plan: Plan, resume: bool) -> Iterator[Journal]:
             raise UnwritableLog(path, error) from None
         _lock(path, file)
         try:
-            journal = Journal(path, file, _read(path, file, plan))
+            journal = Journal(path, file, _read(path, file, plan), is_pilot)
         except UnwritableLog:
             if not resume:
                 path.unlink()

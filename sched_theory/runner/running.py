@@ -103,7 +103,7 @@ def run(
 
     # A first run that is refused leaves no log behind.
     scheduler = None if resume or path.exists() else agenda_after(History())
-    with open_journal(path, plan, resume) as journal:
+    with open_journal(path, plan, resume, is_pilot=pilot is not None) as journal:
         rules = Rules(retries, limit, int(target), overwrite)
         dispatcher = Dispatcher(scheduler or agenda_after(journal.history), journal, rules)
         with _signals_to(dispatcher.interrupt):

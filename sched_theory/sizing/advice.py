@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.display import Rows, Summary, counted, percent, rough
+from .._core.display import LEAST_SAVING, Rows, Summary, counted, percent, rough
 from .._core.units import format_duration
 from ..forecasting import Forecast
 from ..model.machines import Machine
@@ -163,7 +163,7 @@ class Advice(Submittable, Option):
     @cached_property
     def pilot(self) -> PilotMargin | None:
         """What the pilot's size costs; None for a known law."""
-        return pilot_margin(self.campaign, self.nodes)
+        return pilot_margin(self.campaign, self)
 
     @cached_property
     def two_jobs(self) -> TwoJobPlan | None:
@@ -233,19 +233,19 @@ class Advice(Submittable, Option):
             f"{goal_of(self.limits).words} {self.why[1]}".strip(),
             options_table(self.options, self.nodes, title),
         ]
-        if plan and (self.fraction < 1 or plan.saving >= 0.01 * self.node_hours):
+        if plan and (self.fraction < 1 or plan.saving >= LEAST_SAVING * self.node_hours):
             parts.append(
                 plan.describe(pilot.size if pilot and self.cleanup else None, self.fraction < 1)
             )
         if pilot:
-            parts.append(pilot.describe())
+            parts.append(pilot.describe(self.walltime))
         if job.policy.accuracy(job.workload) is None and self.longest_first:
             parts.append(self.longest_first.describe())
         assumed = "\n".join(self._describe_node() + self.campaign.assumptions())
         return [*parts, *self.forecast.explanation(), assumed]
 
     def _answer(self) -> list[str]:
-        """Every job to submit, the totals and the promise."""
+        """Every job to submit, the promise and the totals."""
         plan, request = (
             self.cleanup,
             describe_request(self.jobs, self.nodes, self.queue, self.walltime),
@@ -257,23 +257,25 @@ class Advice(Submittable, Option):
             lines.append(
                 f"Then ask for {plan.request}, to run the other {counted(plan.tasks, 'task')}."
             )
-        in_all = f" in all, of {format_duration(self.total_walltime)} asked for"
-        lines.append(
-            f"Expect {format_duration(self.total_time)}{in_all * (self.jobs > 1 or bool(plan))}, "
-            f"and {rough(self.total_node_hours)} node-hours; {self.idle_fraction:.0%} idle."
-        )
         share = "All" if self.fraction == 1 else f"{percent(self.fraction)} of the"
-        when = "the first job" if plan and self.jobs == 1 else "that time"
         verb = "end" if self.lost >= 0.5 else "finish"
+        when = "the first job" if plan else "that wall time"
+        if self.jobs > 1:
+            when = f"the {'first ' * bool(plan)}{self.jobs:,} jobs"
         lines.append(
-            f"{share} {self.tasks:,} tasks {verb} in {when} with {percent(self.confidence)} "
-            "confidence."
+            f"{share} {self.tasks:,} tasks {verb} within {when}, with "
+            f"{percent(self.confidence)} confidence."
         )
         if self.lost >= 0.5:
             lines[-1] += (
                 f" About {rough(round(self.lost + 1e-9))} of them "
                 f"({self.lost / self.tasks:.1%}) run out of retries."
             )
+        in_all = f" in all, of {format_duration(self.total_walltime)} asked for"
+        lines.append(
+            f"Expect {format_duration(self.total_time)}{in_all * (self.jobs > 1 or bool(plan))}, "
+            f"and {rough(self.total_node_hours)} node-hours; {self.idle_fraction:.0%} idle."
+        )
         rule = self.machine.queue_for(self.nodes, self.walltime)
         if rule and self.jobs > rule.max_queued:
             lines.append(

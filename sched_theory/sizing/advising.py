@@ -7,7 +7,6 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from .._core import checks
-from ..forecasting.allowance import TRUSTED_REACH
 from ..forecasting.jobs import describe_job
 from ..model.job import Job
 from ..model.machines import Machine, load_machine
@@ -19,6 +18,9 @@ from .campaigns import Campaign
 from .choosing import choose, conflict
 from .goals import ALONE, goal_of, make_limits
 from .two_jobs import in_two_jobs, safe_stop
+
+_TRUSTED_REACH = 100
+"""A campaign of more than this many times its pilot is likely to meet a kind that it missed."""
 
 
 def advise(
@@ -116,7 +118,7 @@ def advise(
     evidence.require(campaign.confidence, 1 - share, whole.workload.limit)
     goal, cleanup = goal_of(limits), None
     pilot = evidence.posterior if fraction is None and campaign.is_divisible else None
-    if pilot and whole.tasks > TRUSTED_REACH * pilot.size:
+    if pilot and whole.tasks > _TRUSTED_REACH * pilot.size:
         choice, cleanup = in_two_jobs(campaign.up_to(safe_stop(campaign)), limits, goal)
     elif best := choose(campaign, limits, goal):
         choice = best

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.checks import Floats, Ints
 from .._core.display import Table, counted, percent, rough
 from .._core.units import format_duration, rounded_up
-from ..forecasting.forecasts import Forecast, as_forecast, describe_run_times
+from ..forecasting.forecasts import Forecast, as_forecast, describe_draw, describe_run_times
 from ..forecasting.methods import ONE_OF_MANY, solve
 from ..model.job import Job, rank_of
 from ..model.machines import Machine
@@ -192,7 +192,7 @@ class Campaign:
     def assumptions(self) -> list[str]:
         """One line each."""
         job, usage = self.whole, self.evidence.usage
-        lines = [describe_run_times(self.evidence, job)]
+        lines = [describe_run_times(self.evidence, job), *describe_draw(self.evidence, job)]
         lines += [f"Order: {job.describe_order()}."] * self.is_divisible
         lines.append(f"Overheads: {job.overheads.describe() or 'none'}.")
         if job.overheads.failure == usage.failure > 0:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.display import counted, rough
-from .._core.units import format_duration
-from ..pilots import KnownLaw
-from .campaigns import Campaign
+from .._core.display import LEAST_SAVING, counted, rough
+from .._core.units import format_duration, rounded_up
+from ..pilots import Evidence, KnownLaw
+from ..pilots.observations import Sampling
+from ..pilots.samples import Sample, observations_like
+from .campaigns import Campaign, Option
 
-_GROWTHS = (1.0, 3.0, 10.0, 32.0)
+_GROWTHS = (3, 10, 32)
+_LARGEST_PILOT = 0.25
+"""A pilot of more than this share of the campaign is not worth suggesting."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,8 @@ class OrderSaving:
     saving: float
 
     def describe(self) -> str:
-        if (share := self.saving / (self.saving + self.node_hours)) < 0.005:
-            return "Longest-first would save nothing."
+        if (share := self.saving / (self.saving + self.node_hours)) < LEAST_SAVING:
+            return ""
         saved = f"{rough(self.saving)} node-hours ({share:.0%})"
         if self.walltime is None:
             return (
@@ -45,45 +49,64 @@ class PilotMargin:
     size: int
     longest: float
     total_margin: float
-    """The wall time less the expected time."""
+    """The wall time that is asked for, less the expected time."""
     margin: float
     """The part of that which a known law would not need."""
-    size_to_halve: int
-    """A pilot of about this size would halve `margin`."""
+    size_to_halve: int | None
+    """A random pilot of about this size would halve `margin`; None if it would take too many."""
     may_exceed: int
-    """With the advice's confidence, at most this many tasks outlast `longest`, for any law."""
+    """With the advice's confidence, at most this many tasks outlast `longest`, for any law.
 
-    def describe(self) -> str:
-        roughly = "about" if self.size_to_halve < 0.95 * _GROWTHS[-1] * self.size else "at least"
-        halved = f"; to halve that takes a pilot of {roughly} {self.size_to_halve:,}"
-        halved *= self.margin >= 1
-        return (
-            f"The wall time is {format_duration(self.total_margin)} above the expected time. Of "
-            f"that, {format_duration(self.margin)} is because the pilot has only {self.size:,} "
-            f"tasks{halved}. "
-            f"Up to {counted(self.may_exceed, 'task')} may outlast its longest, "
+    That holds only for a random pilot.
+    """
+    drawn: str
+    """'random' or 'in-a-row'; 'sorted' or 'unknown' where the pilot is taken to be random."""
+    walltime_if_random: float | None
+    """For a stretch: what the same run times would need, had they been drawn at random."""
+
+    def describe(self, walltime: float) -> str:
+        if self.walltime_if_random is not None:
+            return (
+                "The pilot seems not to be random (see below). If it were, the wall time would be "
+                f"{format_duration(self.walltime_if_random)}."
+            )
+        words = (
+            f"Up to {counted(self.may_exceed, 'task')} may outlast the pilot's longest, "
             f"{format_duration(self.longest)}."
+        )
+        if self.margin < LEAST_SAVING * walltime:
+            return words
+        halved = self.size_to_halve and f"; one of about {self.size_to_halve:,} would halve that"
+        return (
+            f"The wall time allows {format_duration(self.margin)} for what a pilot of only "
+            f"{self.size:,} can miss{halved or ''}. {words}"
         )
 
 
-def pilot_margin(campaign: Campaign, nodes: int) -> PilotMargin | None:
+def pilot_margin(campaign: Campaign, option: Option) -> PilotMargin | None:
     """None if the run times are no one pilot: a known law, or a workflow's many stages."""
     evidence, limit = campaign.evidence, campaign.whole.workload.limit
     if not (campaign.is_divisible and (posterior := evidence.posterior)):
         return None
-    seen = round(posterior.size)
-    known = replace(campaign, evidence=KnownLaw(evidence.law)).walltime(nodes)
-    larger = (replace(campaign, evidence=evidence.revised(worth=growth)) for growth in _GROWTHS)
-    margins = np.array([grown.walltime(nodes) - known for grown in larger])
-    falling = np.minimum.accumulate(margins)
-    size = seen * math.exp(np.interp(-margins[0] / 2, -falling, np.log(_GROWTHS)))
-    figures = campaign.figures(nodes)
+
+    def walltime(given: Evidence) -> float:
+        return replace(campaign, evidence=given).walltime(option.nodes)
+
+    seen, law, drawn = round(posterior.size), KnownLaw(evidence.law), posterior.drawn
+    known, is_stretch = walltime(law), drawn is Sampling.IN_A_ROW
+    sizes = [seen * growth for growth in _GROWTHS if seen * growth <= campaign.whole.tasks]
+    pilots = [evidence, *(Sample(observations_like(law, size)) for size in sizes)]
+    margins = np.minimum.accumulate([walltime(pilot) - known for pilot in pilots])
+    halving = np.exp(np.interp(-margins[0] / 2, -margins, np.log([seen, *sizes]), right=np.inf))
+    is_worthwhile = margins[0] > 0 and halving <= _LARGEST_PILOT * campaign.whole.tasks
     beyond = posterior.share_beyond_longest(campaign.confidence) * (posterior.longest < limit)
     return PilotMargin(
         seen,
         min(posterior.longest, limit),
-        max(figures.walltime - figures.makespan, 0.0),
-        float(margins[0]),
-        int(float(f"{size:.2g}")),
+        max(option.walltime - option.makespan, 0.0),
+        max(float(margins[0]), 0.0),
+        int(float(f"{halving:.2g}")) if is_worthwhile else None,
         math.ceil(campaign.whole.tasks * beyond),
+        drawn.value,
+        rounded_up(walltime(evidence.revised(drawn=Sampling.AT_RANDOM))) if is_stretch else None,
     )

@@ -11,7 +11,7 @@ from .._core.display import counted
 from ..laws import Law
 from ..logs import Outcome
 from ..pilots.evidence import Evidence, Mixture
-from ..pilots.observations import Observations, Reading
+from ..pilots.observations import Sampling, Observations, Reading
 from ..pilots.posterior import Posterior
 from ..pilots.samples import LEAST_PILOT, Sample
 from .tasks import StageTasks, WorkflowTasks
@@ -152,11 +152,9 @@ def _stage_samples(workflow: "LoggedWorkflow") -> tuple[Sample, ...]:
     if not log.has(Outcome.COMPLETED).any():
         raise ValueError(f"{log.source} has no completed task: give a log with at least one")
     outcome = np.where(log.has(Outcome.CENSORED), Outcome.CENSORED, Outcome.COMPLETED)
-    seen, stage = (
-        Observations.of(log.holding, outcome).select(graph.order),
-        graph.stage[graph.order],
-    )
-    seen = replace(seen, turn=np.arange(len(stage), dtype=float))
+    # A stage holds all its tasks, so it is no stretch of a longer list.
+    seen = Observations.of(log.holding, outcome, drawn=Sampling.AT_RANDOM).select(graph.order)
+    stage = graph.stage[graph.order]
     samples = tuple(Sample(seen.select(stage == number)) for number in range(len(graph.names)))
     for name, sample in zip(graph.names, samples, strict=True):
         if sample.seen.is_killed.all():

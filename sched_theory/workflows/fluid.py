@@ -14,11 +14,17 @@ from scipy.special import ndtri
 from .._core.checks import Floats
 from ..laws.curves import Curves, capped, falling_root, of_law
 from ..model.job import Job
-from ..pilots import fitted
 from ..pilots.posterior import DRAWS, even_levels, pace_factors
 from ..pilots.samples import Sample
 from .evidence import WorkflowEvidence
 from .tasks import StageTasks, WorkflowTasks
+
+_RERUN_TASK_SD, _RERUN_SD = 0.1, 0.02
+"""The sd of the log of a task's time from one run to the next, and of a whole run's pace. Both are
+about twice what the rangeland workflow shows on 3 and on 10 nodes."""
+_CROWDING_SD = 0.055
+"""A run that keeps r times as many cores busy is slower by r ** b, where b is half-normal with this
+scale. It was set on the same two runs, and on that workflow's makespan on 20 nodes."""
 
 
 class StageFigures(NamedTuple):
@@ -71,9 +77,9 @@ def possible_factors(
     """In each run that the log leaves possible: its time, over the `makespan` of the best guess."""
     best, possible = (fluid_times(job, tasks, possible_figures(tasks, e)) for e in (None, evidence))
     rng = np.random.default_rng(1)
-    crowding = fitted.CROWDING_SD * ndtri(0.5 + even_levels(rng) / 2)
+    crowding = _CROWDING_SD * ndtri(0.5 + even_levels(rng) / 2)
     slowdown = max(evidence.widening(makespan), 1.0) ** crowding
-    return possible / best.mean() * slowdown * pace_factors(fitted.RERUN_SD, rng)
+    return possible / best.mean() * slowdown * pace_factors(_RERUN_SD, rng)
 
 
 def _possible(
@@ -86,7 +92,7 @@ def _possible(
     is_drawn = (stage.is_new | stage.is_killed) & times.any()
     kept = times[~is_drawn]
     # Even the same task takes a little more or less time in another run.
-    noise = (fitted.RERUN_TASK_SD if sample else 0) * rng.standard_normal(DRAWS)
+    noise = (_RERUN_TASK_SD if sample else 0) * rng.standard_normal(DRAWS)
     work = kept.sum() * np.exp(noise / np.sqrt(max(len(kept), 1)))
     longest = np.minimum(kept.max(initial=0) * np.exp(noise), limit)
     if is_drawn.any():

@@ -4,13 +4,13 @@ import polars as pl
 
 from ..files import BadCell
 from ..records import Records
-from ..runlog import FORMAT, OUTCOMES, STARTED, check_header
+from ..runlog import FORMAT, OUTCOMES, PILOT, STARTED, check_header
 from ..settings import Settings
 from ..sources import Source
 from ..values.outcomes import exit_code_in
 
 _NUMBERS = ("start", "elapsed")
-_TEXTS = ("task", "status", "stage", "pipeline", "host", "worker", "exit")
+_TEXTS = ("task", "status", "stage", "pipeline", "host", "worker", "exit", PILOT)
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -29,7 +29,7 @@ def read(source: Source, settings: Settings) -> Records:
         **{name: pl.col(name).cast(pl.Float64, strict=False) for name in _NUMBERS},
         outcome=pl.col("status").replace_strict(OUTCOMES, default=None, return_dtype=pl.Int8),
     )
-    records.set(end=pl.col("start") + pl.col("elapsed"), id=pl.col("name"))
+    records.set(end=pl.col("start") + pl.col("elapsed"), id=pl.col("name"), is_random=pl.col(PILOT).eq_missing("true"))
     is_start = pl.col("status").eq_missing(STARTED)
     damaged = records.rows.filter(~is_start, pl.col("end").is_null() | pl.col("outcome").is_null())
     if not damaged.is_empty():

@@ -1,6 +1,6 @@
 """What is left of a running job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,9 +32,8 @@ class Remainder(Workload):
     waiting: int
     scales: Callable[[Ints], tuple[Floats, Floats]]
     """From edges in the queue, to the mean scale between them and that of the longest task."""
-    pace_error: float = 0.0
-    """The sd of the log of a factor that all the tasks of a run share. Ages rule out that the
-    running ones are faster."""
+    paces: Sequence[float] = (1.0,)
+    """For each of the laws, a factor on all its times. Ages rule out that running tasks are faster."""
     delay: float = 0.0
     """The seconds for which a worker stands idle before each of them."""
     bundle_edges: Ints | None = None
@@ -69,8 +68,8 @@ class Remainder(Workload):
         times = rng.random((1, runs, self.tasks))
         running, single = len(self.ages), self.tasks - self.singles
         for row in times[0]:
-            law = self.laws[rng.integers(len(self.laws))]
-            pace = np.exp(self.pace_error * rng.standard_normal())
+            drawn = rng.integers(len(self.laws))
+            law, pace = self.laws[drawn], self.paces[drawn]
             row[:running] = self._residuals(law, max(pace, 1), row[:running])
             if single > running:
                 row[running:single] = self._bundles(law, pace, rng)
