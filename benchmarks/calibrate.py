@@ -46,8 +46,9 @@ from sched_theory.pilots.features import shared_features
 from sched_theory.pilots.observations import Sampling, Observations
 from sched_theory.pilots.regression import regress, spreads
 from sched_theory.pilots.samples import Sample
+from sched_theory.pilots.trends import Doubts
 
-TRIALS, DRAWS, HISTORIES = 36_000, 128, 6
+TRIALS, DRAWS, HISTORIES, JOBS = 36_000, 128, 6, 2000
 REACHES = np.array([1e-4, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 KINDS = {"random": 0.44, "in a row": 0.24, "stated in a row": 0.04, "killed": 0.16, "running": 0.12}
 WEIGHTS = {"random": 1, "in a row": 0.25, "stated in a row": 0.3, "killed": 0.8, "running": 0.4}
@@ -56,6 +57,7 @@ LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
 HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 2000, 192, 0.01, 1.5e-4
+RANGE = np.array([0.05, 0.95])
 EVEN = (np.arange(DRAWS) + 0.5) / DRAWS
 
 
@@ -71,11 +73,14 @@ class Solved(NamedTuple):
     """The true model's time less the fluid model's, under the best guess."""
 
 
-def some_trial(rng):
-    """Four in five are real, and a source counts by the root of its number of campaigns.
+def some_campaign(rng):
+    """A source counts by the root of its number of campaigns."""
+    shares = campaigns_of_its_source() ** -0.5
+    return campaigns()[rng.choice(len(shares), p=shares / shares.sum())]
 
-    Most have the sizes that walltimes.py judges. The rest go as far as arrays and running jobs do.
-    """
+
+def some_trial(rng):
+    """Four in five are real. Most have the sizes that walltimes.py judges."""
     kind = str(rng.choice(list(KINDS), p=list(KINDS.values())))
     if "row" not in kind and rng.random() < 0.28:
         campaign = textbook(rng, "light" if rng.random() < 0.6 else "heavy")
@@ -83,8 +88,7 @@ def some_trial(rng):
             seconds = between(rng, 3, 3000) / np.median(campaign.times)
             campaign = campaign._replace(times=np.round(seconds * campaign.times))
     else:
-        shares = campaigns_of_its_source() ** -0.5
-        campaign = campaigns()[rng.choice(len(shares), p=shares / shares.sum())]
+        campaign = some_campaign(rng)
     times, drawn = campaign.times, IN_A_ROW if "row" in kind else AT_RANDOM
     if kind != "running" and rng.random() < 0.7:
         size, share = rng.choice([n for n in PILOTS if 5 * n <= len(times)]), 0.05
@@ -95,7 +99,7 @@ def some_trial(rng):
     if kind == "killed":
         trial = top_killed(trial, share)
     elif kind == "running":
-        workers = int(between(rng, 0.02, 0.8) * (size - 10)) + 1
+        workers = int(0.8 * rng.random() ** 1.5 * (size - 10)) + 1
         start = st.schedule(trial.pilot.times, workers).start
         trial = stopped(trial, start[-1] - start + 1e-9)
         trial = replace(trial, pilot=trial.pilot.revised(drawn=Sampling.AT_RANDOM))
@@ -229,8 +233,38 @@ def spread_constants(cases, fold):
     return np.exp(minimize(loss, np.zeros(4), method="Powell", options={"ftol": 1e-5}).x)
 
 
-def fit(trials, cases, fold):
-    return network(trials, fold) | {"spreads": spread_constants(cases, fold)}
+def stopped_job(networks, seed):
+    """A job part of the way through: its fold and doubts, and the log errors of `eta` without them.
+
+    Half are real campaigns, in their order or sorted. The rest are laws, sorted or on a slope.
+    """
+    rng = np.random.default_rng([2, seed])
+    campaign = some_campaign(rng) if seed % 2 else textbook(rng, rng.choice(["light", "heavy"]), 3000)
+    times = campaign.times[:3000].clip(0.01 * campaign.times.mean())
+    if rng.random() < (0.3 if seed % 2 else 0.6):
+        times = np.sort(times)[:: rng.choice([1, -1])]
+    elif campaign.fold < 0:
+        times = times * np.linspace(1, between(rng, 0.1, 10), len(times))
+    run = st.schedule(times, workers := int(len(times) / between(rng, 6, 150)) + 1)
+    now = np.quantile(run.end, rng.uniform(0.2, 0.9))
+    begun, running = run.start <= now, run.end[run.start <= now] > now
+    ran = (np.minimum(run.end, now) - run.start)[begun]
+    log = st.TaskLog(ran, running.astype(np.int8), start=run.start[begun], running=running)
+    with using(networks[campaign.fold] | {"trends": np.zeros(len(Doubts._fields))}):
+        left = st.eta(log, tasks=len(times), workers=workers, runs=DRAWS)
+        (law,) = left.solution.distributions(np.ones(1), 0.5)
+    return campaign.fold, left.trend.doubts, np.log(law.ppf(rng.permutation(EVEN)) / (run.makespan - now))
+
+
+def trend_constants(jobs, fold):
+    """Those of `eta`, by the pinball loss of both ends of its range."""
+    _, doubts, errors = map(np.array, zip(*(job for job in jobs if job[0] != fold), strict=True))
+
+    def loss(roots):
+        doubted = errors + np.outer(doubts @ roots**2, ndtri(EVEN))
+        return pinball(np.quantile(doubted, RANGE, axis=1).T, RANGE).mean()
+
+    return minimize(loss, np.full(len(Doubts._fields), 0.5), method="Powell").x ** 2
 
 
 def as_json(fitted):
@@ -246,7 +280,12 @@ def main():
         cases = list(zip(np.repeat(sources, HISTORIES), pool.map(regressed, cuts), strict=True))
         trials = filter(None, pool.map(solved, range(TRIALS), 50))
         trials = Solved(*map(np.array, zip(*trials, strict=True)))
-        *folds, whole = pool.map(partial(fit, trials, cases), range(len(FOLDS) + 1))
+        networks = pool.map(partial(network, trials), range(len(FOLDS) + 1))
+        jobs = pool.map(partial(stopped_job, networks), range(JOBS))
+    *folds, whole = (
+        fitted | {"spreads": spread_constants(cases, fold), "trends": trend_constants(jobs, fold)}
+        for fold, fitted in enumerate(networks)
+    )
     Path(calibration.__file__).with_suffix(".json").write_text(as_json(whole) + "\n")
     LEFT_OUT.write_text("[" + ", ".join(map(as_json, folds)) + "]\n")
 

@@ -69,6 +69,12 @@ def burr(c, k):
     return "burr", lambda rng, n: 100 * (rng.random(n) ** (-1 / k) - 1) ** (1 / c)
 
 
+def with_quick_exits(rng):
+    share = rng.uniform(0.05, 0.85)
+    usual = gamma(between(rng, 30, 10_000), between(rng, 0.03, 0.5))
+    return mix((share, uniform(1, between(rng, 1.01, 10))), (1 - share, usual))
+
+
 def textbook(rng, kind, tasks=50_000):
     """A synthetic campaign of a 'light' or a 'heavy' law."""
     slow = between(rng, 0.01, 0.5)
@@ -86,6 +92,8 @@ def textbook(rng, kind, tasks=50_000):
             weibull(between(rng, 0.5, 1)),
             pareto(between(rng, 2, 6)),
             lognormal(between(rng, 0.5, 1)),
+            with_quick_exits(rng),
+            lognormal(between(rng, 0.4, 0.8)),
             burr(between(rng, 3, 10), 1),
             burr(between(rng, 5, 12), between(rng, 0.4, 1)),
             mix((1 - slow, gamma(100, 0.03)), (slow, gamma(between(rng, 200, 2000), 0.03))),

@@ -5,6 +5,7 @@ import resource
 from functools import partial
 
 import numpy as np
+from campaigns import left_out
 from sklearn.ensemble import RandomForestRegressor
 from timing import best_times
 from workloads import galaxy_workloads
@@ -94,13 +95,10 @@ def accuracy(splits, seed):
             {name: np.mean([r[name] for r in rows]) for name in rows[0]}
             | {"the limit holds, from the first 300": held}
         )
-    print(f"{'median (mean) over workloads':38}{'all':>16}{'fitted on':>16}{'the rest':>16}")
+    print("median (mean) over workloads")
     for name in table[0]:
         values = np.array([row[name] for row in table])
-        parts = (
-            f"{np.median(v):9.3f} ({v.mean():.2f})" for v in (values, values[::2], values[1::2])
-        )
-        print(f"{name:38}" + "".join(parts))
+        print(f"{name:38}{np.median(values):9.3f} ({values.mean():.2f})")
 
 
 def speed(splits, seed):
@@ -140,5 +138,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--splits", type=int, default=10)
     options = parser.parse_args()
-    for part in options.parts:
-        {"accuracy": accuracy, "speed": speed}[part](options.splits, options.seed)
+    with left_out(0):  # the fold of Galaxy
+        for part in options.parts:
+            {"accuracy": accuracy, "speed": speed}[part](options.splits, options.seed)

@@ -94,11 +94,11 @@ def groups(rng):
         return [Campaign(name, draw(rng, TASKS)) for name, draw in LAWS * repeats]
 
     def real():
-        """Up to four of each source. As sacct logs seconds, the quickest are slowed to ten."""
+        """Up to four of each source. As sacct logs whole seconds, the quickest are slowed."""
         long_enough = sorted((c for c in campaigns() if len(c.times) > 600), key=lambda c: c.source)
         sources = (list(some) for _, some in groupby(long_enough, lambda c: c.source))
         chosen = [c for some in sources for c in some[:: -(-len(some) // 4)]]
-        return changed(chosen, lambda t: t[:TASKS] * max(10 / np.median(t[t > 0]), 1))
+        return changed(chosen, lambda t: (t[:TASKS] * max(10 / np.median(t[t > 0]), 1)).clip(1))
 
     def changed(jobs, change):
         return [job._replace(times=change(job.times)) for job in jobs]

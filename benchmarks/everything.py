@@ -39,6 +39,7 @@ def questions(tasks):
         "predict": (st.forecast, "log.csv", job | {"policy": "unordered"}),
         "simulate 100 runs": (st.simulate, "log.csv", job | {"policy": "unordered", "runs": 100}),
         "size": (st.advise, "log.csv", {"tasks": tasks, "machine": "polaris"}),
+        "backtest": (st.backtest, "log.csv", {"workers": tasks // 5, "pilot": 200}),
         "estimate": (st.estimate, "history.csv", {"tasks": "new.csv"}),
         "eta": (st.eta, "so-far.csv", job),
         "report": (st.report.postmortem, "log.csv", {}),

@@ -302,7 +302,7 @@ def test_no_node_is_taken_that_buys_nothing():
     assert 1400 < st.advise(HUGE, tasks=2 * 10**6, machine="aurora", budget=1e5).nodes < 1600
     lines = repr(a).splitlines()
     assert lines[0].startswith("Ask for") and lines[1].startswith("Then ask for")
-    assert "in all" in lines[2]
+    assert "within the first job" in lines[2] and "in all" in lines[3]
 
 
 def test_a_wider_clean_up_meets_a_deadline():
@@ -386,3 +386,14 @@ def test_size_writes_a_script_for_each_job_and_replaces_no_file(cli, tmp_path, m
     assert sorted(path.name for path in tmp_path.glob("job*")) == ["job-2.sh", "job.sh"]
     assert "2,000 commands" in cli(*job, "--commands", "work.txt", "--tasks", 500)[2]
     assert "runs pbs" in cli("size", LAW, "-m", 9, "--machine", "aurora", "--script", "slurm")[2]
+
+
+def test_the_words_agree_with_the_figures():
+    a = st.advise(PILOT, tasks=1000, workers_per_node=8, max_nodes=1)
+    request, promise, expected = repr(a).splitlines()[:3]
+    assert request.startswith("Ask for") and expected.startswith("Expect")
+    assert promise == "All 1,000 tasks finish within that wall time, with 95% confidence."
+    assert a.pilot.total_margin == pytest.approx(a.walltime - a.makespan)
+    # No larger pilot is worth it for so small a campaign, and 8 workers leave no drain to save.
+    assert a.pilot.size_to_halve is None
+    assert "halve that" not in repr(a) and "save" not in repr(a)

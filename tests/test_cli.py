@@ -7,11 +7,11 @@ import pytest
 JOB = ["--tasks", "104,448", "--workers", "26112"]
 
 
-def test_predict_prints_both_policies_at_four_fractions(cli):
+def test_predict_prints_both_policies_at_each_distinct_fraction(cli):
     status, out, _ = cli("predict", "constant:10m", "--tasks", "1e3", "--workers", 300)
     rows = [line.split() for line in out.splitlines() if line.strip()[:1].isdigit()]
     assert status == 0
-    assert [row[0] for row in rows[-4:]] == ["99%", "99.9%", "99.99%", "100%"]
+    assert [row[0] for row in rows[1:]] == ["99%", "99.9%", "100%"]  # 99.99% is the last task too
     assert rows[-1][1:] == ["40m", "33.3", "83.3%"] * 2
     assert "longest-first, if run times were known" in out
 

@@ -4,6 +4,7 @@ import json
 import pickle
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -238,3 +239,33 @@ def test_learnt_estimates_in_either_order(tmp_path):
             assert st.eta(log, estimates=estimates).makespan() == pytest.approx(true, rel=0.08)
     early, true = so_far(times[400:], 4, 2)
     assert st.eta(early, estimates=found).makespan() == pytest.approx(true, rel=0.08)
+
+
+def test_a_log_with_many_tied_times(shared_logs):
+    left = st.eta(shared_logs / "faults" / "joblog-ties.txt", tasks=300, workers=100)
+    assert len(left.state.ages) == 100
+    assert left.makespan(confidence=0.5) == pytest.approx(30 * 60, rel=0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["parallel", "table"])
+def test_tasks_that_end_together_cause_no_gross_miss(tmp_path, layout):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        times = np.where(rng.random(300) < 0.3, 5, rng.normal(900, 60, 300).round())
+        start = st.schedule(times, 100).start
+        content, _ = copied(layout, start, start + times, done := 100 + 5 * seed)
+        (path := tmp_path / "log").write_text(content)
+        true = (start + times).max() - np.sort(start + times)[done - 1]
+        left = st.eta(path, tasks=300, workers=100, runs=100)
+        assert 0.5 < left.makespan(confidence=0.5) / true < 2
+
+
+@pytest.mark.slow
+def test_the_time_holds_for_a_sweep_from_small_to_large():
+    held = []
+    for sigma, done in product((0.3, 1, 1.5), (600, 1200, 1800)):
+        times = np.sort(np.random.default_rng(done).lognormal(5, sigma, 2000))
+        log, true = so_far(times, 100, done)
+        held.append(st.eta(log, runs=200).makespan(confidence=0.95) > true)
+    assert sum(held) >= 8

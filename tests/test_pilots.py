@@ -81,7 +81,7 @@ def test_a_confidence_that_the_pilot_cannot_support_is_refused(pilot, confidence
 
 
 def test_a_sample_that_is_the_law_or_the_job_fits_no_tail(monkeypatch):
-    monkeypatch.setattr("sched_theory.pilots.samples.TailFit", None)
+    monkeypatch.setattr("sched_theory.pilots.samples.calibration", None)
     sample = np.arange(1.0, 1001)
     assert st.runtimes(sample, tail=None).mean() == pytest.approx(500.5)
     assert st.residual(sample).law.mean() == pytest.approx(500.5)

@@ -70,12 +70,6 @@ class Counts(NamedTuple):
         crowding = max(float(tasks.max() / tasks.sum()) - 0.5, 0.0)
         return Rounding(step, bool((np.diff(whole) == step).any() and tasks.max() > 1), crowding)
 
-    def wholeness(self) -> float:
-        """1 for times in whole seconds, and falling smoothly to 0 as any strays by a tenth of one."""
-        times = self.times[self.ended > 0]
-        stray = np.abs(times - times.round()) / times.clip(1e-300, 1)
-        return max(1 - 10 * float(stray.max()), 0.0)
-
     def unrounded(self, step: float) -> "Counts":
         """With the tasks at each time shared evenly over a step around it."""
         parts = np.ceil(np.minimum(self.ended, _MOST_PARTS) - 1e-9).astype(np.int64)
@@ -97,6 +91,12 @@ class Counts(NamedTuple):
         weight = ended + 1e-9 * killed
         centre = np.add.reduceat(times * weight, first) / np.add.reduceat(weight, first)
         return Counts(centre, np.add.reduceat(ended, first), np.add.reduceat(killed, first))
+
+
+def wholeness(times: Floats) -> float:
+    """1 for times in whole seconds. It falls smoothly to 0, as any strays by a tenth of one."""
+    stray = np.abs(times - times.round()) / times.clip(1e-300, 1)
+    return max(1 - 10 * float(stray.max(initial=0)), 0.0)
 
 
 def tasks_at_risk(ended: Floats, killed: Floats) -> Floats:

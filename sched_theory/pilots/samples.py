@@ -23,7 +23,7 @@ from ..laws.law import Law, from_knots, from_steps, mean_sd_median
 from ..logs import Outcome
 from ..model.workloads import GivenTasks, ResampledTasks, Workload
 from . import calibration
-from .counts import Counts, Rounding, kaplan_meier
+from .counts import Counts, Rounding, kaplan_meier, wholeness
 from .evidence import Evidence
 from .observations import Observations, Reading
 from .orders import PilotOrder, order_of
@@ -177,15 +177,13 @@ class Sample(Evidence):
 
     @cached_property
     def traits(self) -> calibration.Traits:
-        return calibration.traits_of(self._smooth, self.order, self._counts.wholeness())
+        return calibration.traits_of(self._smooth, self.order, self._wholeness)
 
     @cached_property
     def luck(self) -> tuple[Floats, Floats]:
         """The reach and the pace of each draw of the posterior."""
         reach, pace = self._reach_and_pace(quasi_random_scores(3, DRAWS)[1])
-        # The time that retries take was seen in only so many failures.
-        retries = self.seen.usage.failure_error * (self.seen.hang_attempts > 1)
-        return reach, pace * pace_factors(retries, np.random.default_rng(1))
+        return reach, pace * pace_factors(self._pace_error, np.random.default_rng(1))
 
     def laws(self, reach: Floats, pace: Floats) -> Curves:
         """One draw of the Bayesian bootstrap for each pace, with that reach and pace."""
@@ -259,6 +257,15 @@ class Sample(Evidence):
         """With rounded times spread around their values, as ties would hide the gaps at the top."""
         step, is_seen, _ = self.rounding
         return (self._counts.unrounded(step) if is_seen else self._counts).compacted()
+
+    @property
+    def _pace_error(self) -> float:
+        """The sd of the log of the pace, beyond what is fitted: retries were seen only so often."""
+        return self.seen.usage.failure_error * (self.seen.hang_attempts > 1)
+
+    @cached_property
+    def _wholeness(self) -> float:
+        return wholeness(self._counts.times[self._counts.ended > 0])
 
     @property
     def _size(self) -> float:

@@ -1,7 +1,7 @@
 """From what a running job has shown so far, to the workload that is left."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,9 +13,9 @@ from ..logs import Outcome
 from ..model.workloads import Remainder
 from ..timeline.occupancy import resolution
 from ..timeline.snapshots import Snapshot
+from .counts import wholeness
 from .evidence import Evidence
 from .observations import Sampling, Mask, Observations, pooled
-from .posterior import pace_factors
 from .samples import Sample, observations_like
 from .stages import sample_of
 from .trends import Trend, trend_of
@@ -67,6 +67,15 @@ class SoFar(Sample):
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         """A young job has mostly unfinished tasks. Those widen its laws, and are not refused."""
 
+    @cached_property
+    def _wholeness(self) -> float:
+        """Of the times as they were logged."""
+        return wholeness(self.state.times[~self.state.running])
+
+    @property
+    def _pace_error(self) -> float:
+        return self.trend.error
+
     def workload(self, tasks: int | None) -> Remainder:
         state, estimates = self.state, self.estimates
         attempts = max(np.sum(~state.running) / max(state.done, 1), 1.0)
@@ -91,10 +100,7 @@ class SoFar(Sample):
         )
 
     def _possible(self) -> tuple[tuple[Law, ...], list[float]]:
-        """Laws of the posterior, read off at the same times and stretched to their means; and paces.
-
-        The trend already says which way the pace is going, so only its spread is taken.
-        """
+        """Laws of the posterior, read off at the same times and stretched to their means; and paces."""
         reach, pace = (values[:_LAWS] for values in self.luck)
         possible, longest = self.laws(reach, np.ones(_LAWS)), float(self.seen.times.max())
         body = self.law.isf(_BODY).clip(max=longest)
@@ -105,8 +111,7 @@ class SoFar(Sample):
             replace(law, times=law.times * (mean / law.mean()))
             for law, mean in zip(laws, capped[-1], strict=True)
         )
-        off_trend = pace_factors(self.trend.error, np.random.default_rng(0))[:_LAWS]
-        return tuple(stretched), (pace / np.median(pace) * off_trend).tolist()
+        return tuple(stretched), pace.tolist()
 
 
 def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats | None) -> SoFar:
@@ -124,14 +129,9 @@ def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats
     times = _unrounded(state.times) / (1 if estimates is None else estimates[state.place])
     trend = trend_of(times, state.running, state.place, state.tasks)
     seen = _with_earlier(times / trend(state.place), ended, earlier)
-    seen = replace(seen, usage=Usage())  # the runs allow for failures themselves
-    import os
-    mode = os.environ.get("MODE", "C")
-    is_early = state.place < state.place[state.running & (state.times < np.quantile(state.times[ended], 0.9))].min(initial=state.tasks) if ended.any() else ended
-    shown = times if mode in "AD" else times / trend(state.place)
-    res = Observations.of(shown, np.where(ended, 0, 1), has_starts=True, drawn=Sampling.AT_RANDOM if mode == "C" else Sampling.UNKNOWN).select(is_early)
-    if mode == "D": trend = replace(trend, error=0.0)
-    return SoFar(seen, state, trend, estimates, order_from=res)
+    # The trend has taken what the order shows, and the runs allow for failures themselves.
+    seen = replace(seen, drawn=Sampling.AT_RANDOM, usage=Usage())
+    return SoFar(seen, state, trend, estimates)
 
 
 def _unrounded(times: Floats) -> Floats:

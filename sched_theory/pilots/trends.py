@@ -4,17 +4,18 @@ The latest tasks are the most telling, and the long ones among them are still ru
 Buckley and James, each running task counts with what the others say it will take.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from .._core.checks import Floats, Ints
-import os
+from . import calibration
 from .counts import kaplan_meier
 
-_BLOCKS, _LEAST_IN_BLOCK = 12, 8
+_BLOCKS, _LEAST_IN_BLOCK, _FADING_BLOCKS = 12, 8, 2
 # Independent tasks give a larger F ratio of block means in 1 log of 1,000.
 _CHANCE_RATIO = 3.0
 _STEADY_CORRELATION = 0.85
@@ -26,14 +27,29 @@ _FURTHEST = 3.0
 """A steady trend is followed until it has changed the log of the run time by this much."""
 
 
+class Doubts(NamedTuple):
+    """The reasons why the tasks to come may stray from a trend, each from 0 to 1."""
+
+    unevenness: float = 0.0
+    """Of stretches that differ with no steady trend."""
+    reach: float = 0.0
+    """How far a steady trend is followed."""
+    is_shortest_first: float = 0.0
+    """Then the longest tasks are all unseen."""
+
+
 @dataclass(frozen=True, eq=False)
 class Trend:
     """The log of a factor on the run times, as a line through knots. By default there is none."""
 
     places: tuple[float, ...] = (0.0,)
     levels: tuple[float, ...] = (0.0,)
-    error: float = 0.0
-    """The sd of the log of the factor's error, for the tasks to come."""
+    doubts: Doubts = field(default_factory=Doubts)
+
+    @property
+    def error(self) -> float:
+        """The sd of the log of the factor's error, for the tasks to come."""
+        return float(calibration.parameters()["trends"] @ self.doubts)
 
     def __call__(self, place: Floats | Ints) -> Floats:
         return np.exp(np.interp(place, self.places, self.levels))
@@ -62,9 +78,8 @@ def trend_of(times: Floats, running: NDArray[np.bool_], place: Ints, tasks: int)
     levels -= filled.mean()
     if abs(np.corrcoef(centres, levels)[0, 1]) > _STEADY_CORRELATION:
         return _continued(centres, levels, tasks, np.std(filled - line) < _SORTED * levels.std())
-    end = place.max() + 2 * (centres[-1] - centres[-2])
-    error = min(.7 * levels.std(), .7)
-    return Trend((*centres, end), (*levels, 0.0), float(error) * (os.environ.get("MODE") != "A"))
+    end = place.max() + _FADING_BLOCKS * (centres[-1] - centres[-2])
+    return Trend((*centres, end), (*levels, 0.0), Doubts(np.tanh(levels.std())))
 
 
 def _continued(centres: Floats, levels: Floats, tasks: int, is_sorted: bool) -> Trend:
@@ -74,8 +89,8 @@ def _continued(centres: Floats, levels: Floats, tasks: int, is_sorted: bool) -> 
     later = slice(-4 if is_sorted else len(levels) // 2 - 1, None)
     slope = np.polyfit(seen[later], levels[later], 1)[0]
     change = np.clip(slope * (ahead - seen[-1]), -_FURTHEST, _FURTHEST)
-    error = min(.5 * abs(change[-1]), 1.0)
-    return Trend((*centres, *places), (*levels, *(levels[-1] + change)), float(error))
+    doubts = Doubts(0.0, np.tanh(abs(change[-1])), float(is_sorted and levels[-1] > levels[0]))
+    return Trend((*centres, *places), (*levels, *(levels[-1] + change)), doubts)
 
 
 def _filled(values: Floats, censored: NDArray[np.bool_]) -> Floats:

@@ -134,8 +134,11 @@ def _in_turn(turn: Ints, gaps: Ints, start: Floats, end: Floats) -> _Flight | No
         return bool(launch[i] - launch[0] <= allowed)
 
     # The last tasks of the first wave may be missing, so that only a refill shows their slots.
-    is_hidden = full and level[full] - level[full - 1] < turn[full] - turn[full - 1]
-    if not is_prompt(full - 1 if is_hidden else full) or np.mean(start <= launch + noise) < 0.8:
+    is_hidden = full > 0 and level[full] - level[full - 1] < turn[full] - turn[full - 1]
+    # Tasks that end together blur the level, but not whether the slots filled before any ended.
+    filled = max(int(np.searchsorted(turn, slots)) - 1, 0)
+    full = filled if launch[filled] < ends[0] else full - is_hidden
+    if not is_prompt(full) or np.mean(start <= launch + noise) < 0.8:
         return None
     after = np.searchsorted(turn, gaps)
     before = np.maximum(after - 1, 0)

@@ -202,9 +202,15 @@ def _turns(log: TaskLog, end: Floats) -> Floats:
 def _queue_order(rows: _Attempts, is_numbered: bool) -> Ints:
     """By number, or else by start. Tasks that nothing tells apart come in random order."""
     chance = np.random.default_rng(0).random(len(rows.turn))
-    if not is_numbered or np.isnan(rows.turn[rows.start < np.median(rows.start)]).any():
-        return np.lexsort((chance, rows.turn, rows.start))
-    return np.lexsort((rows.start, rows.turn))
+    (known,) = np.nonzero(~np.isnan(rows.turn))
+    if not len(known):
+        return np.lexsort((chance, rows.start))
+    # A task with no turn takes that of any that started with it. Put last, they would make a trend.
+    known = known[np.lexsort((rows.turn[known], rows.start[known]))]
+    first, end = (np.searchsorted(rows.start[known], rows.start, side) for side in ("left", "right"))
+    beside = known[(first + chance * (end - first)).astype(np.int64).clip(max=len(known) - 1)]
+    turn = np.where(np.isnan(rows.turn), rows.turn[beside], rows.turn)
+    return np.lexsort((rows.start, turn) if is_numbered else (turn, rows.start))
 
 
 def _total(log: TaskLog, listed: _Attempts, seen: int, tasks: int | None) -> int:
