@@ -51,12 +51,12 @@ from sched_theory.pilots.trends import Doubts
 TRIALS, DRAWS, HISTORIES, JOBS = 36_000, 128, 6, 2000
 REACHES = np.array([1e-4, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 KINDS = {"random": 0.44, "in a row": 0.24, "stated in a row": 0.04, "killed": 0.16, "running": 0.12}
-WEIGHTS = {"random": 1, "in a row": 0.25, "stated in a row": 0.3, "killed": 0.8, "running": 0.4}
+WEIGHTS = {"random": 1, "in a row": 0.25, "stated in a row": 0.3, "killed": 0.8, "running": 1}
 """A stretch that shows no sign of it widens every pilot's wall time, so stretches count for less."""
 LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
-HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 2000, 192, 0.01, 1.5e-4
+HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 3000, 192, 0.01, 1.5e-4
 RANGE = np.array([0.05, 0.95])
 EVEN = (np.arange(DRAWS) + 0.5) / DRAWS
 
