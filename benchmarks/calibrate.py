@@ -43,7 +43,7 @@ from sched_theory.laws.curves import of_law
 from sched_theory.pilots import calibration
 from sched_theory.pilots.calibration import Traits, layers, reach_and_pace
 from sched_theory.pilots.features import shared_features
-from sched_theory.pilots.observations import Sampling, Observations
+from sched_theory.pilots.observations import Observations, Sampling
 from sched_theory.pilots.regression import regress, spreads
 from sched_theory.pilots.samples import Sample
 from sched_theory.pilots.trends import Doubts
@@ -52,11 +52,13 @@ TRIALS, DRAWS, HISTORIES, JOBS = 36_000, 128, 6, 2000
 REACHES = np.array([1e-4, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 KINDS = {"random": 0.44, "in a row": 0.24, "stated in a row": 0.04, "killed": 0.16, "running": 0.12}
 WEIGHTS = {"random": 1, "in a row": 0.25, "stated in a row": 0.3, "killed": 0.8, "running": 1}
-"""A stretch that shows no sign of it widens every pilot's wall time, so stretches count for less."""
+"""A stretch that shows no sign widens every pilot's wall time, so stretches count for less."""
 LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
 HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 3000, 192, 0.01, 1.5e-4
+MISSES = (1 - LEVELS) * np.array([[1, 1, 1, 1], [1, 1, 0.6, 0.6]])
+"""By fraction. So may the last task, as new sources surprise it more than those of the fit."""
 RANGE = np.array([0.05, 0.95])
 EVEN = (np.arange(DRAWS) + 0.5) / DRAWS
 
@@ -95,7 +97,9 @@ def some_trial(rng):
         trial = trial_of(times, size, drawn, rng)
     else:
         size, share = int(between(rng, 20, min(len(times) / 2, 3000))), between(rng, 0.003, 0.2)
-        trial = trial_of(times, size, drawn, rng, (0.5, 10 if kind == "running" else 1000), (1, 150))
+        trial = trial_of(
+            times, size, drawn, rng, (0.5, 10 if kind == "running" else 1000), (1, 150)
+        )
     if kind == "killed":
         trial = top_killed(trial, share)
     elif kind == "running":
@@ -121,10 +125,16 @@ def solved(seed):
     job, possible, fluid, correction = forecast.job, sample.laws(REACHES[:, None], EVEN**0), [], []
     for rank, law, time in zip(job.ranks(FRACTIONS).tolist(), laws, real, strict=True):
         left, scale = gammaincinv(job.tasks - rank + 1, 1 - levels), law.mean() + job.law.mean()
-        fluid.append(fluid_time(job, possible, rank, np.tile(left, (len(REACHES), 1)), scale).T / time)
+        fluid.append(
+            fluid_time(job, possible, rank, np.tile(left, (len(REACHES), 1)), scale).T / time
+        )
         correction.append((law.isf(1 - levels) - fluid_time(job, best, rank, left, scale)) / time)
     return Solved(
-        campaign.fold, WEIGHTS[kind], np.array(sample.traits), np.float32(fluid), np.float32(correction)
+        campaign.fold,
+        WEIGHTS[kind],
+        np.array(sample.traits),
+        np.float32(fluid),
+        np.float32(correction),
     )
 
 
@@ -161,7 +171,7 @@ def output_gradients(outputs, trials, scores):
         fluid=np.take_along_axis(trials.fluid, draws[..., None], 2),
         correction=np.take_along_axis(trials.correction, draws, 2),
     )
-    levels = LEVELS + (1 - LEVELS) * STRICTER * Traits(*trials.traits.T).stretch[:, None, None]
+    levels = 1 - MISSES * (1 - STRICTER * Traits(*trials.traits.T).stretch[:, None, None])
 
     def loss(moved):
         below, above = np.split(log_times(moved, few, np.take_along_axis(scores, draws, 2)), 2, -1)
@@ -175,13 +185,19 @@ def network(trials, fold):
     weights, rng = trials.weight * (trials.fold != fold), np.random.default_rng(0)
     fitted = untrained(*np.quantile(trials.traits[weights > 0], [0.001, 0.999], axis=0))
     mean, square = dict.fromkeys(fitted, 0), dict.fromkeys(fitted, 0)
-    for step, rows in enumerate(rng.choice(len(weights), (STEPS, BATCH), p=weights / weights.sum())):
+    for step, rows in enumerate(
+        rng.choice(len(weights), (STEPS, BATCH), p=weights / weights.sum())
+    ):
         batch = Solved(*(column[rows] for column in trials))
         inputs, hidden, outputs = layers(batch.traits, fitted)
         scores = rng.permuted(np.tile(ndtri(EVEN), (BATCH, 1, 1)), axis=-1)
         outer = output_gradients(outputs, batch, scores) / BATCH
         inner = outer @ fitted["outer"].T * (1 - hidden**2)
-        gradients = {"inner": inputs.T @ inner, "outer": hidden.T @ outer, "direct": inputs.T @ outer}
+        gradients = {
+            "inner": inputs.T @ inner,
+            "outer": hidden.T @ outer,
+            "direct": inputs.T @ outer,
+        }
         gradients = {name: part + 2 * DECAY * fitted[name] for name, part in gradients.items()}
         gradients |= {"inner_bias": inner.sum(axis=0), "bias": outer.sum(axis=0)}
         rate = RATE * min(2 * (1 - step / STEPS), 1) * np.sqrt(1 - 0.99 ** (step + 1))
@@ -207,7 +223,10 @@ def regressed(case):
     rows = rng.integers(len(times) - size) + np.arange(size) if seed % 2 else rows
     rest = np.delete(np.arange(len(times)), rows)[:: len(times) // 1500 + 1]
     old, new = ({name: column[part] for name, column in columns.items()} for part in (rows, rest))
-    features, logs = shared_features(old, new, None, None), np.log(times.clip(times[times > 0].min() / 2))
+    features, logs = (
+        shared_features(old, new, None, None),
+        np.log(times.clip(times[times > 0].min() / 2)),
+    )
     if not (features.used and logs[rows].var() > 1e-9):
         return None
     regression = regress(features, logs[rows], np.zeros(size, bool))
@@ -225,7 +244,9 @@ def spread_constants(cases, fold):
         with using({"spreads": np.exp(logs_of_constants)}):
             for source, (regression, old, likeness), new in kept:
                 spread, seen = spreads(regression, old, likeness), len(old)
-                ratio = np.quantile((old - regression.centre[:seen]) / spread[:seen], 0.95 + 1 / seen)
+                ratio = np.quantile(
+                    (old - regression.centre[:seen]) / spread[:seen], 0.95 + 1 / seen
+                )
                 limits = regression.centre[seen:] + ratio * spread[seen:]
                 losses.append(pinball(limits - new).mean() / np.sqrt(counts[source]))
         return sum(losses) + DECAY * logs_of_constants @ logs_of_constants
@@ -239,7 +260,9 @@ def stopped_job(networks, seed):
     Half are real campaigns, in their order or sorted. The rest are laws, sorted or on a slope.
     """
     rng = np.random.default_rng([2, seed])
-    campaign = some_campaign(rng) if seed % 2 else textbook(rng, rng.choice(["light", "heavy"]), 3000)
+    campaign = (
+        some_campaign(rng) if seed % 2 else textbook(rng, rng.choice(["light", "heavy"]), 3000)
+    )
     times = campaign.times[:3000].clip(0.01 * campaign.times.mean())
     if rng.random() < (0.3 if seed % 2 else 0.6):
         times = np.sort(times)[:: rng.choice([1, -1])]
@@ -253,7 +276,11 @@ def stopped_job(networks, seed):
     with using(networks[campaign.fold] | {"trends": np.zeros(len(Doubts._fields))}):
         left = st.eta(log, tasks=len(times), workers=workers, runs=DRAWS)
         (law,) = left.solution.distributions(np.ones(1), 0.5)
-    return campaign.fold, left.trend.doubts, np.log(law.ppf(rng.permutation(EVEN)) / (run.makespan - now))
+    return (
+        campaign.fold,
+        left.trend.doubts,
+        np.log(law.ppf(rng.permutation(EVEN)) / (run.makespan - now)),
+    )
 
 
 def trend_constants(jobs, fold):
@@ -268,13 +295,17 @@ def trend_constants(jobs, fold):
 
 
 def as_json(fitted):
-    lines = (f'"{name}": {json.dumps(np.round(value, 4).tolist())}' for name, value in fitted.items())
+    lines = (
+        f'"{name}": {json.dumps(np.round(value, 4).tolist())}' for name, value in fitted.items()
+    )
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
 def main():
     sources, logs = zip(*histories(), strict=True)
-    tables = [(log.elapsed, {n: c for n, c in log.extra.items() if n != "censored"}) for log in logs]
+    tables = [
+        (log.elapsed, {n: c for n, c in log.extra.items() if n != "censored"}) for log in logs
+    ]
     cuts = [(HISTORIES * n + k, *table) for n, table in enumerate(tables) for k in range(HISTORIES)]
     with get_context("spawn").Pool(2) as pool:
         cases = list(zip(np.repeat(sources, HISTORIES), pool.map(regressed, cuts), strict=True))

@@ -48,7 +48,9 @@ def campaigns():
         raise SystemExit("the real campaigns are absent")
     index = pl.read_csv(folder / "index.tsv", separator="\t", infer_schema_length=None)
     return [
-        Campaign(source, np.loadtxt(folder / file, delimiter=",", skiprows=1, usecols=0), folder / file)
+        Campaign(
+            source, np.loadtxt(folder / file, delimiter=",", skiprows=1, usecols=0), folder / file
+        )
         for file, source in index.filter(pl.col("share_censored") <= 0.05)[:, :2].iter_rows()
     ]
 
@@ -107,7 +109,7 @@ def textbook(rng, kind, tasks=50_000):
 
 
 def trial_of(times, size, drawn, rng, reach=(4, 150), waves=(1.5, 150)):
-    """The job is `reach` times the pilot, as far as the campaign goes, at `waves` tasks a worker."""
+    """The job is `reach` times the pilot, if the campaign allows, at `waves` tasks a worker."""
     most = min(reach[1], len(times) / size - 1)
     tasks = max(int(size * between(rng, min(reach[0], most), most)), 1)
     workers = max(round(tasks / between(rng, *waves)), 1)
@@ -127,7 +129,7 @@ def top_killed(trial, share):
 
 
 def pinball(errors, level=0.95):
-    """Of log(wall time / real time). Only the true quantile minimises it, so width cannot buy it."""
+    """Of log(wall time / real time). Only the true quantile minimises it."""
     return np.maximum((1 - level) * errors, -level * errors)
 
 

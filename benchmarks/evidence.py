@@ -9,7 +9,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from situations import SITUATIONS, held_and_margin
 
 
-
 def situations(pilots, seed):
     with tempfile.TemporaryDirectory() as folder:
         for name in SITUATIONS:

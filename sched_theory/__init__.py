@@ -4,7 +4,17 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from .forecasting import Backtest, Forecast, Simulation, Sweep, TimeLeft, backtest, eta, forecast, simulate
+from .forecasting import (
+    Backtest,
+    Forecast,
+    Simulation,
+    Sweep,
+    TimeLeft,
+    backtest,
+    eta,
+    forecast,
+    simulate,
+)
 from .laws import Law
 from .logs import TaskLog
 from .montecarlo import Schedule, schedule

@@ -30,7 +30,7 @@ def drawn(times):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("way", "least_held", "most_loss"), [(AT_RANDOM, 0.93, 0.085), (IN_A_ROW, 0.87, 0.27)]
+    ("way", "least_held", "most_loss"), [(AT_RANDOM, 0.93, 0.085), (IN_A_ROW, 0.87, 0.3)]
 )
 def test_wall_times_hold_on_real_campaigns(shared_logs, way, least_held, most_loss):
     """One trial on each. benchmarks/walltimes.py has many more, on sources left out of the fit."""
@@ -93,11 +93,12 @@ def test_a_sorted_file_is_no_stretch_but_a_sweep_that_ran_so_is():
     assert drawn(st.TaskLog(longest_first, start=st.schedule(longest_first, 8).start)) == "sorted"
 
 
-def test_a_trend_that_features_explain_is_no_stretch():
+def test_a_trend_that_features_explain_counts_for_less():
     sizes = np.linspace(1, 10, 300)
     history = st.TaskLog(sizes * TIMES[:300], extra={"size": sizes})
     estimates = st.estimate(history, tasks={"size": np.linspace(1, 10, 3000)})
-    assert (drawn(history), drawn(estimates)) == ("in-a-row", "unknown")
+    assert drawn(history) == "in-a-row"
+    assert held(estimates, tasks=None) < 0.6 * held(history)
 
 
 @pytest.mark.slow

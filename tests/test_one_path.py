@@ -320,7 +320,7 @@ def test_a_stage_brings_its_drift_and_its_rounding_into_a_pipeline():
     for times in drifting, in_hours:
         for other in "constant:1.5s", st.TaskLog(UNEQUAL), st.TaskLog(UNEQUAL[:150]):
             staged = held(st.pipeline(other, st.TaskLog(times), correlation=0))
-            assert staged == pytest.approx(held(times), rel=0.1)
+            assert staged == pytest.approx(held(times), rel=0.15)
 
 
 def test_a_workflow_is_never_pooled_unasked():

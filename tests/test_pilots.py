@@ -28,11 +28,12 @@ def test_a_wall_time_from_a_pilot_holds(law, kill):
     assert np.median(held, axis=0)[1] <= (3 if kill else 1.8)
 
 
-def test_the_mean_is_as_uncertain_as_its_standard_error():
-    sample = np.random.default_rng(1).uniform(50, 150, 2000)
-    f = st.forecast(sample, tasks=200_000, workers=10)
-    margin = 1.645 * sample.std() / np.sqrt(2000) / sample.mean()
-    assert f.makespan(confidence=0.95) / f.makespan() - 1 == pytest.approx(margin, rel=0.15)
+def test_the_mean_is_no_surer_than_its_standard_error_and_a_huge_pilot_leaves_little_open():
+    for size, most in (2000, 0.1), (200_000, 0.01):
+        sample = np.random.default_rng(1).uniform(50, 150, size)
+        f = st.forecast(sample, tasks=10**7, workers=10)
+        margin = 1.645 * sample.std() / np.sqrt(size) / sample.mean()
+        assert 0.85 * margin < f.makespan(confidence=0.95) / f.makespan() - 1 < most
 
 
 def test_expected_values_use_the_tail():

@@ -6,4 +6,14 @@ from .in_progress import eta
 from .questions import forecast, simulate
 from .time_left import TimeLeft
 
-__all__ = ["Backtest", "Forecast", "Simulation", "Sweep", "TimeLeft", "backtest", "eta", "forecast", "simulate"]
+__all__ = [
+    "Backtest",
+    "Forecast",
+    "Simulation",
+    "Sweep",
+    "TimeLeft",
+    "backtest",
+    "eta",
+    "forecast",
+    "simulate",
+]

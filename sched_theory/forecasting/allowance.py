@@ -28,6 +28,8 @@ from ..workflows.fluid import possible_factors
 from ..workflows.tasks import WorkflowTasks
 
 _SURPRISE_MARGIN, _UNSEEN_SURPRISES = 1.5, 0.15
+"""For a queue that follows predictions: how far the worst error exceeds a normal one, and the weight
+of tasks that none foresees, beyond those seen. They were set on synthetic pipelines."""
 _RARE_FROM = 0.9
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 # The best guess is one law, so a few levels describe it.
@@ -65,7 +67,9 @@ def times_that_hold(
     return held + np.hypot(margin, surprise) - margin
 
 
-def _possible_times(law: Law, posterior: Posterior, job: Job, rank: int, time: Law, jobs: int) -> Floats:
+def _possible_times(
+    law: Law, posterior: Posterior, job: Job, rank: int, time: Law, jobs: int
+) -> Floats:
     """T_k of a queue, under each law of the posterior."""
     changes = *job.workload.changes, (job.overheads.applied_to_curves, ())
     best = changed(partial(of_law, law), changes)

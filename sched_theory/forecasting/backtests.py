@@ -13,8 +13,8 @@ from .._core.display import Result, Rows, Summary, Table, counted, percent, roug
 from ..model.job import rank_of
 from ..montecarlo import schedule
 from ..pilots import Times
-from ..pilots.observations import Observations
-from ..pilots.orders import Sampling, order_of
+from ..pilots.observations import Observations, Sampling
+from ..pilots.orders import order_of
 from ..pilots.samples import Sample
 from ..workflows.evidence import require_independent
 from .forecasts import Forecast
@@ -37,7 +37,13 @@ class Trial:
 
     @classmethod
     def cut(
-        cls, times: Floats, size: int, drawn: str, tasks: int, workers: int, rng: np.random.Generator
+        cls,
+        times: Floats,
+        size: int,
+        drawn: str,
+        tasks: int,
+        workers: int,
+        rng: np.random.Generator,
     ) -> Self:
         """The forecast is not told how the pilot was drawn: it has only the times, in order."""
         if drawn == IN_A_ROW:
@@ -199,7 +205,10 @@ def backtest(
     >>> b.held, round(b.margin, 1), [row["drawn"] for row in b.rows()]
     (1.0, 1.1, ['at random', 'in a row'])
     """
-    workers, trials = checks.count(workers, "workers"), checks.count(trials, "trials", most=_MOST_TRIALS)
+    workers, trials = (
+        checks.count(workers, "workers"),
+        checks.count(trials, "trials", most=_MOST_TRIALS),
+    )
     p, level = checks.fraction(fraction, "fraction"), checks.confidence(confidence)
     generator = np.random.default_rng(seed_of(rng))
     times, ways, notes = _campaign(log, generator)

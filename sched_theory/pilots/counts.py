@@ -96,7 +96,7 @@ class Counts(NamedTuple):
 def wholeness(times: Floats) -> float:
     """1 for times in whole seconds. It falls smoothly to 0, as any strays by a tenth of one."""
     stray = np.abs(times - times.round()) / times.clip(1e-300, 1)
-    return max(1 - 10 * float(stray.max(initial=0)), 0.0)
+    return max(1 - 10 * float(stray.max()), 0.0)
 
 
 def tasks_at_risk(ended: Floats, killed: Floats) -> Floats:

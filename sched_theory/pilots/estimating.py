@@ -28,6 +28,9 @@ from .samples import Sample
 
 MOST_TASKS = 10**7
 _FEWEST = 20
+_BY_CHANCE = (-0.6, 2.0)
+"""How far chance alone moves the longest prediction between two sets of tasks, down and up, in log
+time. It was set on ten Galaxy workloads."""
 
 
 def estimate(
@@ -81,7 +84,9 @@ def estimate(
     if fit.explained:
         rescaling = _rescaling(fit)
         matched = Sample(pilot.seen.scaled(rescaling))
-        ceiling = float(matched.law.isf(0.5 / max(count, pilot.seen.size)))  # half a task outlasts it
+        ceiling = float(
+            matched.law.isf(0.5 / max(count, pilot.seen.size))
+        )  # half a task outlasts it
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
         evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, correlation)
@@ -117,7 +122,7 @@ def _fitted(features: Features, plain: Sample, count: int) -> tuple[Fit, Floats]
             ratios = np.exp(errors / spread[:seen])
             pilot = Sample(replace(plain.seen, stage_times=ratios[:, None]))
             usual = max(float(np.log(np.quantile(ratios, 0.95))), 0.02)
-            # A task that lacks a number, or is of a new category, could be like any of the history's.
+            # With a number missing or a new category, a task could be like any of the history's.
             middle, high = np.quantile(logs, [0.5, 0.95])
             centre[seen:][features.is_blank] = middle
             is_unknown = features.is_blank | features.is_novel
@@ -138,7 +143,7 @@ def _rescaling(fit: Fit) -> Floats:
     same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[rank]
     # A shift that chance could give is left out, as it would only add noise to the longest times.
     shift, longer = np.log(same_rank / old), len(old) - rank
-    by_chance = np.outer([-.6, 2], longer**-0.5)
+    by_chance = np.outer(_BY_CHANCE, longer**-0.5)
     return np.exp(shift - np.clip(shift, *by_chance))
 
 

@@ -11,7 +11,7 @@ from .._core.checks import Floats
 from ..laws import Law, curves
 from ..laws.empirical import mixture
 from ..model.workloads import Draws, Workload
-from .observations import Sampling, Observations, Reading
+from .observations import Observations, Reading, Sampling
 from .posterior import Posterior
 from .usage import Usage, largest
 

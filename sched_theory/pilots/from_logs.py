@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._core import checks
 from .._core.checks import Floats, Ints
 from ..logs import Outcome, TaskLog
-from .observations import Sampling, Mask, Observations
+from .observations import Mask, Observations, Sampling
 from .usage import usage_of
 
 

@@ -55,7 +55,8 @@ class EachTask(Evidence):
         That is far too cautious for a class of short tasks, which takes the ratios if lighter.
         """
         seen = self.history.seen
-        matched = Sample(seen.scaled(self.rescaling), order_from=self.ratios.seen)
+        logged = seen.times[seen.is_completed]
+        matched = Sample(seen.scaled(self.rescaling), order_from=self.ratios.seen, as_logged=logged)
         if not (posterior := matched.posterior):
             return None
         draws: curves.Curves = partial(curves.concentrated, posterior.draws, self.share)

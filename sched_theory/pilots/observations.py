@@ -174,9 +174,13 @@ def pooled(records: Sequence[Observations], source: str) -> Observations:
         batch + first for batch, first in zip(columns["batch"], firsts, strict=True)
     ]
     joined: dict[str, Any] = {name: np.concatenate(parts) for name, parts in columns.items()}
-    return Observations(**joined, usage=largest(record.usage for record in records), source=source,
-    drawn=Sampling.worst(record.drawn for record in records),
-    has_starts=all(record.has_starts for record in records))
+    return Observations(
+        **joined,
+        usage=largest(record.usage for record in records),
+        source=source,
+        drawn=Sampling.worst(record.drawn for record in records),
+        has_starts=all(record.has_starts for record in records),
+    )
 
 
 def are_counts(weights: Floats) -> bool:

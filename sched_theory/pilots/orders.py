@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.checks import Floats, Ints
 from ..laws.copula import mid_ranks
-from .observations import Sampling, Observations
+from .observations import Observations, Sampling
 
 _MOST_LAG, _MOST_PAIRED = 12, 200
 _CHANCE = (1.0, 3.0)
@@ -46,7 +46,13 @@ def order_of(seen: Observations) -> PilotOrder:
     in_order = np.average(shares, weights=list(map(len, pilots)))
     unsorted = float(np.interp(in_order, _SORTED_SHARE, (1, 0)))
     stretch = clear**2 * (3 - 2 * clear) * unsorted
-    drawn = Sampling.IN_A_ROW if stretch > 0.5 else Sampling.SORTED if unsorted < 0.5 else Sampling.UNKNOWN
+    drawn = (
+        Sampling.IN_A_ROW
+        if stretch > 0.5
+        else Sampling.SORTED
+        if unsorted < 0.5
+        else Sampling.UNKNOWN
+    )
     return PilotOrder(drawn, stretch, likeness)
 
 

@@ -56,7 +56,7 @@ def regress(features: Features, logs: Floats, is_killed: NDArray[np.bool_]) -> R
 
 
 def spreads(regression: Regression, logs: Floats, likeness: float) -> Floats:
-    """Each task's, within limits. A new one gets more past the history's sizes, or after a stretch."""
+    """Within limits. A new task gets more past the history's sizes, or after a mere stretch."""
     floor, most, for_size, for_stretch = calibration.parameters()["spreads"]
     seen, spread = len(logs), np.minimum((regression.spread + floor) / (1 + floor), most)
     usual = max(float(np.quantile((logs - regression.centre[:seen]) / spread[:seen], 0.95)), 0.02)

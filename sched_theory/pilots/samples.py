@@ -48,6 +48,8 @@ class Sample(Evidence):
     seen: Observations
     order_from: Observations | None = field(default=None, kw_only=True)
     """The record whose order tells how this one was drawn, such as what features leave of it."""
+    as_logged: Floats | None = field(default=None, kw_only=True)
+    """Where its times were rescaled: those of the log, which show its clock."""
 
     @property
     def records(self) -> tuple[Observations, ...]:
@@ -177,7 +179,9 @@ class Sample(Evidence):
 
     @cached_property
     def traits(self) -> calibration.Traits:
-        return calibration.traits_of(self._smooth, self.order, self._wholeness)
+        ended = self._counts.times[self._counts.ended > 0]
+        logged = ended if self.as_logged is None else self.as_logged
+        return calibration.traits_of(self._smooth, self.order, wholeness(logged))
 
     @cached_property
     def luck(self) -> tuple[Floats, Floats]:
@@ -262,10 +266,6 @@ class Sample(Evidence):
     def _pace_error(self) -> float:
         """The sd of the log of the pace, beyond what is fitted: retries were seen only so often."""
         return self.seen.usage.failure_error * (self.seen.hang_attempts > 1)
-
-    @cached_property
-    def _wholeness(self) -> float:
-        return wholeness(self._counts.times[self._counts.ended > 0])
 
     @property
     def _size(self) -> float:

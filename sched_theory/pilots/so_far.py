@@ -1,10 +1,8 @@
 """From what a running job has shown so far, to the workload that is left."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from .._core.checks import Floats, Ints
 from .._core.display import counted
@@ -13,9 +11,8 @@ from ..logs import Outcome
 from ..model.workloads import Remainder
 from ..timeline.occupancy import resolution
 from ..timeline.snapshots import Snapshot
-from .counts import wholeness
 from .evidence import Evidence
-from .observations import Sampling, Mask, Observations, pooled
+from .observations import Mask, Observations, Sampling, pooled
 from .samples import Sample, observations_like
 from .stages import sample_of
 from .trends import Trend, trend_of
@@ -67,11 +64,6 @@ class SoFar(Sample):
     def require(self, confidence: float, spared: float = 0.0, limit: float = np.inf) -> None:
         """A young job has mostly unfinished tasks. Those widen its laws, and are not refused."""
 
-    @cached_property
-    def _wholeness(self) -> float:
-        """Of the times as they were logged."""
-        return wholeness(self.state.times[~self.state.running])
-
     @property
     def _pace_error(self) -> float:
         return self.trend.error
@@ -100,7 +92,7 @@ class SoFar(Sample):
         )
 
     def _possible(self) -> tuple[tuple[Law, ...], list[float]]:
-        """Laws of the posterior, read off at the same times and stretched to their means; and paces."""
+        """Laws of the posterior, read off at shared times and stretched to their means; paces."""
         reach, pace = (values[:_LAWS] for values in self.luck)
         possible, longest = self.laws(reach, np.ones(_LAWS)), float(self.seen.times.max())
         body = self.law.isf(_BODY).clip(max=longest)
@@ -131,7 +123,9 @@ def evidence_so_far(state: Snapshot, earlier: Evidence | None, estimates: Floats
     seen = _with_earlier(times / trend(state.place), ended, earlier)
     # The trend has taken what the order shows, and the runs allow for failures themselves.
     seen = replace(seen, drawn=Sampling.AT_RANDOM, usage=Usage())
-    return SoFar(seen, state, trend, estimates)
+    return SoFar(
+        seen, state, trend, estimates, as_logged=state.times[ended] if ended.any() else None
+    )
 
 
 def _unrounded(times: Floats) -> Floats:

@@ -23,7 +23,7 @@ from ..timeline import read_log
 from ..timeline.stages import workflow_in
 from .evidence import Evidence, KnownLaw, Mixture, Restated
 from .from_logs import observations_in
-from .observations import Sampling, Observations, are_counts, pooled
+from .observations import Observations, Sampling, are_counts, pooled
 from .samples import LEAST_PILOT, Sample, observations_like
 from .stages import correlations_of, sample_of, stages_of
 
@@ -95,7 +95,13 @@ class Pipeline(EstimatedLaw):
         return [f"{self.evidence.describe()}\nStages: {means}; rank correlation {correlations}"]
 
 
-def runtimes(times: Times, *, weights: ArrayLike | None = None, tail: str | None = "auto", drawn: str | None = None) -> Law:
+def runtimes(
+    times: Times,
+    *,
+    weights: ArrayLike | None = None,
+    tail: str | None = "auto",
+    drawn: str | None = None,
+) -> Law:
     """Make a law of run times, in seconds.
 
     Parameters

@@ -98,7 +98,13 @@ def backtest_margins(backtest: Backtest, *, ax: Axes | None = None) -> Axes:
     ax.set_yscale("log")
     ax.margins(y=0.2)
     low, high = ax.get_ylim()
-    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else np.arange(1, 10, 0.5)
+    steps = (
+        (1,)
+        if high > 300 * low
+        else (1, 2, 5)
+        if high > 5 * low
+        else np.arange(1, 10, 0.5).tolist()
+    )
     ax.yaxis.set_major_locator(LogLocator(subs=steps))
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter("")

@@ -207,7 +207,9 @@ def _queue_order(rows: _Attempts, is_numbered: bool) -> Ints:
         return np.lexsort((chance, rows.start))
     # A task with no turn takes that of any that started with it. Put last, they would make a trend.
     known = known[np.lexsort((rows.turn[known], rows.start[known]))]
-    first, end = (np.searchsorted(rows.start[known], rows.start, side) for side in ("left", "right"))
+    first, end = (
+        np.searchsorted(rows.start[known], rows.start, side) for side in ("left", "right")
+    )
     beside = known[(first + chance * (end - first)).astype(np.int64).clip(max=len(known) - 1)]
     turn = np.where(np.isnan(rows.turn), rows.turn[beside], rows.turn)
     return np.lexsort((rows.start, turn) if is_numbered else (turn, rows.start))

@@ -11,7 +11,7 @@ from .._core.display import counted
 from ..laws import Law
 from ..logs import Outcome
 from ..pilots.evidence import Evidence, Mixture
-from ..pilots.observations import Sampling, Observations, Reading
+from ..pilots.observations import Observations, Reading, Sampling
 from ..pilots.posterior import Posterior
 from ..pilots.samples import LEAST_PILOT, Sample
 from .tasks import StageTasks, WorkflowTasks

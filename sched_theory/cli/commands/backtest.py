@@ -12,14 +12,27 @@ from ..parsing import Count, Fraction, Options, argument, command, option
 
 class BacktestRequest(Options):
     logs: tuple[str, ...] = argument(metavar="LOG...", nargs=-1, required=True)
-    workers: int = option("--workers", "-n", type=Count(), required=True, help="Tasks that run at once.")
-    pilot: tuple[int, ...] = option(
-        "--pilot", type=Count(), multiple=True, help="Its size; may be repeated. Default: 50, 100 and 300."
+    workers: int = option(
+        "--workers", "-n", type=Count(), required=True, help="Tasks that run at once."
     )
-    tasks: int | None = option("--tasks", "-m", type=Count(), help="The job's size. Default: all the other tasks.")
-    fraction: float | None = option("--fraction", type=Fraction(), help="Share of the tasks that must finish.")
-    confidence: float | None = option("--confidence", type=Fraction(), help="How surely they must. Default: 95%.")
-    trials: int | None = option("--trials", type=Count(), help=f"For each row of the table. Default: {TRIALS}.")
+    pilot: tuple[int, ...] = option(
+        "--pilot",
+        type=Count(),
+        multiple=True,
+        help="Its size; may be repeated. Default: 50, 100 and 300.",
+    )
+    tasks: int | None = option(
+        "--tasks", "-m", type=Count(), help="The job's size. Default: all the other tasks."
+    )
+    fraction: float | None = option(
+        "--fraction", type=Fraction(), help="Share of the tasks that must finish."
+    )
+    confidence: float | None = option(
+        "--confidence", type=Fraction(), help="How surely they must. Default: 95%."
+    )
+    trials: int | None = option(
+        "--trials", type=Count(), help=f"For each row of the table. Default: {TRIALS}."
+    )
     rng: int | None = option("--seed", type=click.IntRange(min=0), help="For the pilots' draws.")
     output: OutputOptions
     reading: LogOptions

@@ -29,7 +29,11 @@ def read(source: Source, settings: Settings) -> Records:
         **{name: pl.col(name).cast(pl.Float64, strict=False) for name in _NUMBERS},
         outcome=pl.col("status").replace_strict(OUTCOMES, default=None, return_dtype=pl.Int8),
     )
-    records.set(end=pl.col("start") + pl.col("elapsed"), id=pl.col("name"), is_random=pl.col(PILOT).eq_missing("true"))
+    records.set(
+        end=pl.col("start") + pl.col("elapsed"),
+        id=pl.col("name"),
+        is_random=pl.col(PILOT).eq_missing("true"),
+    )
     is_start = pl.col("status").eq_missing(STARTED)
     damaged = records.rows.filter(~is_start, pl.col("end").is_null() | pl.col("outcome").is_null())
     if not damaged.is_empty():

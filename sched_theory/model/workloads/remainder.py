@@ -33,7 +33,7 @@ class Remainder(Workload):
     scales: Callable[[Ints], tuple[Floats, Floats]]
     """From edges in the queue, to the mean scale between them and that of the longest task."""
     paces: Sequence[float] = (1.0,)
-    """For each of the laws, a factor on all its times. Ages rule out that running tasks are faster."""
+    """For each law, a factor on its times. Ages rule out that the running tasks are faster."""
     delay: float = 0.0
     """The seconds for which a worker stands idle before each of them."""
     bundle_edges: Ints | None = None
@@ -68,7 +68,7 @@ class Remainder(Workload):
         times = rng.random((1, runs, self.tasks))
         running, single = len(self.ages), self.tasks - self.singles
         for row in times[0]:
-            drawn = rng.integers(len(self.laws))
+            drawn = int(rng.integers(len(self.laws)))
             law, pace = self.laws[drawn], self.paces[drawn]
             row[:running] = self._residuals(law, max(pace, 1), row[:running])
             if single > running:
