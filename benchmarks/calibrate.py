@@ -284,12 +284,16 @@ def stopped_job(networks, seed):
 
 
 def trend_constants(jobs, fold):
-    """Those of `eta`, by the pinball loss of both ends of its range."""
+    """Those of `eta`, by the pinball loss of both ends of its range.
+
+    A queue that runs shortest first can only end late, so its early end counts for less.
+    """
     _, doubts, errors = map(np.array, zip(*(job for job in jobs if job[0] != fold), strict=True))
 
     def loss(roots):
         doubted = errors + np.outer(doubts @ roots**2, ndtri(EVEN))
-        return pinball(np.quantile(doubted, RANGE, axis=1).T, RANGE).mean()
+        early, late = pinball(np.quantile(doubted, RANGE, axis=1).T, RANGE).T
+        return np.mean(late + early * (1 - 0.6 * Doubts(*doubts.T).is_shortest_first))
 
     return minimize(loss, np.full(len(Doubts._fields), 0.5), method="Powell").x ** 2
 

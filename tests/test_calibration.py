@@ -64,7 +64,7 @@ def test_a_wall_time_moves_the_right_way(seed, sigma, workers, is_stretch):
 
 def test_few_random_orders_pass_for_a_stretch():
     rng = np.random.default_rng(0)
-    for size, step in (50, 0.001), (300, 0.001), (300, 200):
+    for size, step in (50, 0.001), (300, 0.001), (300, 200), (3000, 0.001):
         orders = [rng.permutation(TIMES)[:size] // step for _ in range(300)]
         stretches = np.array([order_of(Observations.of(times)).stretch for times in orders])
         assert np.mean(stretches > 0.5) < 0.07 and np.mean(stretches == 0) > 0.75

@@ -57,7 +57,7 @@ class Pilot:
 
     def staged_log(self, has_barrier):
         """Each item has a short stage, then the pilot's. With a barrier, one task ends it all."""
-        first = np.full(SEEN, 100.0 * self.unit)
+        first = np.full(SEEN, 100.5 * self.unit)  # a log in whole seconds would show its unit
         start, elapsed = np.r_[0 * first, first], np.r_[first, self.times]
         outcome, kind = np.r_[0 * self.outcome, self.outcome], np.repeat([0, 1], SEEN)
         item = np.tile(np.arange(SEEN), 2)
@@ -326,7 +326,7 @@ def test_a_stage_brings_its_drift_and_its_rounding_into_a_pipeline():
 def test_a_workflow_is_never_pooled_unasked():
     trace = Pilot().staged_log(True)
     whole = st.forecast(trace, workers=1000)
-    assert whole.makespan() == pytest.approx(Pilot().times.max() + 200)
+    assert whole.makespan() == pytest.approx(Pilot().times.max() + 201)
     assert st.forecast([[trace]], workers=1000).makespan() == whole.makespan()
     for pool in (
         lambda: st.forecast([trace, trace], workers=1000),

@@ -28,8 +28,8 @@ from ..workflows.fluid import possible_factors
 from ..workflows.tasks import WorkflowTasks
 
 _SURPRISE_MARGIN, _UNSEEN_SURPRISES = 1.5, 0.15
-"""For a queue that follows predictions: how far the worst error exceeds a normal one, and the weight
-of tasks that none foresees, beyond those seen. They were set on synthetic pipelines."""
+"""For a queue that follows predictions: how far the worst error exceeds a normal one, and the
+weight of tasks that none foresees, beyond those seen. They were set on synthetic pipelines."""
 _RARE_FROM = 0.9
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 # The best guess is one law, so a few levels describe it.

@@ -83,6 +83,8 @@ def estimate(
     evidence: EachTask | Sample = AlikeTasks(pilot.seen, count)
     if fit.explained:
         rescaling = _rescaling(fit)
+        # Chance in the history's own mix of tasks must not make the work to come seem less.
+        rescaling *= max(fit.laws.means.mean() / Sample(pilot.seen.scaled(rescaling)).law.mean(), 1)
         matched = Sample(pilot.seen.scaled(rescaling))
         ceiling = float(
             matched.law.isf(0.5 / max(count, pilot.seen.size))

@@ -62,9 +62,11 @@ def _likeness(ranks: Floats, batch: Ints) -> tuple[float, float]:
     Two tasks lie apart by the root of their difference in rank, which heeds near twins more than a
     correlation does. Nearer neighbours count for more.
     """
-    some = np.sort(ranks)[np.linspace(0, len(ranks) - 1, min(len(ranks), _MOST_PAIRED), dtype=int)]
-    apart, is_pair = np.sqrt(np.abs(some[:, None] - some)), ~np.eye(len(some), dtype=bool)
-    usual, by_task = apart[is_pair].mean(), apart.sum(axis=1) / (len(some) - 1)
+    count = min(len(ranks), _MOST_PAIRED)
+    some = np.sort(ranks)[((np.arange(count) + 0.5) * len(ranks) / count).astype(np.int64)]
+    apart, is_pair = np.sqrt(np.abs(some[:, None] - some)), ~np.eye(count, dtype=bool)
+    by_task = apart.mean(axis=1) * len(ranks) / (len(ranks) - 1)
+    usual = by_task.mean()
     if not (error := (apart - by_task[:, None] - by_task)[is_pair].std()) > 1e-9:
         return 0.0, 0.0
     lags = np.arange(1, min(_MOST_LAG, len(ranks) // 4) + 1)
