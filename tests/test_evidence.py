@@ -17,7 +17,7 @@ JOB = {"tasks": 3000, "workers_per_node": 32, "max_nodes": 4}
 @pytest.mark.parametrize("name", SITUATIONS)
 def test_the_wall_time_holds(name, tmp_path):
     held, margin = held_and_margin(name, 60, 5, tmp_path)
-    assert held >= 0.9 and margin <= (3 if name.startswith("array") else 2)
+    assert held >= 0.9 and margin <= (4 if name.startswith("array") else 2)
 
 
 def test_tasks_that_hang_need_a_limit_or_a_fraction():

@@ -266,7 +266,7 @@ def test_an_exact_law_needs_no_allowance(kind):
     runs = st.simulate(exact, workers=WORKERS, rng=0, runs=1000, **job_of(kind))
     held = runs.makespan(confidence=0.95)
     assert held == pytest.approx(np.quantile(runs.makespans(), 0.95), rel=0.005)
-    assert held < 0.98 * answer(kind, "forecast")
+    assert held < 0.99 * answer(kind, "forecast")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -318,3 +318,10 @@ def test_real_logs_get_only_what_they_show(shared_logs, name, said, unsaid):
 def test_a_first_wave_that_differs_is_not_between_0s_and_0s():
     log = trace(gamma(1000) * np.repeat([3, 1], [100, 900]), 100)
     assert "started first, all at once, took" in repr(postmortem(log))
+
+
+def test_assumptions_that_were_not_checked_are_not_counted_as_met():
+    report = st.postmortem("examples/pilot.csv", workers=8)
+    unchecked = sum(check.holds is None for check in report.checks)
+    assert unchecked and f"{unchecked} could not be checked" in repr(report)
+    assert not re.search(r"^ *99.9%", repr(report), re.M)  # of 400 tasks, that is the last

@@ -86,9 +86,8 @@ def estimate(
         # Chance in the history's own mix of tasks must not make the work to come seem less.
         rescaling *= max(fit.laws.means.mean() / Sample(pilot.seen.scaled(rescaling)).law.mean(), 1)
         matched = Sample(pilot.seen.scaled(rescaling))
-        ceiling = float(
-            matched.law.isf(0.5 / max(count, pilot.seen.size))
-        )  # half a task outlasts it
+        # Half a task of the job, or of the history if that is larger, outlasts the ceiling.
+        ceiling = float(matched.law.isf(0.5 / max(count, pilot.seen.size)))
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
         evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, correlation)

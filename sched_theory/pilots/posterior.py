@@ -40,9 +40,8 @@ class Posterior:
                 f"{min(round(self.size), 300)}` draws one at random. If yours was drawn at random, "
                 "give --drawn random."
             )
-        why = "It is sorted by run time, so its order cannot tell. " * (
-            self.drawn is Sampling.SORTED
-        )
+        is_sorted = self.drawn is Sampling.SORTED
+        why = "It is sorted by run time, so its order cannot tell. " * is_sorted
         return (
             f"The pilot is taken as drawn at random. {why}If it is a stretch of a list, or an "
             "earlier campaign, give --drawn in-a-row."

@@ -67,7 +67,8 @@ class PilotMargin:
     def describe(self, walltime: float) -> str:
         if self.walltime_if_random is not None:
             return (
-                "The pilot seems not to be random (see below). If it were, the wall time would be "
+                "The pilot seems to be a stretch of a list. Had it been drawn at random, the wall "
+                "time would be "
                 f"{format_duration(self.walltime_if_random)}."
             )
         words = (
