@@ -53,6 +53,8 @@ REACHES = np.array([1e-4, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 KINDS = {"random": 0.44, "in a row": 0.24, "stated in a row": 0.04, "killed": 0.16, "running": 0.12}
 WEIGHTS = {"random": 1, "in a row": 0.25, "stated in a row": 0.3, "killed": 0.8, "running": 1}
 """A stretch that shows no sign widens every pilot's wall time, so stretches count for less."""
+LIGHT_WEIGHT = 0.5
+"""A pilot of a heavier law can pass for one of a light law, which must not then set its tail."""
 LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
@@ -131,7 +133,7 @@ def solved(seed):
         correction.append((law.isf(1 - levels) - fluid_time(job, best, rank, left, scale)) / time)
     return Solved(
         campaign.fold,
-        WEIGHTS[kind],
+        WEIGHTS[kind] * (LIGHT_WEIGHT if campaign.source == "light" else 1),
         np.array(sample.traits),
         np.float32(fluid),
         np.float32(correction),
