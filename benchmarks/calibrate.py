@@ -59,6 +59,8 @@ LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
 HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 3000, 192, 0.01, 1.5e-4
+STARTS = 4
+"""Fits from different starts disagree where trials are few, so their outputs are averaged."""
 MISSES = (1 - LEVELS) * np.array([[1, 1, 1, 1], [1, 1, 0.6, 0.6]])
 """By fraction. So may the last task, as new sources surprise it more than those of the fit."""
 RANGE = np.array([0.05, 0.95])
@@ -120,8 +122,8 @@ def solved(seed):
     real = trial.real_times(FRACTIONS)
     if not (real.all() and trial.pilot.times[trial.pilot.is_completed].any()):
         return None
-    sample, levels = Sample(trial.pilot), rng.permutation(EVEN)
-    with using(untrained(np.zeros(len(Traits._fields)), np.ones(len(Traits._fields)))):
+    sample, levels, inputs = Sample(trial.pilot), rng.permutation(EVEN), len(Traits._fields)
+    with using(untrained(np.zeros(inputs), np.ones(inputs), np.random.default_rng(0))):
         forecast = st.forecast(sample, tasks=len(trial.job), workers=trial.workers, method="finite")
         best, laws = partial(of_law, sample.law), forecast.solution.distributions(FRACTIONS, 0.95)
     job, possible, fluid, correction = forecast.job, sample.laws(REACHES[:, None], EVEN**0), [], []
@@ -140,9 +142,9 @@ def solved(seed):
     )
 
 
-def untrained(lows, highs):
+def untrained(lows, highs, rng):
     """Its outputs are all zero."""
-    inputs, rng = len(lows), np.random.default_rng(0)
+    inputs = len(lows)
     return {
         "lows": lows,
         "highs": highs,
@@ -182,10 +184,10 @@ def output_gradients(outputs, trials, scores):
     return np.transpose([(loss(outputs + h) - loss(outputs - h)) / 2e-3 for h in 1e-3 * np.eye(6)])
 
 
-def network(trials, fold):
-    """Fitted on all but this fold."""
-    weights, rng = trials.weight * (trials.fold != fold), np.random.default_rng(0)
-    fitted = untrained(*np.quantile(trials.traits[weights > 0], [0.001, 0.999], axis=0))
+def trained(trials, fold, seed):
+    """On all but this fold."""
+    weights, rng = trials.weight * (trials.fold != fold), np.random.default_rng(seed)
+    fitted = untrained(*np.quantile(trials.traits[weights > 0], [0.001, 0.999], axis=0), rng)
     mean, square = dict.fromkeys(fitted, 0), dict.fromkeys(fitted, 0)
     for step, rows in enumerate(
         rng.choice(len(weights), (STEPS, BATCH), p=weights / weights.sum())
@@ -208,6 +210,17 @@ def network(trials, fold):
             square[name] = 0.99 * square[name] + 0.01 * gradient**2
             fitted[name] = fitted[name] - rate * mean[name] / (np.sqrt(square[name]) + 1e-8)
     return fitted
+
+
+def network(trials, fold):
+    """The mean of several networks' outputs is one network, with all of their hidden units."""
+    fits = [trained(trials, fold, seed) for seed in range(STARTS)]
+    parts = {name: [fitted[name] for fitted in fits] for name in fits[0]}
+    return {name: np.mean(values, axis=0) for name, values in parts.items()} | {
+        "inner": np.hstack(parts["inner"]),
+        "inner_bias": np.hstack(parts["inner_bias"]),
+        "outer": np.vstack(parts["outer"]) / STARTS,
+    }
 
 
 def histories():
