@@ -58,11 +58,13 @@ LIGHT_WEIGHT = 0.5
 LEVEL_WEIGHTS = np.array([0.3, 0.3, 1, 1])
 STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
+STRICTER_FOR_LAWS = np.array([0, 0, 0.7, 0.7])
+"""So may a textbook law. The promise should hold for every one of them, not only on average."""
 HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 3000, 192, 0.01, 1.5e-4
 STARTS = 4
 """Fits from different starts disagree where trials are few, so their outputs are averaged."""
 MISSES = (1 - LEVELS) * np.array([[1, 1, 1, 1], [1, 1, 0.6, 0.6]])
-"""By fraction. So may the last task, as new sources surprise it more than those of the fit."""
+"""By fraction. The last task may miss less often too, as new sources surprise it more than those of the fit."""
 RANGE = np.array([0.05, 0.95])
 EVEN = (np.arange(DRAWS) + 0.5) / DRAWS
 
@@ -175,7 +177,9 @@ def output_gradients(outputs, trials, scores):
         fluid=np.take_along_axis(trials.fluid, draws[..., None], 2),
         correction=np.take_along_axis(trials.correction, draws, 2),
     )
-    levels = 1 - MISSES * (1 - STRICTER * Traits(*trials.traits.T).stretch[:, None, None])
+    stricter = np.outer(Traits(*trials.traits.T).stretch, STRICTER)
+    stricter = np.maximum(stricter, np.outer(trials.fold < 0, STRICTER_FOR_LAWS))
+    levels = 1 - MISSES * (1 - stricter[:, None])
 
     def loss(moved):
         below, above = np.split(log_times(moved, few, np.take_along_axis(scores, draws, 2)), 2, -1)
