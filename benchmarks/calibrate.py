@@ -60,11 +60,11 @@ STRICTER = np.array([0, 0.5, 0.5, 0.5])
 """A clear stretch may miss this much less often, to make up for those that show no sign."""
 STRICTER_FOR_LAWS = np.array([0, 0, 0.7, 0.7])
 """So may a textbook law. The promise should hold for every one of them, not only on average."""
+MISSES = (1 - LEVELS) * np.array([[1, 1, 1, 1], [1, 1, 0.6, 0.6]])
+"""By fraction. So may the last task, as new sources surprise it more than those of the fit."""
 HIDDEN, STEPS, BATCH, RATE, DECAY = 16, 3000, 192, 0.01, 1.5e-4
 STARTS = 4
 """Fits from different starts disagree where trials are few, so their outputs are averaged."""
-MISSES = (1 - LEVELS) * np.array([[1, 1, 1, 1], [1, 1, 0.6, 0.6]])
-"""By fraction. The last task may miss less often too, as new sources surprise it more than those of the fit."""
 RANGE = np.array([0.05, 0.95])
 EVEN = (np.arange(DRAWS) + 0.5) / DRAWS
 

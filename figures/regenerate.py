@@ -22,6 +22,7 @@ FIGURES = {
     "fig7-variance": sweeps.fig7,
     "speed-up": extras.speedup,
     "error-map": extras.error_map,
+    "last-task": extras.last_task_map,
 }
 
 

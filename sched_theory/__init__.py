@@ -7,12 +7,14 @@ from typing import Any
 from .forecasting import (
     Backtest,
     Forecast,
+    LastTask,
     Simulation,
     Sweep,
     TimeLeft,
     backtest,
     eta,
     forecast,
+    last_task,
     simulate,
 )
 from .laws import Law
@@ -39,6 +41,7 @@ __all__ = [
     "Estimates",
     "Forecast",
     "InfeasibleError",
+    "LastTask",
     "Law",
     "Pipeline",
     "PostMortem",
@@ -55,6 +58,7 @@ __all__ = [
     "estimate",
     "eta",
     "forecast",
+    "last_task",
     "pipeline",
     "postmortem",
     "read_log",

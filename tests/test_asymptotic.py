@@ -74,3 +74,49 @@ def test_what_the_paper_lacks_is_refused():
 def test_equation_5_on_a_real_log(shared_logs):
     f = paper(shared_logs / "galaxy-stringtie.csv", 104_448, 26_112)
     assert f.makespan(0.99) == pytest.approx(19_093, abs=1)
+
+
+def test_a_residual_and_a_law_take_units():
+    r = st.residual("exponential:mean=10m")
+    for answer in r.cdf, r.pdf, r.drain_pdf, r.drain_cdf, r.law.cdf, r.law.pdf, r.law.excess:
+        assert answer(["10m", "1h"]) == pytest.approx(answer([600, 3600]))
+    assert r.cdf("10m") == pytest.approx(1 - np.exp(-1), rel=1e-3)
+
+
+def test_the_last_task_of_exponential_times_has_the_exact_mean_and_spread():
+    last, k = st.last_task("exponential:mean=1", tasks=4000, workers=1000), np.arange(1, 1001)
+    assert last.makespan == pytest.approx(3 + np.sum(1 / k), rel=1e-3)
+    assert last.spread == pytest.approx(np.sqrt(3000 / 1000**2 + np.sum(1 / k**2)), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "law", ["gamma:mean=37m,sd=20m", "weibull:mean=1h,shape=1.5", "lognormal:median=9m,sigma=0.5"]
+)
+@pytest.mark.parametrize("waves", [4, 20, 200])
+def test_the_last_task_matches_brute_force(law, waves):
+    job = {"tasks": 100 * waves, "workers": 100}
+    last, real = st.last_task(law, **job), st.simulate(law, runs=2000, rng=1, **job).makespans()
+    assert last.makespan == pytest.approx(real.mean(), rel=0.01)
+    assert last.spread == pytest.approx(real.std(), rel=0.15)
+    assert 0.94 < np.mean(real <= last.makespan + 2 * last.spread) < 0.99
+
+
+def test_the_last_task_gives_the_nodes_for_an_idle_share_or_a_deadline():
+    def ask(**question):
+        return st.last_task("gamma:mean=37m,sd=12m", tasks=10**5, workers_per_node=102, **question)
+
+    idle, timely = ask(max_idle=0.1), ask(deadline="9h", spreads=0)
+    assert idle.idle_fraction <= 0.1 < ask(workers=idle.workers + 102).idle_fraction
+    assert timely.makespan <= 9 * 3600 < ask(workers=timely.workers - 102).makespan
+    assert f"({idle.nodes} nodes)" in repr(idle) and abs(idle.rows()[0]["error"]) < 0.002
+    for question, message in [
+        ({}, "exactly one"),
+        ({"deadline": "1m"}, "deadline is 1m, but"),
+        ({"max_idle": 1e-6}, "one node is"),
+        ({"workers": 102_000}, "a task for each worker"),
+        ({"workers": 102, "spreads": 1}, "no effect"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ask(**question)
+    with pytest.raises(ValueError, match="finite variance"):
+        st.last_task("pareto:shape=1.5,mean=1m", tasks=1000, workers=10)

@@ -49,6 +49,6 @@ def test_a_class_lists_its_attributes(name):
         wanted |= {field.name for field in dataclasses.fields(cls)}
     listed = set()
     for base in cls.__mro__:
-        if base in PUBLIC.values():
+        if base in map(PUBLIC.get, CLASSES):
             listed |= explained(base, "Attributes") | explained(base, "Parameters")
     assert {key for key in wanted if not key.startswith("_")} - listed == set()

@@ -104,6 +104,11 @@ def times(values: ArrayLike, what: str = "time") -> Floats:
     return array.astype(float, copy=False)
 
 
+def moments(values: ArrayLike, what: str = "t") -> Floats:
+    """Return `times` with no NaN."""
+    return numbers(times(values, what), what)
+
+
 def walltime(value: float | str, what: str) -> float:
     """Return a time limit. Batch systems differ on what a bare "90" means, so text needs a unit."""
     limit = float(times(value, what)) if hasattr(value, "total_seconds") else seconds(value, what)

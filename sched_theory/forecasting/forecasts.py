@@ -129,7 +129,7 @@ class Forecast(Result):
         It is never more than the highest confidence that the evidence and the method support.
         """
         fraction = np.array([checks.fraction(p, "p")])
-        limits = checks.numbers(checks.times(time, "time"), "time")
+        limits = checks.moments(time, "time")
         self.evidence.require(0.5, 1 - fraction[0], self.job.workload.limit)
         rank = int(self.job.ranks(fraction)[0])
 
@@ -266,7 +266,7 @@ class Forecast(Result):
             counts = self.solution.progress(np.clip(times - self._startup, 0, 1e250))[which]
             return np.clip(counts / whole, 0, 1) * (times >= self._startup)
 
-        return _elementwise(share, checks.numbers(checks.times(t, "t"), "t"))
+        return _elementwise(share, checks.moments(t))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

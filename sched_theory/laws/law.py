@@ -47,7 +47,7 @@ class Law(Result):
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(run time > t)."""
-        return np.interp(checks.numbers(t, "t"), self.times, self.survival, left=1.0)
+        return np.interp(checks.moments(t), self.times, self.survival, left=1.0)
 
     def cdf(self, t: ArrayLike) -> Floats:
         """Q(t) = P(run time <= t)."""
@@ -57,8 +57,8 @@ class Law(Result):
         """q(t), as the slope of Q between knots."""
         if (self._mass[self._width == 0] > 1e-9).any():
             raise ValueError(f"{self.description} has atoms, so no density: use the cdf")
-        cell, _ = self._locate(t)
-        return np.where(np.less(t, self.times[0]), 0.0, self._density[cell])[()]
+        cell, _ = self._locate(t := checks.moments(t))
+        return np.where(t < self.times[0], 0.0, self._density[cell])[()]
 
     def isf(self, q: ArrayLike) -> Floats:
         """The least time that a share q of the tasks exceeds; the last knot at q = 0."""
@@ -76,11 +76,11 @@ class Law(Result):
 
     def excess(self, t: ArrayLike) -> Floats:
         """E[max(run time - t, 0)], the integral of the survival function above t."""
-        cell, offset = self._locate(t)
+        cell, offset = self._locate(t := checks.moments(t))
         rest = self._width[cell] - offset
         above = np.minimum(cell + 1, len(self.times) - 1)
         inside = rest * (self.survival[above] + self._density[cell] * rest / 2)
-        return self._excess[above] + inside + np.maximum(self.times[0] - np.asarray(t), 0)
+        return self._excess[above] + inside + np.maximum(self.times[0] - t, 0)
 
     def excess_inverse(self, excess: ArrayLike) -> Floats:
         """The time at which `excess` takes this value: a quadratic within each cell."""
@@ -94,7 +94,7 @@ class Law(Result):
 
     def capped_mean(self, t: ArrayLike) -> Floats:
         """E[min(run time, t)]. Equal to mean - excess, but precise at small t."""
-        cell, offset = self._locate(t)
+        cell, offset = self._locate(t := checks.moments(t))
         inside = offset * (self.survival[cell] - self._density[cell] * offset / 2)
         return np.minimum(t, self.times[0]) + self._area_below[cell] + inside
 
@@ -165,9 +165,9 @@ class Law(Result):
 
         return quantile_table(self.times, self.survival)
 
-    def _locate(self, t: ArrayLike) -> tuple[checks.Ints, Floats]:
+    def _locate(self, t: Floats) -> tuple[checks.Ints, Floats]:
         """The last knot at or before t, and how far past it t lies."""
-        t = np.minimum(np.maximum(checks.numbers(t, "t"), self.times[0]), self.times[-1])
+        t = np.minimum(np.maximum(t, self.times[0]), self.times[-1])
         cell = self.times.searchsorted(t, "right") - 1
         return cell, t - self.times[cell]
 

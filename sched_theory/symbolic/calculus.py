@@ -4,23 +4,20 @@ import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import sympy as sp
 
-Expr = Any
-TIME_LIMIT = 3.0
-"""Seconds for one integral or equation."""
+from .functions import Expr
+
+_NUMBERS = "for numbers, use st.residual(times) or st.forecast(times, ..., method='asymptotic')"
 
 
 class NoClosedFormError(ValueError):
     """sympy found no formula."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"no closed form was found for {what}: for numbers, use st.residual(times) or "
-            "st.forecast(times, ..., method='asymptotic')"
-        )
+
+class SearchTimeoutError(NoClosedFormError):
+    """sympy was still searching when its time ran out, so there may yet be a formula."""
 
 
 class _OutOfTime(BaseException):
@@ -28,12 +25,12 @@ class _OutOfTime(BaseException):
 
 
 @contextmanager
-def searching(what: str) -> Iterator[None]:
-    """Turn sympy's giving up, or taking too long, into `NoClosedFormError`."""
+def searching(what: str, seconds: float) -> Iterator[None]:
+    """Turn sympy's giving up, or taking too long, into an error that says which."""
     thread = ctypes.c_ulong(threading.get_ident())
     # Unlike a signal, this works in any thread and on any system.
     interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    timer = threading.Timer(TIME_LIMIT, interrupt, (thread, ctypes.py_object(_OutOfTime)))
+    timer = threading.Timer(seconds, interrupt, (thread, ctypes.py_object(_OutOfTime)))
     try:
         timer.start()
         try:
@@ -41,29 +38,32 @@ def searching(what: str) -> Iterator[None]:
         finally:
             timer.cancel()
             timer.join()
-    except (_OutOfTime, NotImplementedError, sp.PolynomialError):
-        raise NoClosedFormError(what) from None
+    except _OutOfTime:
+        raise SearchTimeoutError(
+            f"the search for {what} timed out after {seconds:g} s, so a closed form may still "
+            f"exist: give from_density a longer timeout or, {_NUMBERS}"
+        ) from None
+    except (NotImplementedError, sp.PolynomialError):
+        raise NoClosedFormError(f"sympy found no closed form for {what}: {_NUMBERS}") from None
 
 
-def integral(integrand: Expr, limits: tuple[Expr, Expr, Expr], what: str) -> tuple[Expr, Expr]:
-    """The integral, and the condition under which it converges."""
-    with searching(what):
-        value, condition = sp.piecewise_fold(sp.integrate(integrand, limits)), sp.true
-        if isinstance(value, sp.Piecewise) and value.args[-1].expr.has(sp.Integral):
-            value, condition = value.args[0]
-        if value.has(sp.Integral, sp.Limit, sp.meijerg, sp.nan):
-            raise NoClosedFormError(what)
-        return sp.simplify(value), condition
+def integral(integrand: Expr, limits: tuple[Expr, ...]) -> Expr:
+    """The integral and the condition under which it converges, as a `Tuple`."""
+    value, condition = sp.piecewise_fold(sp.integrate(integrand, limits)), sp.true
+    if isinstance(value, sp.Piecewise) and value.args[-1].expr.has(sp.Integral):
+        value, condition = value.args[0]
+    if value.has(sp.Integral, sp.Limit, sp.meijerg, sp.nan):
+        raise NotImplementedError
+    return sp.Tuple(sp.simplify(value), condition)
 
 
-def root(equation: Expr, unknown: Expr, example: dict[Expr, Expr], what: str) -> Expr:
+def root(equation: Expr, unknown: Expr, example: dict[Expr, Expr]) -> Expr:
     """Solve equation = 0 for the root that matches `example`, a solution in numbers."""
-    with searching(what):
-        roots = sp.solve(equation, unknown, check=False, simplify=False)
-        # sympy leaves out the lower real branch of Lambert's W where it cannot tell it is real.
-        roots += [r.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for r in roots]
-        for candidate in roots:
-            error = sp.N(candidate.subs(example) / example[unknown] - 1)
-            if error.is_number and error.is_finite and abs(error) < 1e-8:
-                return candidate
-    raise NoClosedFormError(what)
+    roots = sp.solve(equation, unknown, check=False, simplify=False)
+    # sympy leaves out the lower real branch of Lambert's W where it cannot tell it is real.
+    roots += [r.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for r in roots]
+    for candidate in roots:
+        error = sp.N(candidate.subs(example) / example[unknown] - 1)
+        if error.is_number and error.is_finite and abs(error) < 1e-8:
+            return sp.simplify(candidate) if sp.count_ops(candidate) < 60 else candidate
+    raise NotImplementedError

@@ -1,26 +1,44 @@
-"""Eqs. 1 to 10 of Wester, Tummalapalli and Simpson, from a symbolic density."""
+"""Eqs. 1 to 10 of Wester, Tummalapalli and Simpson, and the last task, from a law's forms."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import sympy as sp
 
 from .._core import checks
-from .calculus import Expr, integral, root, searching
+from .._core.units import seconds
+from ..theory.last_task import drain_shift, three_terms, variance_of_last
+from .forms import D, M, N, SearchedForms, StatedForms, c, e, p, phi, t, tau, x, z
 from .formulas import Formula
+from .functions import Expr, Q_inverse, R_inverse, Root
 
-t, tau, x, p, M, N, phi = sp.symbols("t tau x p M N phi", positive=True)
-_RANGES = (*(sp.Ge(s, 0, evaluate=False) for s in (t, tau, x, p, phi)), x <= 1, p <= 1, phi < 1)
-_RANGES += (N >= 1, M >= N)
+_RANGES = tuple(sp.Ge(s, 0, evaluate=False) for s in (t, tau, x, p, phi, D, z))
+_RANGES += (x <= 1, p <= 1, phi < 1, N >= 1, M >= N)
 _DRAINED = p * M - (M - N)
 _POLICIES = ("unordered", "longest-first")
 
 
-class Derivation:
-    """The closed forms of one law, each derived when first asked for. See `from_density`.
+class LastTaskFormulas(NamedTuple):
+    """For all of the tasks in random order, where Eq. 5 is infinite. Each is a `Formula`."""
 
-    The symbols are t (a run time), tau (a residual time), x (a level), p, M, N and phi.
+    makespan: Formula
+    """The expected T_1, in three terms."""
+    spread: Formula
+    """Its standard deviation."""
+    idle_fraction: Formula
+    workers_for_idle: Formula
+    """The N whose idle fraction is phi."""
+    workers_for_deadline: Formula
+    """The N whose expected time is z spreads within the deadline D."""
+
+
+@dataclass(frozen=True, repr=False)
+class Derivation:
+    """The closed forms of one law. Get one from `gamma` and the like, or `from_density`.
+
+    The symbols are t (a run time), tau (a residual time), x (a level), p, M, N, phi, D and z.
 
     Attributes
     ----------
@@ -34,35 +52,17 @@ class Derivation:
         When the queue empties, and how much later it really does as M / N grows.
     bulk_work, drain_work
         Eqs. 9 and 10, the work in the bulk and in the drain.
+    last_task
+        For p = 1: its `makespan`, `spread`, `idle_fraction`, `workers_for_idle`,
+        `workers_for_deadline`.
+    forms
+        The law's own functions, from which these follow.
     """
 
-    def __init__(
-        self,
-        density: Expr,
-        low: Expr = sp.S.Zero,
-        high: Expr = sp.oo,
-        above: Mapping[Expr, Expr] = {},
-    ) -> None:
-        parameters = sorted(sp.Tuple(density, low, high).free_symbols - {t}, key=str)
-        if taken := {str(s) for s in parameters} & {"t", "tau", "x", "p", "M", "N", "phi"}:
-            raise ValueError(f"the results use the symbol {min(taken)}: rename that parameter")
-        # sympy can assume only signs, so each parameter becomes its bound plus a positive symbol.
-        margins = {s: sp.Dummy(str(s), positive=True) for s in parameters}
-        bounds = {s: sp.sympify(above.get(s, 0)) for s in parameters}
-        inward = {s: bounds[s].subs(margins) + margins[s] for s in parameters}
-        self._outward = {margins[s]: s - bounds[s] for s in parameters}
-        self._bounds = [sp.Gt(s, bounds[s], evaluate=False) for s in parameters]
-        self._example = {m: sp.Rational(23 + 6 * i, 10) for i, m in enumerate(margins.values())}
-        self._q, self._low, self._high = sp.Tuple(density, low, high).xreplace(inward)
+    forms: StatedForms | SearchedForms
 
-    def check_total(self) -> None:
-        """Refuse a density that does not integrate to 1, at example values of its parameters."""
-        density, low, high = sp.Tuple(self._q, self._low, self._high).subs(self._example)
-        with searching("the density's total"):
-            total = sp.Integral(density, (t, low, high)).evalf(8)
-            is_wrong = not (total.is_number and abs(total - 1) < 1e-3)
-        if is_wrong:
-            raise ValueError(f"the density integrates to {total}, not 1: normalise it")
+    def __post_init__(self) -> None:
+        self._refuse_parameters(t, tau, x, p, M, N, phi)
 
     @property
     def mean(self) -> Formula:
@@ -70,32 +70,31 @@ class Derivation:
 
     @property
     def variance(self) -> Formula:
-        second, converges = self._moment(2)
-        return self._formula(r"\sigma^2", sp.factor(second - self._mu**2), converges)
+        return self._formula(r"\sigma^2", self.forms.variance, self.forms.variance_condition)
 
     @property
     def q_drain(self) -> Formula:
         """Eq. 1."""
-        return self._formula(
-            r"q_\mathrm{drain}(t)", self._by_range(t, 0, t * self._q / self._mu, 0)
-        )
+        density = self.forms.density
+        if not self._is_constant:
+            density = self._by_range(t, 0, t * density / self._mu, 0)
+        return self._formula(r"q_\mathrm{drain}(t)", density)
 
     @property
     def r(self) -> Formula:
         """Eq. 3."""
-        return self._formula(
-            r"r(\tau)", self._by_range(tau, 1 / self._mu, self._survival / self._mu, 0)
-        )
+        within = self.forms.survival / self._mu
+        return self._formula(r"r(\tau)", self._by_range(tau, 1 / self._mu, within, 0))
 
     @property
     def R(self) -> Formula:
         """Eq. 4."""
-        return self._formula(r"R(\tau)", self._by_range(tau, tau / self._mu, self._residual_cdf, 1))
+        within = 1 - self.forms.residual_tail
+        return self._formula(r"R(\tau)", self._by_range(tau, tau / self._mu, within, 1))
 
     @property
     def R_inverse(self) -> Formula:
-        linear = (self._mu * x, x <= self._low / self._mu)
-        return self._formula("R^{-1}(x)", sp.Piecewise(linear, (self._residual_quantile, True)))
+        return self._formula("R^{-1}(x)", self._residual_time(x))
 
     @property
     def drain_start(self) -> Formula:
@@ -104,11 +103,8 @@ class Derivation:
     @property
     def drain_shift(self) -> Formula:
         """How much later the drain really starts as M / N grows: (1 - 1/N) mu (1 - cv^2) / 2."""
-        second, converges = self._moment(2)
-        if second.has(sp.oo) or self._low == self._high:
-            raise ValueError("the shift needs a finite variance above zero: use st.forecast")
-        shift = (1 - 1 / N) * sp.factor(self._mu - second / (2 * self._mu))
-        return self._formula(r"\Delta t_\mathrm{drain}", shift, converges)
+        shift = drain_shift(N, self._mu, self._finite_variance)
+        return self._formula(r"\Delta t_\mathrm{drain}", shift, self.forms.variance_condition)
 
     @property
     def bulk_work(self) -> Formula:
@@ -121,121 +117,139 @@ class Derivation:
         work = M * (self._mu - self._work_above(_DRAINED / M))
         return self._formula(r"W_\mathrm{drain}", sp.Piecewise((0, _DRAINED <= 0), (work, True)))
 
+    @property
+    def last_task(self) -> LastTaskFormulas:
+        self._refuse_parameters(D, z)
+        variance, beyond = self._finite_variance, sp.exp(-sp.EulerGamma) / N
+        longest = self._residual_time(1 - beyond)
+        time = sp.Add(*three_terms(M, N, self._mu, variance, longest))
+        lasting = self.forms.survival.subs(tau, self._residual_quantile(1 - beyond))
+        scale = beyond * self._mu / sp.Piecewise((1, self._is_linear(1 - beyond)), (lasting, True))
+        spread = sp.sqrt(variance_of_last(M, N, variance, scale, sp.pi))
+        idle, finite = 1 - M * self._mu / (N * time), self.forms.variance_condition
+        return LastTaskFormulas(
+            self._formula("T_1", time, finite),
+            self._formula(r"\mathrm{sd}(T_1)", spread, finite),
+            self._formula(r"\phi_1", idle, finite),
+            self._workers(_workers_at(idle, phi), finite),
+            self._workers(_workers_at(D - time - z * spread, 0), finite),
+        )
+
     def makespan(self, policy: str = "unordered") -> Formula:
         """T_p: Eq. 5, or for longest-first W_bulk / N + Q^-1(k / M)."""
         if checks.choice(policy, _POLICIES, "policy") == "unordered":
             # While R is linear, Eq. 5's two lines are the same.
-            late = (M - N) * self._mu / N + self._residual_quantile.subs(x, _DRAINED / N)
-            early = p * M * self._mu / N, N * self._low / self._mu >= _DRAINED
+            late = (M - N) * self._mu / N + self._residual_quantile(_DRAINED / N)
+            early = p * M * self._mu / N, N * self.forms.low / self._mu >= _DRAINED
         else:
-            late = M * self._work_above(N / M) / N + self._quantile.subs(x, _DRAINED / M)
+            late = M * self._work_above(N / M) / N + self._quantile(_DRAINED / M)
             early = M * self._work_above(1 - p) / N, _DRAINED <= 0
         return self._formula("T_p", sp.Piecewise(early, (late, True)))
 
     def idle(self, policy: str = "unordered") -> Formula:
         """I_p: Eq. 6, or for longest-first N T_p - W_bulk - W_drain."""
         if checks.choice(policy, _POLICIES, "policy") == "unordered":
-            idle = N * self._residual_quantile.subs(x, _DRAINED / N) - _DRAINED * self._mu
-            none = N * self._low / self._mu >= _DRAINED
+            idle = N * self._residual_quantile(_DRAINED / N) - _DRAINED * self._mu
+            none = N * self.forms.low / self._mu >= _DRAINED
         else:
             shortest = self._mu - self._work_above(_DRAINED / M)
-            idle, none = N * self._quantile.subs(x, _DRAINED / M) - M * shortest, _DRAINED <= 0
+            idle, none = N * self._quantile(_DRAINED / M) - M * shortest, _DRAINED <= 0
         return self._formula("I_p", sp.Piecewise((0, none), (idle, True)))
 
     def workers_for_idle(self) -> Formula:
         """The N at which Eq. 6 gives the idle fraction phi, in random order.
 
-        Divide by the workers on a node for the node count.
+        Divide by the workers on a node for the node count. For p = 1, use `last_task`.
         """
-        return self._workers_for_idle
+        if self._is_constant:
+            raise ValueError("Eq. 6 gives equal run times no idle time on any N: use st.advise")
+        if (share := self.forms.workers_share) is not None:
+            workers = M * share.subs({e: 1 - p, c: p / (1 - phi) - 1})
+        else:
+            spent = M - N + N * self._residual_time(_DRAINED / N) / self._mu
+            workers = _workers_at(1 - p * M / spent, phi, fewest=M * (1 - p))
+        return self._workers(workers, *[p < 1] * (self.forms.high == sp.oo))
+
+    def __repr__(self) -> str:
+        return f"Closed forms for the density {self.forms.density}"
 
     @cached_property
-    def _workers_for_idle(self) -> Formula:
-        share, rest, surplus = sp.symbols("n e c", positive=True, cls=sp.Dummy)
-        # With n = N / M and e = 1 - p, Eq. 6 is n (R^-1(1 - e / n) / mu - 1) = p / (1 - phi) - 1.
-        known = share * (self._residual_quantile.subs(x, 1 - rest / share) / self._mu - 1)
-        example = {**self._example, share: sp.Rational(1, 2), rest: sp.Rational(1, 1000)}
-        example[surplus] = known.subs(example)
-        what = "the workers at a given idle fraction"
-        with searching(what):
-            known = sp.simplify(known)
-        solution = root(known - surplus, share, example, what)
-        workers = self._formula("N", M * solution.subs({rest: 1 - p, surplus: p / (1 - phi) - 1}))
-        return replace(workers, at_most=M)
+    def _parameters(self) -> set[Expr]:
+        forms = self.forms
+        return set(sp.Tuple(forms.density, forms.low, forms.high).free_symbols - {t})
 
-    def _moment(self, order: int) -> tuple[Expr, Expr]:
-        return integral(
-            t**order * self._q, (t, self._low, self._high), f"moment {order} of the law"
-        )
+    def _is_sum_of_parameters(self, expr: Expr) -> bool:
+        return bool(expr.is_Add and expr.free_symbols and expr.free_symbols <= self._parameters)
 
-    @cached_property
+    def _refuse_parameters(self, *symbols: Expr) -> None:
+        if taken := set(map(str, self._parameters)) & set(map(str, symbols)):
+            raise ValueError(f"the results use the symbol {min(taken)}: rename that parameter")
+
+    @property
     def _mu(self) -> Expr:
-        mean, converges = self._moment(1)
-        if mean.has(sp.oo):
-            raise ValueError(f"the density {self._q} has an infinite mean: use a lighter tail")
-        self._bounds.append(converges.xreplace(self._outward))
-        return mean
+        return self.forms.mean
 
-    @cached_property
-    def _survival(self) -> Expr:
-        """1 - Q(tau), within the support."""
-        return integral(self._q, (t, tau, self._high), "Q")[0]
+    @property
+    def _is_constant(self) -> bool:
+        return bool(self.forms.low == self.forms.high)
 
-    @cached_property
-    def _work_past(self) -> Expr:
-        """The integral of t q(t) above tau, within the support."""
-        return integral(t * self._q, (t, tau, self._high), "the integral of t q(t)")[0]
+    @property
+    def _finite_variance(self) -> Expr:
+        if self.forms.variance.has(sp.oo) or self._is_constant:
+            raise ValueError("this formula needs a finite variance above zero: use st.forecast")
+        return self.forms.variance
 
-    @cached_property
-    def _residual_cdf(self) -> Expr:
-        """By parts, the integral of 1 - Q above tau is the work past tau less tau (1 - Q)."""
-        with searching("R"):
-            return 1 - sp.factor(sp.simplify((self._work_past - tau * self._survival) / self._mu))
+    def _quantile(self, level: Expr) -> Expr:
+        return self._inverse(self.forms.quantile, Q_inverse, self.forms.survival, level)
 
-    @cached_property
-    def _residual_quantile(self) -> Expr:
-        return self._inverse(self._residual_cdf, "R inverse")
+    def _residual_quantile(self, level: Expr) -> Expr:
+        """R inverse, within the support."""
+        forms = self.forms
+        return self._inverse(forms.residual_quantile, R_inverse, forms.residual_tail, level)
 
-    @cached_property
-    def _quantile(self) -> Expr:
-        return self._inverse(1 - self._survival, "Q inverse")
+    def _residual_time(self, level: Expr) -> Expr:
+        """R inverse."""
+        linear = self._mu * level, self._is_linear(level)
+        return sp.Piecewise(linear, (self._residual_quantile(level), True))
+
+    def _is_linear(self, level: Expr) -> Expr:
+        """Whether R reaches this level before the shortest run time."""
+        return level <= self.forms.low / self._mu if self.forms.low else sp.false
+
+    def _inverse(self, closed: Expr | None, named: type[Root], tail: Expr, level: Expr) -> Expr:
+        if closed is not None:
+            return closed.subs(x, level)
+        return named(_function(tau, 1 - tail), level, self.forms.low, self.forms.high)
 
     def _work_above(self, level: Expr) -> Expr:
         """The integral of Q inverse from `level` to 1."""
-        return self._work_by_level.subs(x, level)
-
-    @cached_property
-    def _work_by_level(self) -> Expr:
-        rest = sp.Dummy(positive=True)
-        work = self._work_past.subs(tau, self._quantile.subs(x, 1 - rest))
-        with searching("W_bulk and W_drain"):
-            return sp.simplify(work).subs(rest, 1 - x)
-
-    def _inverse(self, cdf: Expr, what: str) -> Expr:
-        """Solved for the survival, which sympy can then take as positive."""
-        rest = sp.Dummy(positive=True)
-        width = self._high - self._low if self._high != sp.oo else self._mu
-        example = {
-            **self._example,
-            tau: (self._low + width * sp.Rational(3, 5)).subs(self._example),
-        }
-        example[rest] = 1 - cdf.subs(example)
-        solution = root(1 - cdf - rest, tau, example, what)
-        with searching(what):
-            return sp.simplify(solution).subs(rest, 1 - x)
+        if self.forms.work_by_level is not None:
+            return self.forms.work_by_level.subs(x, level)
+        # A positive symbol for the survival lets sympy cancel each function with its inverse.
+        return self.forms.work_past.subs(tau, self._quantile(1 - e)).subs(e, 1 - level)
 
     def _by_range(self, variable: Expr, before: Expr, within: Expr, after: Expr) -> Expr:
-        return sp.Piecewise(
-            (before, variable < self._low), (within, variable < self._high), (after, True)
-        )
+        low, high = self.forms.low, self.forms.high
+        return sp.Piecewise((before, variable < low), (within, variable < high), (after, True))
+
+    def _workers(self, expr: Expr, *conditions: Expr) -> Formula:
+        return replace(self._formula("N", expr, *conditions), at_most=M)
 
     def _formula(self, name: str, expr: Expr, *conditions: Expr) -> Formula:
-        outer = [condition.xreplace(self._outward) for condition in conditions]
-        kept = tuple(c for c in (*self._bounds, *outer, *_RANGES) if c is not sp.true)
-        parameters = sp.Tuple(*self._outward.values()).free_symbols
-        tidy = sp.sympify(expr).xreplace(self._outward)
-        tidy = tidy.replace(lambda e: e.is_Add and e.free_symbols <= parameters, sp.factor)
-        return Formula(name, tidy, kept)
+        stated = (*self.forms.conditions, *conditions, *_RANGES)
+        tidy = sp.sympify(expr).replace(self._is_sum_of_parameters, sp.factor)
+        return Formula(name, tidy, tuple(c for c in stated if c is not sp.true))
+
+
+def _function(symbol: Expr, expr: Expr) -> Expr:
+    """With a variable of its own, which no substitution for the symbol can reach."""
+    variable = sp.Dummy(str(symbol), positive=True)
+    return sp.Lambda(variable, expr.xreplace({symbol: variable}))
+
+
+def _workers_at(rising: Expr, level: Expr, fewest: Expr = 1) -> Expr:
+    """The range ends past M, so that `Formula` refuses a level that no N reaches."""
+    return Root(_function(N, rising), level, fewest, M + 1)
 
 
 def from_density(
@@ -244,6 +258,7 @@ def from_density(
     support: tuple[Expr, Expr] = (0, sp.oo),
     *,
     above: Mapping[Expr, Expr] | None = None,
+    timeout: float | str = 10,
 ) -> Derivation:
     """Derive the closed forms from your own density.
 
@@ -255,6 +270,9 @@ def from_density(
         The symbol for the run time, and its least and greatest value.
     above
         A lower bound for each parameter that needs one. The others are taken as positive.
+    timeout
+        The seconds that sympy may search for one result. Past them, an integral raises
+        `SearchTimeoutError`, and an inverse is given as a named function.
 
     Returns
     -------
@@ -273,8 +291,8 @@ def from_density(
         raise ValueError(f"the density is {density!r}: give it as a sympy expression") from None
     if low.is_negative or low == -sp.oo or (high - low).is_nonpositive:
         raise ValueError(f"the support is {support}: give (low, high) with 0 <= low < high")
-    derived = Derivation(
-        sp.nsimplify(density.subs(variable, t), rational=True), low, high, above or {}
-    )
-    derived.check_total()
+    exact = sp.nsimplify(density.subs(variable, t), rational=True)
+    forms = SearchedForms(exact, low, high, above or {}, min(seconds(timeout, "timeout"), 1e6))
+    derived = Derivation(forms)
+    forms.check_total()
     return derived

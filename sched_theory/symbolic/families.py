@@ -1,15 +1,18 @@
-"""Named laws. A parameter is a symbol by default, or any number or expression."""
+"""Named laws, with their forms stated. A parameter is a symbol, a number or an expression."""
 
-from functools import cached_property
+from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 
 from .._core.units import seconds
-from .calculus import Expr
-from .derivations import Derivation, t, x
-from .formulas import Formula
+from .derivations import Derivation
+from .forms import StatedForms, c, e, t, tau, x
+from .functions import Expr, gammaincc
 
-_mu, _a, _b, _theta, _alpha, _t_min = sp.symbols("mu a b theta alpha t_min", positive=True)
+_mu, _a, _b, _k, _m, _theta, _sigma, _alpha, _t_min = sp.symbols(
+    "mu a b k m theta sigma alpha t_min", positive=True
+)
 
 
 def exponential(mean: Expr = _mu) -> Derivation:
@@ -30,8 +33,115 @@ def exponential(mean: Expr = _mu) -> Derivation:
     >>> exponential().R_inverse
     -mu*log(1 - x)
     """
-    mean = _positive(mean, "mean")
-    return Derivation(sp.exp(-t / mean) / mean)
+    return gamma(1, _positive(mean, "mean"))
+
+
+def gamma(shape: Expr = _k, scale: Expr = _theta) -> Derivation:
+    """The law of a task with many steps: its mean is k theta, and cv^2 = 1 / k.
+
+    Parameters
+    ----------
+    shape, scale
+        k and theta: positive numbers, symbols or expressions. For a mean and a standard deviation,
+        give (mean / sd)^2 and sd^2 / mean.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> gamma().r
+    gammaincc(k, tau/theta)/(k*theta)
+    """
+    shape, scale = _positive(shape, "shape"), _positive(scale, "scale")
+    survival, longer = gammaincc(shape, tau / scale), gammaincc(shape + 1, tau / scale)
+    tail = longer - tau * survival / (shape * scale)
+    forms = _forms(
+        density=(t / scale) ** (shape - 1) * sp.exp(-t / scale) / (sp.gamma(shape) * scale),
+        mean=shape * scale,
+        variance=shape * scale**2,
+        survival=survival,
+        work_past=shape * scale * longer,
+        residual_tail=tail if tail.has(gammaincc) else sp.factor(tail),
+    )
+    if shape == 1:
+        inverse, share = -scale * sp.log(1 - x), e * sp.exp(1 + sp.LambertW(c / (sp.E * e)))
+        forms = replace(forms, quantile=inverse, residual_quantile=inverse, workers_share=share)
+    elif shape == 2:
+        quantile, residual = (
+            -scale * (sp.LambertW(j * (x - 1) * sp.exp(-j), -1) + j) for j in (1, 2)
+        )
+        forms = replace(forms, quantile=quantile, residual_quantile=residual)
+    return Derivation(forms)
+
+
+def lognormal(median: Expr = _m, sigma: Expr = _sigma) -> Derivation:
+    """The law of a run time whose logarithm is normal.
+
+    Parameters
+    ----------
+    median, sigma
+        m, and the standard deviation of the logarithm: positive numbers, symbols or expressions.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> lognormal().mean
+    m*exp(sigma**2/2)
+    """
+    median, sigma = _positive(median, "median"), _positive(sigma, "sigma")
+    mean, width = median * sp.exp(sigma**2 / 2), sp.sqrt(2) * sigma
+    survival, longer = (sp.erfc((sp.log(tau / median) - s) / width) / 2 for s in (0, sigma**2))
+    forms = _forms(
+        density=sp.exp(-((sp.log(t / median) / width) ** 2)) / (sp.sqrt(sp.pi) * width * t),
+        mean=mean,
+        variance=mean**2 * (sp.exp(sigma**2) - 1),
+        survival=survival,
+        work_past=mean * longer,
+        residual_tail=longer - tau * survival / mean,
+        quantile=median * sp.exp(width * sp.erfinv(2 * x - 1)),
+        work_by_level=mean * sp.erfc(sp.erfinv(2 * x - 1) - sigma / sp.sqrt(2)) / 2,
+    )
+    return Derivation(forms)
+
+
+def weibull(shape: Expr = _k, scale: Expr = _theta) -> Derivation:
+    """A tail that is lighter than the exponential for a shape above 1, and heavier below.
+
+    Parameters
+    ----------
+    shape, scale
+        k and theta: positive numbers, symbols or expressions.
+
+    Returns
+    -------
+    Derivation
+        The law's closed forms.
+
+    Examples
+    --------
+    >>> weibull().R
+    1 - gammaincc(1/k, (tau/theta)**k)
+    """
+    shape, scale = _positive(shape, "shape"), _positive(scale, "scale")
+    mean, hazard = scale * sp.gamma(1 + 1 / shape), (tau / scale) ** shape
+    forms = _forms(
+        density=shape / scale * (t / scale) ** (shape - 1) * sp.exp(-((t / scale) ** shape)),
+        mean=mean,
+        variance=scale**2 * sp.gamma(1 + 2 / shape) - mean**2,
+        survival=sp.exp(-hazard),
+        work_past=mean * gammaincc(1 + 1 / shape, hazard),
+        residual_tail=gammaincc(1 / shape, hazard),
+        quantile=scale * (-sp.log(1 - x)) ** (1 / shape),
+        work_by_level=mean * gammaincc(1 + 1 / shape, -sp.log(1 - x)),
+    )
+    return Derivation(forms)
 
 
 def uniform(low: Expr = _a, high: Expr = _b) -> Derivation:
@@ -53,11 +163,26 @@ def uniform(low: Expr = _a, high: Expr = _b) -> Derivation:
     b/2
     """
     low, high = _positive(low, "low") if low else sp.S.Zero, _positive(high, "high")
-    return Derivation(1 / _positive(high - low, "high - low"), low, high, {high: low})
+    width, squares = _positive(high - low, "high - low"), high**2 - low**2
+    forms = _forms(
+        high > low,
+        density=1 / width,
+        low=low,
+        high=high,
+        mean=(low + high) / 2,
+        variance=width**2 / 12,
+        survival=(high - tau) / width,
+        work_past=(high**2 - tau**2) / (2 * width),
+        residual_tail=(high - tau) ** 2 / squares,
+        quantile=low + width * x,
+        residual_quantile=high - sp.sqrt((1 - x) * squares),
+        workers_share=(low + high) / width * (sp.sqrt(e) + sp.sqrt(e + c)) ** 2,
+    )
+    return Derivation(forms)
 
 
 def erlang(shape: int = 2, scale: Expr = _theta) -> Derivation:
-    """The sum of `shape` exponential times of mean `scale`. Past 2, R has no closed inverse.
+    """The sum of `shape` exponential times of mean `scale`: a gamma law.
 
     Parameters
     ----------
@@ -76,8 +201,7 @@ def erlang(shape: int = 2, scale: Expr = _theta) -> Derivation:
     >>> erlang(2).mean
     2*theta
     """
-    shape, scale = _positive(shape, "shape"), _positive(scale, "scale")
-    return Derivation(t ** (shape - 1) * sp.exp(-t / scale) / (sp.gamma(shape) * scale**shape))
+    return gamma(shape, scale)
 
 
 def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
@@ -103,7 +227,21 @@ def pareto(shape: Expr = _alpha, minimum: Expr = _t_min) -> Derivation:
     shape, minimum = _positive(shape, "shape"), _positive(minimum, "minimum")
     if shape.is_number and shape <= 1:
         raise ValueError(f"shape {float(shape):g} gives an infinite mean: use a shape above 1")
-    return Derivation(shape * minimum**shape / t ** (shape + 1), minimum, sp.oo, {shape: 1})
+    mean, longer = shape * minimum / (shape - 1), (minimum / tau) ** (shape - 1)
+    forms = _forms(
+        shape > 1,
+        density=shape / t * (minimum / t) ** shape,
+        low=minimum,
+        mean=mean,
+        variance=sp.oo if (shape - 2).is_nonpositive else mean**2 / (shape * (shape - 2)),
+        variance_condition=sp.true if shape.is_number else shape > 2,
+        survival=(minimum / tau) ** shape,
+        work_past=mean * longer,
+        residual_tail=longer / shape,
+        quantile=minimum * (1 - x) ** (-1 / shape),
+        residual_quantile=minimum * (shape * (1 - x)) ** (-1 / (shape - 1)),
+    )
+    return Derivation(forms)
 
 
 def constant(value: Expr = _mu) -> Derivation:
@@ -125,41 +263,27 @@ def constant(value: Expr = _mu) -> Derivation:
     mu*x
     """
     value = _positive(value, "value")
-    return _Constant(sp.DiracDelta(t - value), value, value)
+    forms = _forms(
+        density=sp.DiracDelta(t - value),
+        low=value,
+        high=value,
+        mean=value,
+        variance=sp.S.Zero,
+        survival=sp.S.Zero,
+        work_past=sp.S.Zero,
+        residual_tail=sp.S.Zero,
+        quantile=value,
+        residual_quantile=value * x,
+        work_by_level=value * (1 - x),
+    )
+    return Derivation(forms)
 
 
-class _Constant(Derivation):
-    """All its mass is at the edge of its support, where sympy's integrals count half."""
-
-    @property
-    def q_drain(self) -> Formula:
-        return self._formula(r"q_\mathrm{drain}(t)", self._q)
-
-    def workers_for_idle(self) -> Formula:
-        raise ValueError("Eq. 6 gives equal run times no idle time on any N: use st.advise")
-
-    def _moment(self, order: int) -> tuple[Expr, Expr]:
-        return self._low**order, sp.true
-
-    @cached_property
-    def _survival(self) -> Expr:
-        return sp.S.Zero
-
-    @cached_property
-    def _residual_cdf(self) -> Expr:
-        return sp.S.One
-
-    @cached_property
-    def _residual_quantile(self) -> Expr:
-        return self._low * x
-
-    @cached_property
-    def _quantile(self) -> Expr:
-        return self._low
-
-    @cached_property
-    def _work_by_level(self) -> Expr:
-        return self._low * (1 - x)
+def _forms(*conditions: Expr, **forms: Any) -> StatedForms:
+    """Every symbol in a parameter is taken to be positive."""
+    symbols = sorted(sp.Tuple(forms["density"], forms["mean"]).free_symbols - {t}, key=str)
+    positive = (sp.Gt(symbol, 0, evaluate=False) for symbol in symbols)
+    return StatedForms(conditions=(*positive, *conditions), **forms)
 
 
 def _positive(value: Expr, what: str) -> Expr:
@@ -168,4 +292,6 @@ def _positive(value: Expr, what: str) -> Expr:
     )
     if exact.is_number and not (exact.is_positive and exact.is_finite):
         raise ValueError(f"{what} is {value}: give a finite value above zero")
+    if exact.has(t):
+        raise ValueError("the results use the symbol t: rename that parameter")
     return exact

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from .._core import checks
-from .calculus import Expr
+from .functions import Expr, numpy_function, sorted_symbols
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,28 +39,27 @@ class Formula:
     @cached_property
     def symbols(self) -> tuple[Expr, ...]:
         """Its free symbols, in order of name."""
-        return tuple(sorted(self.expr.free_symbols, key=str))
+        return sorted_symbols(self.expr)
 
     def latex(self) -> str:
         return f"{self.name} = {sp.latex(self.expr)}"
 
     def to_numpy(self) -> Callable[..., Any]:
         """A plain numpy function of `symbols`, in that order, which checks nothing."""
-        return _numpy_function(self.expr)
+        return numpy_function(self.expr)
 
     def __call__(self, **values: ArrayLike) -> Any:
         if missing := [str(symbol) for symbol in self.symbols if str(symbol) not in values]:
             raise ValueError(f"there is no value for {', '.join(missing)}: give each by name")
-        given = {name: checks.numbers(checks.times(v, name), name) for name, v in values.items()}
+        given = {name: checks.moments(v, name) for name, v in values.items()}
         for condition in self.conditions:
-            used = sorted(condition.free_symbols, key=str)
+            used = sorted_symbols(condition)
             if all(str(symbol) in given for symbol in used):
                 named = {str(symbol): given[str(symbol)] for symbol in used}
-                if not np.all(_numpy_function(condition)(*named.values())):
+                if not np.all(numpy_function(condition)(*named.values())):
                     shown = ", ".join(f"{name} = {value}" for name, value in named.items())
                     raise ValueError(f"the formula needs {condition}, but {shown}: change that")
-        with np.errstate(all="ignore"):  # a Piecewise evaluates the branches that it discards too
-            evaluated = np.asarray(self.to_numpy()(*(given[str(s)] for s in self.symbols)))
+        evaluated = self._evaluated([given[str(symbol)] for symbol in self.symbols])
         result = evaluated.real
         if np.isnan(result).any() or np.any(np.abs(evaluated.imag) > 1e-6 * (np.abs(result) + 1)):
             raise ValueError(f"the formula has no real value at {values}: keep within its range")
@@ -68,6 +67,21 @@ class Formula:
             raise ValueError(f"{self.name} would exceed {self.at_most} at {values}: ask for less")
         shape = np.broadcast_shapes(*(value.shape for value in given.values()))
         return np.array(np.broadcast_to(result, shape), dtype=float) if shape else float(result)
+
+    def _evaluated(self, values: list[checks.Floats]) -> Any:
+        with np.errstate(all="ignore"):  # a Piecewise evaluates the branches that it discards too
+            try:
+                rough = self.to_numpy()(*values)
+            except OverflowError:
+                rough = np.nan
+        rough, *values = np.broadcast_arrays(rough, *values)
+        evaluated = np.array(rough, complex)
+        # The parts of a narrow law's density overflow a float, but not one of sympy's.
+        for place in map(tuple, np.argwhere(~np.isfinite(evaluated))):
+            point = {s: sp.Float(v[place]) for s, v in zip(self.symbols, values, strict=True)}
+            if (exact := self.expr.xreplace(point).evalf()).is_Float:
+                evaluated[place] = float(exact)
+        return evaluated
 
     def _sympy_(self) -> Expr:
         return self.expr
@@ -77,10 +91,3 @@ class Formula:
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.latex()}$"
-
-
-@lru_cache(maxsize=256)
-def _numpy_function(expr: Expr) -> Callable[..., Any]:
-    # The real root of a cubic is written with complex square roots.
-    modules = [{"sqrt": np.emath.sqrt} if expr.has(sp.I) else {}, "scipy", "numpy"]
-    return sp.lambdify(sorted(expr.free_symbols, key=str), expr, modules, dummify=True)
