@@ -2,9 +2,13 @@
 
 import ctypes
 import heapq
+import os
 import sys
+import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import simpy
@@ -111,15 +115,14 @@ def replications():
 
 def sizes():
     laws = {"gamma": LAW, "Pareto": "pareto:shape=1.5,mean=10m", "pilot": np.ceil(gamma(1000))}
-    print(
-        "simulate, unordered: times faster than C++\n" + " " * 18 + "".join(f"{k:>9}" for k in laws)
-    )
+    names = "".join(f"{name:>9}" for name in [*laws, *laws])
+    print(f"simulate, unordered and then longest-first: times faster than C++\n{names:>72}")
     table = []
     for tasks, workers in JOBS:
         table.append([])
-        for law in map(st.runtimes, laws.values()):
+        for policy, law in product(POLICIES[:2], map(st.runtimes, laws.values())):
             runs, turns = 4 * 10**7 // tasks, max(200_000 // tasks, 1)
-            job = partial(st.simulate, law, tasks=tasks, workers=workers, runs=runs)
+            job = partial(st.simulate, law, tasks=tasks, workers=workers, runs=runs, policy=policy)
             # Fresh times for each turn, or the processor would learn the peer's branches.
             drawn = law.sample(turns * tasks).reshape(turns, tasks)
             ours, peer = best_times(
@@ -129,7 +132,36 @@ def sizes():
             )
             table[-1].append(peer / turns / (ours / runs))
         print(f"{tasks:>10,}{workers:>8,}" + "".join(f"{x:9.1f}" for x in table[-1]))
-    print(f"geometric mean {np.exp(np.log(table).mean()):.1f}, least {np.min(table):.1f}\n")
+    orders = np.exp(np.log(table).reshape(-1, 2, len(laws)).mean(axis=(0, 2)))
+    print(f"geometric mean {np.sqrt(orders.prod()):.1f}, by order {orders.round(1)}\n")
+
+
+def sweeps():
+    """Each starts from the law's name or the pilot's times, so none gains from the one before."""
+
+    def ask(times, tasks, policy, confidence):
+        workers = np.geomspace(tasks / 1000, tasks / 2, 200).round().astype(int)
+        sweep = st.forecast(times(), tasks=tasks, workers=workers, policy=policy)
+        return [f.makespan(confidence=confidence) for f in sweep]
+
+    def named(law):
+        return lambda: law.format(rng.uniform(0.99, 1.01))
+
+    laws = {
+        "gamma": (named("gamma:mean={}h,cv=0.33"), None),
+        "lognormal": (named("lognormal:median={}h,sigma=1"), None),
+        "a pilot, at 95%": (lambda: gamma(400), 0.95),
+    }
+    for (name, (times, confidence)), tasks in product(laws.items(), (M, 20_000, 10**7)):
+        *ours, peer = best_times(
+            *(partial(ask, times, tasks, policy, confidence) for policy in POLICIES[:2]),
+            partial(with_heapq, gamma(M).tolist(), N),
+            repeats=1,
+        )
+        print(
+            f"sweep {name}, {tasks:,} tasks: {ours[0] / peer:.1f} heapq runs unordered, and "
+            f"{ours[1] / peer:.1f} longest-first ({peer * 1e3:.0f} ms each)"
+        )
 
 
 def forecasts():
@@ -157,20 +189,36 @@ def forecasts():
 def command_line():
     program = Path(sys.executable).with_name("sched-theory")
     example = Path(__file__).parents[1] / "examples" / "pilot.csv"
-    jobs = [(LAW, M, N), (example, 20_000, 2000), (example, 1000, 32), (LAW, 1000, 32)]
-    if SHARED_LOGS.exists():
-        jobs.append((SHARED_LOGS / "galaxy-stringtie.csv", M, N))
-    for times, tasks, workers in jobs:
-        ours, peer = best_times(
-            command(program, "predict", times, f"--tasks={tasks}", f"--workers={workers}"),
+    questions = [
+        f"size {example} --tasks 20000 --machine polaris",
+        f"size {example} --tasks 20000 --machine polaris --deadline 8h",
+        f"size {example} --tasks 104448 --machine aurora",
+        f"size {LAW} --tasks 5000 --workers-per-node 32",
+        f"predict {LAW} --tasks {M} --workers {N}",
+        f"predict {example} --tasks 1000 --workers 32 --confidence 0.95",
+        f"predict {example} --tasks 20000 --workers 2000 --policy longest-first",
+    ]
+
+    def with_nothing_compiled(run):
+        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+            run()
+
+    for question in questions:
+        run = command(program, *question.split())
+        warm, cold, peer = best_times(
+            run,
+            partial(with_nothing_compiled, run),
             command(sys.executable, "-c", "import scipy.stats"),
-            repeats=3,
+            repeats=2,
         )
-        name = Path(times).name
-        print(f"predict {name} {tasks} {workers}: {ours:.2f} s, {ours / peer:.2f}x scipy.stats")
+        print(
+            f"{question.replace(str(example), example.name)}: {warm:.2f} s, "
+            f"{warm / peer:.2f}x scipy.stats; after an install {cold / peer:.2f}x"
+        )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (kernel, replications, sizes, forecasts, command_line)}
+    every = kernel, replications, sizes, forecasts, sweeps, command_line
+    parts = {part.__name__: part for part in every}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()
