@@ -106,7 +106,8 @@ def times(values: ArrayLike, what: str = "time") -> Floats:
 
 def moments(values: ArrayLike, what: str = "t") -> Floats:
     """Return `times` with no NaN."""
-    return numbers(times(values, what), what)
+    is_plain = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    return numbers(values if is_plain else times(values, what), what)
 
 
 def walltime(value: float | str, what: str) -> float:

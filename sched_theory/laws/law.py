@@ -218,7 +218,7 @@ def from_knots(
     """Make a law from computed knots: close both ends, and remove rounding's small reversals."""
     t = np.maximum.accumulate(np.asarray(times, dtype=float))
     s = np.minimum.accumulate(np.clip(np.asarray(survival, dtype=float), 0, 1))
-    t, s = np.r_[t[0], t, t[-1]], np.r_[1.0, s, 0.0]
+    t, s = np.concatenate([t[:1], t, t[-1:]]), np.concatenate([[1.0], s, [0.0]])
     support = slice(np.count_nonzero(s == 1) - 1, np.count_nonzero(s > 0) + 1)
     return Law(t[support], s[support], description, tail_shape)
 

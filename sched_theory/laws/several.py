@@ -1,5 +1,7 @@
 """The laws of several independent times together: their sum, and the k-th shortest."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import betainc, expit, ndtri
 
@@ -53,6 +55,7 @@ def _added(one: Law, other: Law) -> Law:
     return from_knots(times, levels, one.description, one.tail_shape)
 
 
+@lru_cache(maxsize=32)
 def order_statistic(law: Law, rank: int, tasks: int) -> Law:
     """X_(k) exceeds t when more than M - k of the tasks do, which is a binomial tail."""
     longer = tasks - rank + 1

@@ -1,7 +1,7 @@
 """The job that is asked about."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ class Job:
         per_task = replace(self.overheads, overhead=self.launches * self.overheads.overhead)
         workload = self.workload
         if per_task.overhead or per_task.failure:
-            workload = workload.with_overheads(per_task)
+            workload = _with_overheads(workload, per_task)
         return Job(workload, Machine(nodes=self.workers), self.policy)
 
     @cached_property
@@ -114,6 +114,12 @@ class Job:
     def describe_order(self) -> str:
         is_independent = self.workload.is_independent
         return self.policy.describe(self.workload) if is_independent else "In the workflow's order"
+
+
+@lru_cache(maxsize=4)
+def _with_overheads(workload: Workload, overheads: Overheads) -> Workload:
+    """The same object on any number of nodes, so that all that follows from its law is shared."""
+    return workload.with_overheads(overheads)
 
 
 def worth_showing(p: Floats, tasks: int) -> NDArray[np.bool_]:

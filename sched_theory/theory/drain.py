@@ -1,5 +1,7 @@
 """The drain of an unordered job: what is still running after the queue empties at time D."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import betainc, logit, ndtr
@@ -10,7 +12,9 @@ from ..model.job import Job
 from .renewal import Renewals, quickest
 
 _NEGLIGIBLE = 1e-7
-_AGE_RATIO = 1.035
+_AGES = np.cumsum(np.maximum(0.05 * 1.035 ** np.arange(400), 1)).round()
+"""In cells of the lattice: the edges of groups of starts, back from D."""
+_FEW_NODES = hermegauss(5)
 
 
 class Drain:
@@ -24,6 +28,7 @@ class Drain:
     def __init__(self, job: Job, renewals: Renewals, bulk: int, spread: float) -> None:
         """`bulk` completions empty the queue, and `spread` scales their variance."""
         self._job, self._renewals, self._bulk, self._spread = job, renewals, bulk, spread
+        self._longest = float(job.law.isf(_NEGLIGIBLE / job.tasks))
         self._positions, self.weights = self._nodes(renewals.passage(bulk, job.workers, spread))
         self.starts = renewals.time(self._positions)
         self._group_starts()
@@ -73,7 +78,7 @@ class Drain:
     def _nodes(self, start: Law) -> tuple[Floats, Floats]:
         """Positions and weights of a quadrature over D: few where D hardly varies."""
         if start.std() < 0.002 * start.mean():
-            z, weights = hermegauss(5)
+            z, weights = _FEW_NODES
             return start.isf(ndtr(-z)), weights / weights.sum()
         edges = ndtr(-np.r_[-np.inf, np.linspace(-3.45, 3.45, 24), np.inf])
         weights = -np.diff(edges)
@@ -82,41 +87,42 @@ class Drain:
     def _group_starts(self) -> None:
         """Pool the lattice's starts into groups: small ones near D, wider ones long before it."""
         renewals, nodes = self._renewals, self._positions
-        count, numbered = renewals.rising_moments[:2]
-        whole = np.arange(renewals.cells + 1)
-        ages = np.cumsum(np.maximum(_AGE_RATIO ** np.arange(400) * 0.05, 1))
+        count = renewals.rising_moments[0]
         recent = renewals.at(count, nodes[0]) - np.linspace(0, 1.5, 48)
         by_count = np.searchsorted(count[: int(nodes[0])], recent)
         between = np.linspace(nodes[0], nodes[-1], 2 * len(nodes))
-        edges = np.r_[0, np.floor(nodes[0]) - ages.round(), by_count, between, nodes]
-        edges = np.unique(np.clip(edges, 0, nodes[-1]))
-        elapsed = np.r_[0, np.cumsum(np.diff(count) * whole[:-1])]
+        # Tasks that started longer ago are over, and make one group.
+        oldest = self._longest / renewals.step + 1
+        ages = _AGES[: _AGES.searchsorted(oldest) + 1]
+        edges = np.concatenate([[0], np.floor(nodes[0]) - ages, by_count, between, nodes])
+        edges = np.unique(edges.clip(0, nodes[-1]))
         # The first group is every worker's first task, at time 0.
-        mass, moment, self._numbered = (
-            np.diff(renewals.at(sums, edges), prepend=0) for sums in (count, elapsed, numbered)
-        )
+        mass, self._numbered, moment = np.diff(renewals.at(renewals.starts, edges), prepend=0)
         centre = np.clip(moment / np.maximum(mass, 1e-300), np.r_[0, edges[:-1]] - 1, edges)
         self._mass, self._started = mass, renewals.step * np.maximum(centre, 0)
         self._last_group = np.searchsorted(edges, nodes)
 
-    def _sums(self, t: Floats) -> Floats:
-        """For one worker: P(its task at D outlasts t), and E[K if it does].
-
-        For given tasks, also the sums of the squares and cubes of their chances to be running.
-        """
+    @cached_property
+    def _group_weights(self) -> Floats:
         included = np.arange(len(self._mass)) <= self._last_group[:, None]
         mass = included * self._mass
         weights = [mass, included * self._numbered]
         if self._job.workload.is_fixed:
             later, total = np.cumsum(mass[:, ::-1], axis=1)[:, ::-1], mass.sum(axis=1)[:, None]
             weights += [(later**n - (later - mass) ** n) / total ** (n - 1) for n in (2, 3)]
-        return np.array(weights) @ self._job.law.sf(t - self._started[:, None])
+        return np.array(weights)
+
+    def _sums(self, t: Floats) -> Floats:
+        """For one worker: P(its task at D outlasts t), and E[K if it does].
+
+        For given tasks, also the sums of the squares and cubes of their chances to be running.
+        """
+        return self._group_weights @ self._job.law.sf(t - self._started[:, None])
 
     def _refined_grid(self) -> tuple[Floats, Floats]:
         """Times that follow the log-odds of a worker being busy, and `_sums` at them."""
         job, step = self._job, self._renewals.step
-        longest = float(job.law.isf(_NEGLIGIBLE / job.tasks))
-        reach = self.starts[-1] - self.starts[0] + longest + step
+        reach = self.starts[-1] - self.starts[0] + self._longest + step
         shortest = max(step, 1e-4 * float(job.law.isf(0.5)), 1e-30 * reach)
         points = 2 + int(np.log(max(reach / shortest, 1)) / np.log(1.1))
         t = np.unique(np.r_[self.starts, self.starts[0] + np.geomspace(shortest, reach, points)])
@@ -126,8 +132,9 @@ class Drain:
             if not coarse.size:
                 break
             middle = (t[coarse] + t[coarse + 1]) / 2
-            t = np.insert(t, coarse + 1, middle)
-            sums = np.insert(sums, coarse + 1, self._sums(middle), axis=2)
+            t, sums = np.concatenate([t, middle]), np.concatenate([sums, self._sums(middle)], 2)
+            rising = t.argsort()
+            t, sums = t[rising], sums[..., rising]
         return t, sums
 
     def _coarse(self, t: Floats, share: Floats) -> Ints:
@@ -136,7 +143,7 @@ class Drain:
         odds = logit(np.clip(share, 2e-3 / workers, 1 - 0.05 / workers))
         steep = np.abs(np.diff(odds)) > (0.02 if self._job.workload.is_fixed else 0.2)
         fall = np.abs(np.diff(share))
-        slope = np.pad(fall / width, 1, mode="edge")
+        slope = (fall / width).take(np.arange(-1, len(t)), mode="clip")
         # A bend is the edge of a wave, where a single task can move T_k by a whole gap.
         bent = (slope[1:-1] > 3 * np.minimum(slope[:-2], slope[2:])) & (fall * workers > 0.01)
         wide = width > np.maximum(self._renewals.step / 2, 5e-5 * (t[1:] - t[0]))

@@ -1,7 +1,8 @@
 """Before the queue empties, each worker is a renewal process that starts at 0."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import gammainc
@@ -61,6 +62,12 @@ class Renewals:
         sums = np.cumsum(series[:, : self.cells] / damping, axis=1)
         return np.c_[np.ones(3), sums]
 
+    @cached_property
+    def starts(self) -> Floats:
+        """Up to every whole position: the sums over a worker's starts of 1, K and the cell."""
+        count, numbered, _ = self.rising_moments
+        return np.array([count, numbered, np.r_[0, np.cumsum(np.diff(count) * np.arange(self.cells))]])
+
     def cumulants(self, position: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The mean, variance and third cumulant of one worker's completions, K - 1."""
         moments = self.rising_moments
@@ -72,10 +79,14 @@ class Renewals:
 
     def window(self, rank: float, workers: int) -> tuple[int, int]:
         """The positions between which the workers' completions may pass `rank`."""
-        lowest, highest = self._per_worker_range(workers)
-        needed = (rank - 0.5) / workers
-        first = max(int(np.searchsorted(highest, needed)) - 1, 0)
-        return first, max(int(np.searchsorted(lowest, needed)), first + 1)
+        (mean, sd, most_sd), needed = self._mean_and_sd, (rank - 0.5) / workers
+        furthest = _reach(most_sd, workers)
+        low, high = mean.searchsorted([needed - furthest, needed + furthest])
+        reach = _reach(sd[low:high], workers)
+        highest = np.maximum.accumulate(mean[low:high] + reach)
+        lowest = np.minimum.accumulate((mean[low:high] - reach)[::-1])[::-1]
+        first = max(int(low + highest.searchsorted(needed)) - 1, 0)
+        return first, max(int(low + lowest.searchsorted(needed)), first + 1)
 
     def passage(self, rank: int, workers: int, spread: float = 1.0) -> Law:
         """The law of the position of the k-th completion: P(T_k <= t) = P(sum of counts >= k)."""
@@ -93,30 +104,36 @@ class Renewals:
         mean, variance, third = (workers * c for c in self.cumulants(position))
         return at_least(rank, mean, spread * variance, spread**2 * third)
 
-    def _per_worker_range(self, workers: int) -> tuple[Floats, Floats]:
-        mean, sd = self._mean_and_sd
-        # The second term covers the Poisson tail of a sum with a small variance.
-        reach = _SIGMAS * sd / np.sqrt(workers) + np.minimum(
-            1e3 * sd / np.sqrt(workers), 4 / workers
-        )
-        lowest = np.minimum.accumulate((mean - reach)[::-1])[::-1]
-        return lowest, np.maximum.accumulate(mean + reach)
-
     @cached_property
-    def _mean_and_sd(self) -> tuple[Floats, Floats]:
+    def _mean_and_sd(self) -> tuple[Floats, Floats, float]:
+        """Also the largest of the latter."""
         mean, variance, _ = self.cumulants()
-        return mean, np.sqrt(variance)
+        return np.maximum.accumulate(mean), np.sqrt(variance), math.sqrt(variance.max())
 
 
-def renewals_until(law: Law, rank: int, workers: int, cells: int = CELLS) -> Renewals:
-    """A lattice that spans the time of the k-th completion, and the quickest task after it."""
-    horizon = law.mean() * (rank / workers + 2)
-    for _ in range(8):
-        last = Renewals(law, horizon, _SEARCH_CELLS).window(rank, workers)[1] / _SEARCH_CELLS
-        horizon *= 3 if last > 1 else 1.05 * last + 4 / _SEARCH_CELLS
-        if 0.3 < last <= 1:
+def _reach(sd: Floats | float, workers: int) -> Floats:
+    """Of the mean of the workers' counts. The second term covers the Poisson tail of a small sum."""
+    error = sd / math.sqrt(workers)
+    return _SIGMAS * error + np.minimum(1e3 * error, 4 / workers)
+
+
+@lru_cache(maxsize=48)
+def lattice(law: Law, doublings: int, cells: int = CELLS) -> Renewals:
+    """Up to the mean run time, doubled so often. Jobs of all sizes then share a few of them."""
+    return Renewals(law, law.mean() * 2.0**doublings, cells)
+
+
+def doublings_until(law: Law, rank: int, workers: int) -> int:
+    """Of a lattice that spans the time of the k-th completion, and the quickest task after it."""
+    wanted = math.ceil(math.log2(rank / workers + 2))
+    for _ in range(12):
+        search = lattice(law, tried := wanted, _SEARCH_CELLS)
+        last = search.window(rank, workers)[1] / _SEARCH_CELLS
+        needed = search.horizon * (1.02 * last + 4 / _SEARCH_CELLS) + quickest(law, workers)
+        wanted = tried + 1 if last > 1 else math.ceil(math.log2(needed / law.mean()))
+        if last <= 1 and wanted >= tried - 1:
             break
-    return Renewals(law, horizon + quickest(law, workers), cells)
+    return wanted
 
 
 def quickest(law: Law, workers: int) -> float:

@@ -12,7 +12,7 @@ from ..laws.several import NORMAL_POINTS, convolved
 from ..model.job import Job
 from .drain import Drain
 from .ranked import Completion, RankedTheory
-from .renewal import Renewals, renewals_until
+from .renewal import doublings_until, lattice
 
 _SETTLED_WAVES = 200
 
@@ -32,7 +32,6 @@ class RenewalTheory(RankedTheory):
             job.bulk // job.workers - max(_SETTLED_WAVES, math.ceil(memory / mu)), 0
         )
         self._bulk = job.bulk - self._skipped * job.workers
-        self._lattices = [renewals_until(job.law, self._bulk, job.workers)]
 
     def completion(self, rank: int) -> Completion:
         job = self.job
@@ -59,7 +58,8 @@ class RenewalTheory(RankedTheory):
         return Completion(time, mean, idle)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
-        job, drain, renewals, mu = self.job, self._drain, self._lattices[0], self.job.law.mean()
+        job, drain, mu = self.job, self._drain, self.job.law.mean()
+        renewals = lattice(job.law, self._doublings)
         skipped = np.clip(np.ceil((t - drain.starts[0]) / mu), 0, self._skipped)
         mean, variance, _ = renewals.cumulants(renewals.position(t - skipped * mu))
         sd = np.sqrt(job.workers * variance * self.job.workload.variance_factor(job.bulk))
@@ -75,21 +75,19 @@ class RenewalTheory(RankedTheory):
         return np.where(t < job.law.times[0], 0, done), busy
 
     @cached_property
+    def _doublings(self) -> int:
+        return doublings_until(self.job.law, self._bulk, self.job.workers)
+
+    @cached_property
     def _drain(self) -> Drain:
-        return Drain(
-            self.job,
-            self._lattices[0],
-            self._bulk,
-            self.job.workload.variance_factor(self.job.bulk),
-        )
+        job, renewals = self.job, lattice(self.job.law, self._doublings)
+        return Drain(job, renewals, self._bulk, job.workload.variance_factor(job.bulk))
 
     def _in_bulk(self, rank: int, spread: float) -> Law:
         """An early completion gets a finer lattice."""
         workers = self.job.workers
-        for level in range(6):
-            if level == len(self._lattices):
-                self._lattices.append(Renewals(self.job.law, self._lattices[-1].horizon / 8))
-            renewals = self._lattices[level]
+        for finer in range(0, 18, 3):
+            renewals = lattice(self.job.law, self._doublings - finer)
             if renewals.window(rank, workers)[1] > renewals.cells // 10:
                 break
         position = renewals.passage(rank, workers, spread)
