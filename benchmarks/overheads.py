@@ -2,8 +2,13 @@
 
 import argparse
 import math
+import time
+from functools import partial
 
 import numpy as np
+from accuracy import error_beyond_noise
+from questions import heapq_run
+from timing import best_times
 from workloads import random_law
 
 import sched_theory as st
@@ -33,14 +38,22 @@ def random_job(rng):
     return name, law, job
 
 
-def errors_of(answers, truth):
-    """In %: a row for each answer's mean and for its 95% time."""
-    ratios = [
-        f.makespan(FRACTIONS, confidence=c) / truth.makespan(FRACTIONS, confidence=c)
-        for f in answers
-        for c in (None, 0.95)
-    ]
-    return 100 * (np.array(ratios) - 1)
+def brute_force(law, job, rng):
+    """Means and 95% quantiles of T_p, each with the range that its noise allows (2 sigma)."""
+    runs = int(np.clip(1e8 / job["tasks"], 1000, 200_000))
+    truth, sides = st.simulate(law, runs=runs, rng=rng, **job), np.array([0, -2, 2])
+    levels = 0.95 + sides * math.sqrt(0.95 * 0.05 / runs)
+    means = truth.makespan(FRACTIONS) + np.outer(sides, truth.makespan_error(FRACTIONS))
+    return means, np.transpose([np.quantile(truth.makespans(p), levels) for p in FRACTIONS])
+
+
+def errors_of(law, job, method, means, quantiles):
+    """In %, beyond noise: a row for the means and one for the 95% times. Also the seconds taken."""
+    began = time.perf_counter()
+    f = st.forecast(law, method=method, **job)
+    answers = f.makespan(FRACTIONS), f.makespan(FRACTIONS, confidence=0.95)
+    took = time.perf_counter() - began
+    return 100 * np.array(list(map(error_beyond_noise, answers, (means, quantiles)))), took
 
 
 def main():
@@ -49,19 +62,22 @@ def main():
     parser.add_argument("--cases", type=int, default=150)
     parser.add_argument("--worst", type=int, default=0)
     options = parser.parse_args()
-    rng, errors, labels = np.random.default_rng(options.seed), [], []
+    rng, errors, times, labels = np.random.default_rng(options.seed), [], [], []
     for _ in range(options.cases):
         name, law, job = random_job(rng)
-        runs = int(np.clip(1e8 / job["tasks"], 1000, 200_000))
-        answers = [st.forecast(law, method=method, **job) for method in ("auto", "finite")]
-        errors.append(errors_of(answers, st.simulate(law, runs=runs, rng=rng, **job)))
+        truth = brute_force(law, job, rng)
+        (auto, took), (finite, _) = (errors_of(law, job, m, *truth) for m in ("auto", "finite"))
+        errors.append([*auto, *finite])
+        times.append(min(took, errors_of(law, job, "auto", *truth)[1]))  # the first may compile
         load = job["workers"] / job["launcher"] / law.mean()
         labels.append(f"{name} {list(job.values())[:3]} {load=:.2f} {list(job.values())[6:]}")
     errors = np.array(errors)
-    print("Error against Monte Carlo, its noise included, %: median, 90th percentile, worst")
+    print("Error beyond Monte Carlo's noise, %: median, 90th percentile, worst")
     for i, label in enumerate(["auto, mean", "auto, 95%", "finite, mean", "finite, 95%"]):
-        print(f"{label:14}", np.quantile(np.abs(errors[:, i]), [0.5, 0.9, 1]).round(2))
-    for case in np.argsort(-np.abs(errors[:, :2]).max(axis=(1, 2)))[: options.worst]:
+        print(f"{label:14}", np.quantile(errors[:, i], [0.5, 0.9, 1]).round(2))
+    (unit,) = best_times(partial(heapq_run, rng.gamma(9.5, 233.5, 104_448).tolist()))
+    print("auto, in heapq runs", (np.quantile(times, [0.5, 0.9, 1]) / unit).round(1))
+    for case in np.argsort(-errors[:, :2].max(axis=(1, 2)))[: options.worst]:
         print(labels[case], errors[case, 0].round(1), errors[case, 1].round(1))
 
 

@@ -60,17 +60,16 @@ def cutoff(
     done, busy = progress(t)
     started = np.minimum(np.maximum.accumulate(done + busy), job.tasks)
     finished, killed = float(done[-1]), float(busy[-1])
-    edges, laws = strata(job)
+    queue = strata(job)
     ages = end - np.r_[0, (t[1:] + t[:-1]) / 2]
     grid = np.unique(np.r_[0, job.ideal.law.isf(np.geomspace(1, 1e-6 / job.tasks, 600)), ages[::4]])
-    caught, longer = np.zeros(len(ages)), np.zeros(len(grid))
-    for low, high, law in zip(edges[:-1], edges[1:], laws, strict=True):
-        begun = np.diff(np.clip(started, low, high), prepend=low)
-        caught += (running := begun * law.sf(ages))
-        # Left over and longer than x: killed at an age past x, or younger and longer than x.
-        older = np.searchsorted(-ages, -grid)
-        younger = high - low - np.r_[0, np.cumsum(begun)][older]
-        longer += np.r_[0, np.cumsum(running)][older] + younger * law.sf(grid)
+    low, high = queue.edges[:-1, None], queue.edges[1:, None]
+    begun = np.c_[low, np.clip(started, low, high)]
+    caught = np.sum(np.diff(begun) * queue.sf(ages), axis=0)
+    # Left over and longer than x: killed at an age past x, or younger and longer than x.
+    older = np.searchsorted(-ages, -grid)
+    younger = np.sum((high - begun[:, older]) * queue.sf(grid), axis=0)
+    longer = np.r_[0, np.cumsum(caught)][older] + younger
     mean_age = caught @ ages / caught.sum() if caught.any() else 0.0
     rest = from_knots(grid, longer / longer[0], "the tasks left over") if longer[0] > 1e-9 else None
     unstarted = max(job.tasks - finished - killed, 0.0)

@@ -75,7 +75,7 @@ class ScaledDown(RankedTheory):
             times = np.maximum(times, np.resize(self._longest_ends[:, later], _LEVELS))
             mean = float(times.mean())
         law = from_knots(np.sort(times), 1 - (np.arange(_LEVELS) + 0.5) / _LEVELS)
-        return Completion(law, mean, self._idle_until(mean))
+        return Completion.of(law, mean, self._idle_until(mean))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """Every unfinished pipeline holds a worker if there is one, but may wait for its launch."""

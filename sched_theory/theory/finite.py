@@ -7,6 +7,8 @@ from ..laws import from_knots
 from ..model.job import Job
 from ..model.policies import Order
 from .launching import Launched
+from .meanfield import MeanField
+from .ordered import SortedTheory
 from .ranked import Completion, RankedTheory
 from .unordered import RenewalTheory
 
@@ -16,8 +18,6 @@ def finite_theory(job: Job) -> RankedTheory:
     if job.policy.order(job.workload) is Order.OTHER and not job.policy.needs_predictions:
         raise ValueError(f"{job.policy.name} is answered only by simulation: use method 'auto'")
     if needs_mean_field(job):
-        from .meanfield import MeanField  # loads numba
-
         return MeanField(job)
     perfect = _perfect_queue(job.ideal)
     return Launched(job, perfect) if job.overheads.gap else perfect
@@ -36,8 +36,6 @@ def _perfect_queue(job: Job) -> RankedTheory:
         return AllAtOnce(job)
     if not job.sortedness:
         return RenewalTheory(job)
-    from .ordered import SortedTheory  # loads numba
-
     return SortedTheory(job)
 
 
@@ -48,7 +46,7 @@ class EqualTimes(RankedTheory):
         job, mu = self.job, self.job.law.mean()
         waves = -(-rank // job.workers)
         idle = max(waves * job.workers - job.tasks, 0) * mu
-        return Completion(from_knots([waves * mu], [0]), waves * mu, idle)
+        return Completion.of(from_knots([waves * mu], [0]), waves * mu, idle)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         job = self.job
@@ -63,7 +61,7 @@ class AllAtOnce(RankedTheory):
         job = self.job
         time = job.workload.order_statistic(rank)
         work = job.workload.shortest_work(rank) + (job.tasks - rank) * time.mean()
-        return Completion(time, time.mean(), job.workers * time.mean() - work)
+        return Completion.of(time, time.mean(), job.workers * time.mean() - work)
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         running = self.job.tasks * self.job.law.sf(t)

@@ -1,87 +1,50 @@
 """Schedule classes of equal tasks on groups of workers, at a cost free of M and N."""
 
+from heapq import heappop, heappush
+
 import numpy as np
 
 from .._core.checks import Floats, Ints
-from .._core.compiling import compiled
+from .._core.tiers import compiled_when_busy
 
 RESOLUTION = 4e-4
 """Workers that are free within this share of the elapsed time move on as one group."""
 
 
-@compiled
-def _push(free_at: Floats, sizes: Ints, length: int, time: float, size: int) -> None:
-    hole = length
-    while hole and free_at[(hole - 1) // 2] > time:
-        parent = (hole - 1) // 2
-        free_at[hole], sizes[hole], hole = free_at[parent], sizes[parent], parent
-    free_at[hole], sizes[hole] = time, size
-
-
-@compiled
-def _drop_first(free_at: Floats, sizes: Ints, length: int) -> None:
-    hole, last = 0, length - 1
-    while 2 * hole + 1 < last:
-        child = 2 * hole + 1
-        child += child + 1 < last and free_at[child + 1] < free_at[child]
-        free_at[hole], sizes[hole], hole = free_at[child], sizes[child], child
-    _push(free_at, sizes, hole, free_at[last], sizes[last])
-
-
-@compiled
-def _flow(
-    values: Floats,
-    counts: Ints,
-    workers: int,
-    free_at: Floats,
-    sizes: Ints,
-    at: Floats,
-    freed: Ints,
-) -> tuple[int, float]:
-    free_at[0], sizes[0] = 0.0, workers
-    groups, events, total, crowd = 1, 0, 0, 0.0
-    for kind in range(len(values)):
-        left, duration = counts[kind], values[kind]
-        while left:
-            limit, group, time = free_at[0] * (1 + RESOLUTION), 0, 0.0
-            while groups and free_at[0] <= limit and group < left:
-                taken = min(sizes[0], left - group)
-                group, time = group + taken, time + taken * free_at[0]
-                sizes[0] -= taken
-                if not sizes[0]:
-                    _drop_first(free_at, sizes, groups)
-                    groups -= 1
-            time /= group
-            # Tasks shorter than the resolution go several rounds at a time.
-            rounds = left // group
-            if duration > 0:
-                rounds = max(int(min(rounds, RESOLUTION * time / duration)), 1)
-            left, total = left - rounds * group, total + rounds * group
-            if events + groups + 2 >= len(at):
-                return -1, 0.0
-            at[events], freed[events], events = time, total, events + 1
-            _push(free_at, sizes, groups, time + rounds * duration, group)
-            groups += 1
-            if total > workers:
-                crowd = max(crowd, time + rounds * duration)
-    while groups:
-        total += sizes[0]
-        at[events], freed[events], events = free_at[0], total, events + 1
-        _drop_first(free_at, sizes, groups)
-        groups -= 1
-    return events, crowd
-
-
+@compiled_when_busy
 def flow(values: Floats, counts: Ints, workers: int) -> tuple[Floats, Ints, float]:
     """Run counts[i] tasks of length values[i], in that order.
 
     Returns rising times, the tasks done by each, and the last end of a task that had to queue.
     """
-    room = 4096
-    while True:
-        at, freed = np.empty(room), np.empty(room, np.int64)
-        events, crowd = _flow(values, counts, workers, at.copy(), freed.copy(), at, freed)
-        if events >= 0:
-            # The first N workers to take a task have finished none.
-            return np.maximum.accumulate(at[:events]), freed[:events] - workers, crowd
-        room *= 8
+    groups = [(0.0, workers)]
+    # The first N workers to take a task have finished none.
+    at, done, total, latest, crowd = [0.0], [-workers], -workers, 0.0, 0.0
+    for kind in range(len(values)):
+        left, duration = int(counts[kind]), float(values[kind])
+        while left:
+            limit, group, time = groups[0][0] * (1 + RESOLUTION), 0, 0.0
+            while len(groups) and groups[0][0] <= limit and group < left:
+                free, size = groups[0]
+                if size > left - group:
+                    groups[0], size = (free, size - left + group), left - group
+                else:
+                    heappop(groups)
+                group, time = group + size, time + size * free
+            time /= group
+            # Tasks shorter than the resolution go several rounds at a time.
+            rounds = left // group
+            if duration > 0:
+                rounds = max(int(min(rounds, RESOLUTION * time / duration)), 1)
+            left, total, latest = left - rounds * group, total + rounds * group, max(latest, time)
+            at.append(latest)
+            done.append(total)
+            heappush(groups, (time + rounds * duration, group))
+            if total > 0:
+                crowd = max(crowd, time + rounds * duration)
+    while len(groups):
+        time, size = heappop(groups)
+        total += size
+        at.append(max(latest, time))
+        done.append(total)
+    return np.array(at), np.array(done), crowd

@@ -1,13 +1,14 @@
 """A launcher's rate, as a correction to the theory of the perfect queue."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from .._core.checks import Floats
-from ..laws import from_knots
+from ..laws import Law, from_knots
 from ..model.job import Job
+from .meanfield import MeanField
 from .ranked import Completion, RankedTheory
 
 _LEVELS = expit(np.linspace(14, -14, 225))
@@ -30,22 +31,30 @@ class Launched(RankedTheory):
         self._is_slight = load / waves < _NEGLIGIBLE and job.active > 1
 
     def completion(self, rank: int) -> Completion:
-        job, perfect = self.job, self._perfect.completion(rank)
-        delay = self._queueing * min(rank, job.bulk) / job.workers
-        times, mean, idle = perfect.time.isf(_LEVELS), perfect.mean, perfect.idle
-        if self._is_slight:
-            delay += self._ramp / 2
-        else:
-            limited, free = (model.completion(rank) for model in self._mean_fields)
+        job, perfect, delay = self.job, self._perfect.at_rank(rank), self._delay(rank)
+        mean, idle = perfect.mean + delay, perfect.idle + job.workers * delay
+        if not self._is_slight:
+            limited, free = (model.at_rank(rank) for model in self._mean_fields)
             mean, idle = mean + limited.mean - free.mean, idle + limited.idle - free.idle
-            limited_times = limited.time.isf(_LEVELS)
-            times = times + limited_times - free.time.isf(_LEVELS)
-            # The difference can cancel too much of the spread, which would be unsafe.
-            wider = np.maximum(times, limited_times + mean - limited.mean)
-            times = np.sort(np.where(_LEVELS < 0.5, wider, times))
         earliest = (rank - 1) * job.overheads.gap
-        time = from_knots(np.maximum(times + delay, earliest), _LEVELS)
-        return Completion(time, max(mean + delay, earliest), idle + job.workers * delay)
+        return Completion(max(mean, earliest), idle, partial(self._time, rank, mean))
+
+    def _time(self, rank: int, mean: float, near: float) -> Law:
+        times = self._perfect.at_rank(rank).time(near).isf(_LEVELS) + self._delay(rank)
+        if not self._is_slight:
+            limited, free = (model.at_rank(rank) for model in self._mean_fields)
+            limited_times = limited.time(near).isf(_LEVELS)
+            change = limited_times - free.time(near).isf(_LEVELS)
+            times = times + change
+            # The difference can cancel too much of the spread, which would be unsafe.
+            wider = np.clip(limited_times + mean - limited.mean, times, times + np.abs(change))
+            times = np.sort(np.where(_LEVELS < 0.5, wider, times))
+        return from_knots(np.maximum(times, (rank - 1) * self.job.overheads.gap), _LEVELS)
+
+    def _delay(self, rank: int) -> float:
+        """What the mean fields do not show."""
+        queueing = self._queueing * min(rank, self.job.bulk) / self.job.workers
+        return queueing + self._ramp / 2 * self._is_slight
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         law = self.job.ideal.law
@@ -62,8 +71,6 @@ class Launched(RankedTheory):
 
     @cached_property
     def _mean_fields(self) -> tuple[RankedTheory, RankedTheory]:
-        from .meanfield import MeanField  # loads numba
-
         return MeanField(self.job), MeanField(self.job.paying(launcher=np.inf))
 
     @cached_property

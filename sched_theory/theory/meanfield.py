@@ -1,23 +1,37 @@
 """Mean-field theory, for a launcher's rate and for an order that is only roughly by run time.
 
 Starts follow their expected course, which is exact as N grows. Given the starts, each task ends
-independently, and the spread of the total work widens the result.
+independently. Chance in the work before a task moves its start, which widens the result.
 """
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from .._core.checks import Floats
-from .._core.compiling import compiled
-from ..laws import from_knots
+import numpy as np
+from scipy.special import ndtri
+
+from .._core.checks import Floats, Ints
+from ..laws import Law, from_knots
 from ..laws.several import convolved
 from ..model.job import Job
 from .ranked import Completion, RankedTheory
 from .renewal import at_least
 from .strata import strata
-from .unordered import likely_variance
 
-_STEPS = 2048
-_SEARCH_STEPS = 128
+_STEPS = 1024
+_SEARCH_STEPS = 96
+_STEPS_POOLED = 16
+
+
+class _Groups(NamedTuple):
+    """Tasks of one stretch of the queue that start at about the same time."""
+
+    stretch: Ints
+    tasks: Floats
+    start: Floats
+    waited: Floats
+    """The share that had to wait for a worker, so that the work before them decided their start."""
 
 
 class MeanField(RankedTheory):
@@ -25,19 +39,23 @@ class MeanField(RankedTheory):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._edges, self._laws = strata(job)
-        law = job.ideal.law
+        self._queue, law = strata(job), job.ideal.law
         emptied = job.tasks * (law.mean() / job.workers * (job.bulk > 0) + job.overheads.gap)
         longest, typical = law.isf([1e-3 / job.tasks, 0.25])
         longest, typical = longest or law.mean(), typical or law.mean()  # most may take no time
         for steps in (_SEARCH_STEPS, _SEARCH_STEPS, _STEPS):
-            self._step = (1.1 * emptied + min(longest, 3 * max(emptied, typical))) / steps
-            starts, curves, self._waited = self._march(steps)
+            self._step = (1.1 * emptied + min(longest, max(emptied, 3 * typical))) / steps
+            lattice = self._step * np.arange(steps + 1, dtype=float)
+            survival = np.diff(self._queue.capped_mean(lattice)) / self._step
+            launches = self._step * job.overheads.launcher
+            starts, curves = _march(survival, self._queue.edges, job.workers, launches)
             emptied = self._step * (np.flatnonzero(starts.any(axis=0))[-1] + 2)
-        far, far_curves = self._beyond(starts)
+        self._groups = self._pooled(starts, launches)
+        self._begins = self._step * (starts > 0).argmax(axis=1)
+        far, far_curves = self._beyond()
         self._times = np.r_[self._step * (np.arange(_STEPS) + 0.5), far]
         self._running, squares = np.c_[curves, far_curves]
-        self._variance = np.maximum(self._running - squares, 0) + self._ranking_variance(starts)
+        self._variance = np.maximum(self._running - squares, 0) + self._ranking_variance()
         queued = np.cumsum(starts.sum(axis=0)[:0:-1])[::-1]
         self._unfinished = self._running + np.r_[queued, np.zeros(len(far) + 1)]
 
@@ -53,89 +71,132 @@ class MeanField(RankedTheory):
             np.interp(index, columns, row)
             for row in (self._times, self._unfinished, self._variance)
         )
-        time = from_knots(t, 1 - at_least(-left, -unfinished, variance, -variance))
+        survival = 1 - at_least(-left, -unfinished, variance, -variance)
+        # A dip at a sharp edge of the curves must not hide the tasks that outlast it.
+        time = from_knots(t, np.maximum.accumulate(survival[::-1])[::-1])
         waiting = job.workers - np.maximum(self._running, min(left + 1, 1))
         idle = np.trapezoid(
             np.r_[waiting[0], waiting * time.sf(self._times)], np.r_[0, self._times]
         )
-        # In a sorted queue, the first wave's run times vary together too.
-        varying = min(self._waited, rank) + job.active * (job.sortedness != 0)
-        spread = np.sqrt(likely_variance(job.ideal, time.mean()) * varying) / job.workers
-        given = job.workload.is_fixed
         # With very few tasks the mean field can undercut the work itself.
         mean = max(time.mean(), (left == 0) * job.tasks * job.ideal.law.mean() / job.workers)
-        return Completion(time if given else convolved(time, 0, spread), mean, float(idle))
+        return Completion(mean, float(idle), partial(self._widened, time))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         unfinished = np.interp(t, self._times, self._unfinished, left=self.job.tasks, right=0)
         return self.job.tasks - unfinished, np.interp(t, self._times, self._running, right=0)
 
-    def _march(self, steps: int) -> tuple[Floats, Floats, float]:
-        lattice = self._step * np.arange(steps + 1)
-        survival = np.diff([law.capped_mean(lattice) for law in self._laws]) / self._step
-        starts, curves = np.zeros_like(survival), np.zeros((2, steps))
-        launches = self._step * self.job.overheads.launcher
-        waited = _march_steps(
-            survival, self._edges, float(self.job.workers), launches, starts, curves
+    def _pooled(self, starts: Floats, launches: float) -> _Groups:
+        total = starts.sum(axis=0)
+        has_waited = (total < launches * (1 - 1e-9)) & (np.cumsum(total) > self.job.workers + 0.5)
+        stretch, step = np.nonzero(starts)
+        _, first, group = np.unique(stretch * _STEPS + step // _STEPS_POOLED, True, True)
+        tasks, moment, waited = (
+            np.bincount(group, starts[stretch, step] * weight).astype(float)
+            for weight in (1, self._step * step, has_waited[step])
         )
-        return starts, curves, waited
+        return _Groups(stretch[first], tasks, moment / tasks, waited / tasks)
 
-    def _ranking_variance(self, starts: Floats) -> Floats | float:
+    def _widened(self, time: Law, _: float) -> Law:
+        """With the delay that chance in the work adds. Part of it goes with the time itself."""
+        variance, covariance = (0, 0) if self.job.workload.is_fixed else self._delay(time)
+        if not variance > 0:
+            return time
+        scores = -ndtri(time.survival.clip(1e-9, 1 - 1e-9))
+        sd = np.ptp(time.isf([0.98, 0.02])) / (2 * ndtri(0.98)) + self._step
+        together = np.clip(covariance / sd, 0, np.sqrt(variance))
+        time = from_knots(time.times + together * scores, time.survival)
+        return convolved(time, 0, np.sqrt(max(variance - together**2, 0)))
+
+    def _delay(self, time: Law) -> tuple[float, float]:
+        """Its variance, and its covariance with a completion that has this law: a linear response.
+
+        A task that holds its worker a second longer delays later starts by 1 / N. If it is still
+        running at the end, it delays the completion too.
+        """
+        job, queue, (stretch, tasks, start, waited) = self.job, self._queue, self._groups
+        early, end, late = time.isf([0.98, 0.5, 0.02]) + self._step * np.array([-1, 0, 1])
+        before, after = (queue.sf(np.maximum(t - start, 0), stretch) for t in (early, late))
+        ending = tasks * (before - after)
+        if not (delayed := ending @ waited) > 1e-9:
+            return 0.0, 0.0
+        # Of the delay: for a second of work before the tasks now ending began, and a task unended.
+        by_work, by_task = delayed / ending.sum() / job.workers, (late - early) / ending.sum()
+        began, longest = (ending * waited) @ start / delayed, job.ideal.law.isf(0.1 / job.tasks)
+        held = np.clip(began - start, 0, longest)
+        work, running = (
+            queue.capped_mean(held, stretch),
+            queue.sf(np.maximum(end - start, 0), stretch),
+        )
+        variance = tasks @ (queue.capped_square(held, stretch) - work**2)
+        covariance = tasks @ (running * (held - work))
+        if len(queue) > 1:
+            unended = self._by_rank(queue.sf, np.array([end]))[:, 0]
+            worked = self._by_rank(queue.capped_mean, np.array([began]), longest)[:, 0]
+            counts = np.diff(queue.edges)
+            variance, covariance = (
+                counts @ worked**2 + variance,
+                counts @ (unended * worked) + covariance,
+            )
+        return by_work**2 * variance, by_work * by_task * covariance
+
+    def _ranking_variance(self) -> Floats | float:
         """Each stretch holds a fixed range of ranks, but chance decides their run times.
 
         The sorted predictions stray as a Brownian bridge does, which moves the number running.
         """
-        if len(self._laws) == 1 or self.job.workload.is_fixed:
+        if len(self._queue) == 1 or self.job.workload.is_fixed:
             return 0.0
-        t = np.r_[self._times[:_STEPS:8], self._times[_STEPS:]]
-        begins = self._step * (starts > 0).argmax(axis=1)
-        pairs = zip(self._laws, self._laws[1:], begins[1:], strict=False)
-        steps = [0 * t, *(later.sf(t - at) - earlier.sf(t - at) for earlier, later, at in pairs)]
-        effect, counts = np.cumsum(steps, axis=0), np.diff(self._edges)
-        variance = counts @ (effect - counts @ effect / self.job.tasks) ** 2
+        t = np.r_[self._times[:_STEPS:8], self._times[_STEPS::4]]
+        variance = np.diff(self._queue.edges) @ self._by_rank(self._queue.sf, t) ** 2
         return np.interp(self._times, t, variance).clip(0)  # interpolation can round below zero
 
-    def _beyond(self, starts: Floats) -> tuple[Floats, Floats]:
+    def _by_rank(
+        self, curve: Callable[[Floats, Ints], Floats], t: Floats, oldest: Floats | float = np.inf
+    ) -> Floats:
+        """How a task of each stretch moves the sum of this curve at each time, against the mean.
+
+        It pushes the first task of every later stretch into the place of the one before.
+        """
+        later, ages = np.arange(1, len(self._queue))[:, None], t - self._begins[1:, None]
+        ages, has_begun = ages.clip(0, oldest), ages >= 0
+        steps = (curve(ages, later) - curve(ages, later - 1)) * has_begun
+        effect = np.cumsum(np.r_[[0 * t], steps], axis=0)
+        return effect - np.diff(self._queue.edges) @ effect / self.job.tasks
+
+    def _beyond(self) -> tuple[Floats, Floats]:
         """Times past the lattice and the curves there, where starts can be pooled."""
-        end = self._step * _STEPS
+        end, (stretch, tasks, start, _) = self._step * _STEPS, self._groups
         last = end + self.job.ideal.law.times[-1]
-        t = np.geomspace(end, last, int(np.clip(np.log(last / end) / 0.01, 2, 700)))
-        curves = np.zeros((2, len(t)))
-        for row, law in zip(starts.reshape(len(starts), 32, -1), self._laws, strict=True):
-            count = row.sum(axis=1)
-            moment = (row * np.arange(_STEPS).reshape(32, -1)).sum(axis=1)
-            used = count > 0
-            lasting = law.sf(t - self._step * (moment[used] / count[used])[:, None])
-            curves += count[used] @ np.array([lasting, lasting**2])
-        return t, curves
+        # The steps are short as far as any run is likely to go.
+        likely = min(end + float(self.job.ideal.law.isf(1e-4 / self.job.tasks)), last)
+        steps = int(np.clip(np.log(likely / end) / 0.015, 2, 400))
+        t = np.r_[np.geomspace(end, likely, steps), np.geomspace(likely, last, 40)[1:]]
+        lasting = self._queue.sf(t - start[:, None], stretch[:, None])
+        return t, tasks @ np.array([lasting, lasting**2])
 
 
-@compiled
-def _march_steps(
-    survival: Floats, edges: Floats, workers: float, launches: float, starts: Floats, curves: Floats
-) -> float:
+def _march(survival: Floats, edges: Floats, workers: int, launches: float) -> tuple[Floats, Floats]:
     """Start tasks as fast as free workers and `launches` a step allow.
 
-    `survival` has a row for each stretch of the queue, whose places are `edges`. Fills `starts`
-    by stretch and step, and the rows of `curves` with the expected number of tasks running and
-    the sum of their squared chances. Returns how many starts had to wait for a worker.
+    `survival` has a row for each stretch of the queue, whose places are `edges`. Returns the starts
+    by stretch and step; and the expected number of tasks running, with the sum of their squared
+    chances.
     """
-    running, squares = curves[0], curves[1]
-    steps, stretch, started, waited = len(running), 0, 0.0, 0.0
-    for step in range(steps):
-        allowed = launches if step else launches / 2
-        begun = started
-        while stretch < len(survival) and allowed > 0 and running[step] < workers * (1 - 1e-12):
-            lasting = survival[stretch]
-            room = (workers - running[step]) / max(lasting[0], 1e-200)
-            left = edges[stretch + 1] - started
-            count = min(room, allowed, left)
-            starts[stretch, step] += count
-            later, later_squares = running[step:], squares[step:]
-            for age in range(steps - step):
-                later[age] += count * lasting[age]
-                later_squares[age] += count * lasting[age] * lasting[age]
-            started, allowed, stretch = started + count, allowed - count, stretch + (count == left)
-        if allowed > 0:
-            waited += max(started - np.maximum(begun, workers), 0.0)
-    return waited
+    steps = survival.shape[1]
+    starts, curves = np.zeros(survival.shape), np.zeros((2, steps))
+    step, allowed = 0, launches / 2
+    for row, lasting, left in zip(starts, survival, np.diff(edges).tolist(), strict=True):
+        first, backwards, at_once = step, lasting[:0:-1].copy(), max(lasting.item(0), 1e-200)
+        while step < steps:
+            busy = curves.item(0, step) + row[first:step].dot(backwards[steps - 1 - step + first :])
+            row[step] = count = min(max(workers - float(busy), 0.0) / at_once, allowed, left)
+            left, allowed = left - count, allowed - count
+            if not left:
+                break
+            step, allowed = step + 1, launches
+        if first < steps:
+            ahead, begun = lasting[: steps - first], row[first : step + 1]
+            for curve, chances in zip(curves, (ahead, ahead * ahead), strict=True):
+                curve[first:] += np.convolve(begun, chances)[: steps - first]
+    return starts, curves

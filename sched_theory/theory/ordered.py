@@ -11,7 +11,7 @@ tasks that started at 0 remain. For shortest-first, C = 0 and G is the k-th task
 """
 
 import math
-from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -19,131 +19,157 @@ from .._core.checks import Floats, Ints
 from ..laws import Law, from_knots
 from ..model.job import Job
 from ..model.solution import is_vague
+from ..model.workloads import Workload
 from .fluid import flow
 from .ranked import Completion, RankedTheory
 
+_CANDIDATES, _FIRST_PLACES = 40, [0, 13, 26, 39]
+"""Of the first scenarios, by their work. Its extremes show whether chance can add a wave."""
 _MOST_SCENARIOS = 2048
 _MOST_EVENTS = 10**7
-_QUANTILE_SCENARIOS = (256, 1024)
+_QUANTILE_SCENARIOS = (64, 256, 1024)
 _TARGET_ERROR = 8e-4
 _QUANTILE_POINTS = 4096
+_WATCHED = np.r_[np.linspace(0.5, 0.95, 10), 0.99, 0.999, 1.0]
 
 
-@dataclass(frozen=True)
-class _Scenario:
-    at: Floats
-    done: Ints
-    idle: Floats
-    crowd: float
+class _Scenarios:
+    """Some vectors of counts, scheduled with run times that give the expected work."""
+
+    def __init__(self, job: Job, counts: Ints) -> None:
+        self._job, (values, chances) = job, _classes(job.workload)
+        capped = np.minimum(values, job.tasks * job.law.mean() / job.workers)
+        self._work = counts @ capped
+        if not job.workload.is_fixed:
+            values = values * (job.tasks * chances @ capped / (self._work.mean() or 1))
+        self._values, self._below = values, np.cumsum(counts, axis=1)
+        direction = 1 if job.sortedness < 0 else -1
+        in_order = values[::direction].copy()
+        self.flows = [flow(in_order, row, job.workers) for row in counts[:, ::direction].copy()]
+
+    def read(self, ranks: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+        """T_k, G, C and X_(k)'s place among the classes, by scenario and rank."""
+        time = np.array([at[done.searchsorted(ranks)] for at, done, _ in self.flows])
+        kind = np.array([below.searchsorted(ranks) for below in self._below])
+        depth = kind + 1 / (2 + np.take_along_axis(self._below, kind, 1) - ranks)
+        if self._job.sortedness < 0:
+            return time, np.maximum(time - self._values[kind], 0), 0 * time, depth
+        crowd = np.array([[crowd] for *_, crowd in self.flows]) + 0 * time
+        return time, np.minimum(time, crowd), crowd, depth
+
+    def slices(self, rank: int) -> tuple[Floats, Floats, Floats]:
+        """T_k, G and C. Each scenario takes an equal slice of X_(k)'s law, longest first."""
+        time, base, crowd, depth = (part[:, 0] for part in self.read(np.array([rank])))
+        order = np.argsort(-depth, kind="stable")
+        return time[order], base[order], crowd[order]
+
+    def idle(self, rank: int) -> float:
+        """Up to the k-th completion."""
+        total, bulk = 0.0, self._job.bulk
+        for at, done, _ in self.flows:
+            first, last = done.searchsorted([min(bulk, rank), rank])
+            total += float(np.diff(at[first : last + 1]) @ (done[first:last] - bulk))
+        return total / len(self.flows)
+
+    def enough(self) -> int:
+        """Scenarios for the means, from the spread that neither X_(k) nor the work accounts for."""
+        time, base, *_ = self.read(self._job.ranks(_WATCHED))
+        work = np.maximum(self._work / (self._work.mean() or 1), 1e-9)[:, None]
+        spread = np.minimum(base.std(axis=0), (base / work).std(axis=0))
+        relative = min(np.max(spread / np.maximum(time.mean(axis=0), 1e-300)), 1)
+        most = min(_MOST_SCENARIOS, _MOST_EVENTS // len(self.flows[0][0]))
+        return min(math.ceil((relative / _TARGET_ERROR) ** 2), most)
 
 
 class SortedTheory(RankedTheory):
     """The run times are known in advance, and the queue is sorted by them."""
 
-    def __init__(self, job: Job, scenarios: int | None = None) -> None:
-        """By default there are enough scenarios for the means."""
+    def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._finer: dict[int, SortedTheory] = {}
-        self._values, chances = _classes(job.law, job.tasks)
-        self._direction = 1 if job.sortedness < 0 else -1
-        """In which the rising classes are taken."""
-        self._more_scenarios: tuple[int, ...] = _QUANTILE_SCENARIOS
-        if job.workload.is_fixed:
-            self._more_scenarios = ()
-            self._schedule(np.rint(chances * job.tasks).astype(np.int64)[None], self._values)
-            return
-        # The seed is part of the rule, as a quadrature's points are.
-        rng = np.random.default_rng(0)
-        # With few waves, chance can add a whole one, and more scenarios are needed to see it.
-        fewest = int(np.clip(400 * job.workers / job.tasks, 8, 40))
-        counts = rng.multinomial(job.tasks, chances, scenarios or fewest)
-        capped = np.minimum(self._values, job.tasks * job.law.mean() / job.workers)
-
-        def work_matched() -> Floats:
-            return self._values * (job.tasks * chances @ capped / ((counts @ capped).mean() or 1))
-
-        self._schedule(counts, work_matched())
-        most = min(_MOST_SCENARIOS, _MOST_EVENTS // len(self._scenarios[0].at))
-        wanted = min(math.ceil((self._spread(np.dot(counts, capped)) / _TARGET_ERROR) ** 2), most)
-        if wanted > 1.5 * len(counts) and not scenarios:
-            counts = np.r_[counts, rng.multinomial(job.tasks, chances, wanted - len(counts))]
-            self._schedule(counts, work_matched())
-
-    def distribution(self, p: float, near: float) -> Law:
-        """A quantile needs more scenarios than a mean, and most of all at a jump."""
-        law = super().distribution(p, near)
-        for scenarios in self._more_scenarios:
-            if scenarios > len(self._scenarios):
-                if scenarios not in self._finer:
-                    self._finer[scenarios] = SortedTheory(self.job, scenarios)
-                law = RankedTheory.distribution(self._finer[scenarios], p, near)
-            if not is_vague(law, near, scenarios) or self.job.tasks > 200 * self.job.workers:
-                break
-        return law
+        self._sharper: dict[int, _Scenarios] = {}
 
     def completion(self, rank: int) -> Completion:
-        job = self.job
-        time, idle, base, crowd, depth = (row[:, 0] for row in self._read(np.array([rank])))
-        longest = job.workload.order_statistic(rank)
-        # Each scenario takes the slice of X_(k)'s law that matches its own X_(k), longest first.
-        order = np.argsort(-depth, kind="stable")
-        base, crowd, slices = base[order], crowd[order], len(order)
-        low, high = np.arange(slices) / slices, np.arange(1, slices + 1) / slices
-        past = np.clip(longest.sf(crowd), low, high)
-        mean = base.mean() + np.sum(
-            longest.top_work(past) - longest.top_work(low) - crowd * (past - low)
-        )
-        per_slice = -(-_QUANTILE_POINTS // slices)
-        levels = (np.arange(slices * per_slice) + 0.5) / (slices * per_slice)
-        beyond = np.maximum(longest.isf(levels).reshape(slices, per_slice) - crowd[:, None], 0)
-        points = np.sort(base[:, None] + beyond, axis=None)
-        waiting = max(rank - job.bulk - 1, 0)
-        far = levels[0] * np.geomspace(0.5, 1e-6, 20)
-        law = from_knots(np.r_[points, longest.isf(far)], np.r_[levels[::-1], far])
-        return Completion(law, float(mean), float(idle.mean() + waiting * (mean - time.mean())))
+        job, (time, base, crowd) = self.job, self._scenarios.slices(rank)
+        longest, edges = job.workload.order_statistic(rank), np.linspace(0, 1, len(base) + 1)
+        past = np.clip(longest.sf(crowd), edges[:-1], edges[1:])
+        low, high = longest.top_work(np.array([edges[:-1], past]))
+        mean = float(base.mean() + np.sum(high - low - crowd * (past - edges[:-1])))
+        idle = self._scenarios.idle(rank) + max(rank - job.bulk - 1, 0) * (mean - time.mean())
+        return Completion(mean, float(idle), partial(self._time, rank))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         done, busy = np.zeros((2, len(t)))
-        for scenario in self._scenarios:
-            finished = np.maximum(scenario.done[np.searchsorted(scenario.at, t, "right") - 1], 0)
+        for at, ended, _ in (flows := self._scenarios.flows):
+            finished = np.maximum(ended[np.searchsorted(at, t, "right") - 1], 0)
             done += finished
             busy += np.minimum(self.job.tasks - finished, self.job.workers)
-        return done / len(self._scenarios), busy / len(self._scenarios)
+        return done / len(flows), busy / len(flows)
 
-    def _schedule(self, counts: Ints, values: Floats) -> None:
-        job, direction = self.job, self._direction
-        self._scheduled, self._below = values, np.cumsum(counts, axis=1)
-        self._scenarios = []
-        in_order = values[::direction].copy()
-        for row in counts:
-            at, done, crowd = flow(in_order, row[::direction].copy(), job.workers)
-            idle = np.cumsum(np.diff(at) * np.maximum(done[:-1] - job.bulk, 0))
-            self._scenarios.append(_Scenario(at, done, np.concatenate([[0.0], idle]), crowd))
+    @cached_property
+    def _scenarios(self) -> _Scenarios:
+        """Enough for the means."""
+        job = self.job
+        first = _Scenarios(job, _first_counts(job.workload))
+        if job.workload.is_fixed or (enough := first.enough()) <= 1.5 * len(first.flows):
+            return first
+        # The extremes overstate the spread, so a fair sample has the last word.
+        fair = _Scenarios(job, _counts(job.workload, min(enough, _CANDIDATES)))
+        if (enough := fair.enough()) <= 1.5 * len(fair.flows):
+            return fair
+        return _Scenarios(job, _counts(job.workload, enough))
 
-    def _read(self, ranks: Ints) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """T_k, idle, G, C and X_(k)'s place among the classes, by scenario and rank."""
-        rows = []
-        for scenario, below in zip(self._scenarios, self._below, strict=True):
-            event, kind = scenario.done.searchsorted(ranks), below.searchsorted(ranks)
-            rows.append((scenario.at[event], scenario.idle[event], kind, below[kind] - ranks))
-        time, idle, kind, spare = np.array(rows).transpose(1, 0, 2)
-        if self._direction < 0:
-            crowd = np.array([[scenario.crowd] for scenario in self._scenarios]) + 0 * time
-            base = np.minimum(time, crowd)
-        else:
-            crowd, base = 0 * time, np.maximum(time - self._scheduled[kind.astype(int)], 0)
-        return time, idle, base, crowd, kind + 1 / (2 + spare)
-
-    def _spread(self, work: Floats) -> float:
-        """The largest relative spread between scenarios that X_(k) does not account for."""
-        p = np.r_[np.linspace(0.5, 0.95, 10), 0.99, 0.999, 1.0]
-        time, _, base, _, _ = self._read(self.job.ranks(p))
-        relative = base.std(axis=0) / np.maximum(np.median(time, axis=0), 1e-300)
-        return float(min(max(relative.max(), work.std() / (work.mean() or 1)), 1))
+    def _time(self, rank: int, near: float) -> Law:
+        """A quantile needs more scenarios than a mean, and most of all at a jump."""
+        job, scenarios = self.job, self._scenarios
+        for count in _QUANTILE_SCENARIOS:
+            if count > len(scenarios.flows) and not job.workload.is_fixed:
+                if count not in self._sharper:
+                    self._sharper[count] = _Scenarios(job, _counts(job.workload, count))
+                scenarios = self._sharper[count]
+            _, base, crowd = scenarios.slices(rank)
+            law = _law_of(base, crowd, job.workload.order_statistic(rank))
+            is_steady = np.ptp(base) < 0.02 * law.isf(1 - near) or job.tasks > 200 * job.workers
+            # The first few would miss a rare jump.
+            if is_steady or (count > _QUANTILE_SCENARIOS[0] and not is_vague(law, near, count)):
+                break
+        return law
 
 
-def _classes(law: Law, tasks: int) -> tuple[Floats, Floats]:
+def _law_of(base: Floats, crowd: Floats, longest: Law) -> Law:
+    """Of G + max(X_(k) - C, 0), from each slice's G and C."""
+    points = len(base) * -(-_QUANTILE_POINTS // len(base))
+    levels = (np.arange(points) + 0.5) / points
+    beyond = np.maximum(longest.isf(levels).reshape(len(base), -1) - crowd[:, None], 0)
+    far = levels[0] * np.geomspace(0.5, 1e-6, 20)
+    times = np.r_[np.sort(base[:, None] + beyond, axis=None), longest.isf(far)]
+    return from_knots(times, np.r_[levels[::-1], far])
+
+
+def _counts(workload: Workload, scenarios: int) -> Ints:
+    """The tasks in each class."""
+    return _drawn_counts(workload, 1 << (scenarios - 1).bit_length())[:scenarios]
+
+
+@lru_cache(maxsize=12)
+def _drawn_counts(workload: Workload, scenarios: int) -> Ints:
+    # The seed is part of the rule, as a quadrature's points are.
+    return np.random.default_rng(0).multinomial(workload.tasks, _classes(workload)[1], scenarios)
+
+
+@lru_cache(maxsize=4)
+def _first_counts(workload: Workload) -> Ints:
+    values, chances = _classes(workload)
+    if workload.is_fixed:
+        return np.rint(chances * workload.tasks).astype(np.int64)[None]
+    counts = _counts(workload, _CANDIDATES)
+    usual = np.minimum(values, workload.law.isf(1 / workload.tasks))
+    return counts[np.argsort(counts @ usual, kind="stable")[_FIRST_PLACES]]
+
+
+@lru_cache(maxsize=4)
+def _classes(workload: Workload) -> tuple[Floats, Floats]:
     """The rising mean run times of narrow classes, and the chance of each."""
+    law, tasks = workload.law, workload.tasks
     low, median, high = law.isf([1 - 0.02 / tasks, 0.5, 0.02 / tasks])
     knee = max(median, 1e-3 * law.mean()) / 4
     by_time = knee * np.sinh(np.linspace(np.arcsinh(low / knee), np.arcsinh(high / knee), 512))

@@ -1,7 +1,9 @@
 """What the finite-size theories share: each gives the law of the k-th completion."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,10 +18,20 @@ from ..model.solution import Solution
 class Completion:
     """The k-th completion."""
 
-    time: Law
     mean: float
     idle: float
     """Expected worker-seconds with no task up to it."""
+    time: Callable[[float], Law]
+    """Its law, sharp at the level given. That can cost far more than the mean, so it waits."""
+
+    @classmethod
+    def of(cls, time: Law, mean: float, idle: float) -> "Completion":
+        """Where the law is at hand."""
+        return cls(mean, idle, partial(_whatever_the_level, time))
+
+
+def _whatever_the_level(time: Law, _: float) -> Law:
+    return time
 
 
 class RankedTheory(Solution):
@@ -42,11 +54,8 @@ class RankedTheory(Solution):
             return np.array([_lone_worker(job.ideal, rank) for rank in job.ranks(p).tolist()])
         return np.array([done.mean for done in self._completions(p)])
 
-    def distribution(self, p: float, near: float) -> Law:
-        return self._completions(np.array([p]))[0].time
-
     def distributions(self, p: Floats, near: float) -> list[Law]:
-        return [self.distribution(share, near) for share in p]
+        return [done.time(near) for done in self._completions(p)]
 
     def idle(self, p: Floats) -> Floats:
         job = self.job
@@ -57,11 +66,14 @@ class RankedTheory(Solution):
         idle = np.where(job.ranks(p) == job.tasks, conserved, idle)
         return np.clip(idle, 0, total) * (job.workers > 1 or job.overheads.gap > 0)
 
-    def _completions(self, p: Floats) -> list[Completion]:
-        ranks = self.job.ranks(p).tolist()
-        for rank in set(ranks) - self._known.keys():
+    def at_rank(self, rank: int) -> Completion:
+        """`completion`, worked out once."""
+        if rank not in self._known:
             self._known[rank] = self.completion(rank)
-        return [self._known[rank] for rank in ranks]
+        return self._known[rank]
+
+    def _completions(self, p: Floats) -> list[Completion]:
+        return [self.at_rank(rank) for rank in self.job.ranks(p).tolist()]
 
 
 def _lone_worker(job: Job, rank: int) -> float:

@@ -66,7 +66,9 @@ class Renewals:
     def starts(self) -> Floats:
         """Up to every whole position: the sums over a worker's starts of 1, K and the cell."""
         count, numbered, _ = self.rising_moments
-        return np.array([count, numbered, np.r_[0, np.cumsum(np.diff(count) * np.arange(self.cells))]])
+        return np.array(
+            [count, numbered, np.r_[0, np.cumsum(np.diff(count) * np.arange(self.cells))]]
+        )
 
     def cumulants(self, position: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The mean, variance and third cumulant of one worker's completions, K - 1."""
@@ -112,7 +114,7 @@ class Renewals:
 
 
 def _reach(sd: Floats | float, workers: int) -> Floats:
-    """Of the mean of the workers' counts. The second term covers the Poisson tail of a small sum."""
+    """Of the workers' mean count. The second term covers the Poisson tail of a small sum."""
     error = sd / math.sqrt(workers)
     return _SIGMAS * error + np.minimum(1e3 * error, 4 / workers)
 

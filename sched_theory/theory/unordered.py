@@ -1,7 +1,7 @@
 """Finite-size theory for tasks in random order, with M > N."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -53,9 +53,7 @@ class RenewalTheory(RankedTheory):
             # Graham's bound, which the lattice can overshoot where the tail holds most of the mean.
             longest = job.workload.order_statistic(rank).mean()
             mean = min(mean, longest + (rank * job.law.mean() - longest) / job.workers)
-        if skipped:
-            time = convolved(time, skipped * job.law.mean(), self._skipped_sd(skipped, rank))
-        return Completion(time, mean, idle)
+        return Completion(mean, idle, partial(self._after_waves, time, skipped, rank))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         job, drain, mu = self.job, self._drain, self.job.law.mean()
@@ -93,16 +91,20 @@ class RenewalTheory(RankedTheory):
         position = renewals.passage(rank, workers, spread)
         return from_knots(renewals.time(position.times), position.survival)
 
+    def _after_waves(self, time: Law, skipped: int, rank: int, _: float) -> Law:
+        if not skipped:
+            return time
+        return convolved(time, skipped * self.job.law.mean(), self._skipped_sd(skipped, rank))
+
     def _skipped_sd(self, waves: Floats | int, rank: int) -> Floats:
         return np.sqrt(
             waves
-            * likely_variance(self.job)
+            * _likely_variance(self.job)
             * self.job.workload.variance_factor(rank)
             / self.job.workers
         )
 
 
-def likely_variance(job: Job, within: float = math.inf) -> float:
-    """The variance of the work in tasks that the job is likely to meet, `within` a time."""
-    cap = min(float(job.law.isf(0.1 / job.tasks)), within)
-    return from_knots(np.minimum(job.law.times, cap), job.law.survival).var()
+def _likely_variance(job: Job) -> float:
+    """Of the work in the tasks that the job is likely to meet."""
+    return job.law.capped(float(job.law.isf(0.1 / job.tasks))).var()
