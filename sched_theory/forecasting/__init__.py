@@ -2,9 +2,10 @@
 
 from .backtests import Backtest, backtest
 from .by_hand import LastTask, last_task
-from .forecasts import Forecast, Simulation, Sweep
+from .forecasts import Forecast, Simulation
 from .in_progress import eta
 from .questions import forecast, simulate
+from .sweeps import Sweep
 from .time_left import TimeLeft
 
 __all__ = [

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -305,53 +305,6 @@ class Simulation(Forecast):
         return super()._columns(p, confidence) | errors
 
 
-Answer = TypeVar("Answer", bound=Forecast)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Sweep(Result, Sequence[Answer]):
-    """One forecast for each number of workers or nodes. Index it or loop over it, as a list.
-
-    Attributes
-    ----------
-    forecasts
-        In the order in which the workers were given.
-    """
-
-    forecasts: tuple[Answer, ...]
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.forecasts[index]
-
-    def __len__(self) -> int:
-        return len(self.forecasts)
-
-    def rows(self, p: ArrayLike = 1.0, confidence: float | None = None) -> Rows:
-        """The answers for each number of workers and each fraction."""
-        return [_size_of(f) | row for f in self for row in f.rows(p, confidence)]
-
-    def summary(self) -> Summary:
-        first = self.forecasts[0]
-        confidence = first.usual_view()[1]
-        shown = [
-            {name: f"{count:,}" for name, count in _size_of(forecast).items()}
-            | _cells(
-                forecast,
-                as_rows(Forecast._columns(forecast, np.ones(1), confidence))[0],
-                confidence,
-            )
-            for forecast in self
-        ]
-        notes = [f"{first.job.describe_order()}.", *[first.solution.caveat] * (confidence is None)]
-        title = f"{first.tasks:,} tasks\n{describe_run_times(first.evidence, first.job)}"
-        return [title, Table.of(shown), "\n".join(notes), *first.explanation()[1:-1]]
-
-
-def _size_of(forecast: Forecast) -> dict[str, int]:
-    has_nodes = forecast.workflow or forecast.job.cluster.has_hardware
-    return ({"nodes": forecast.nodes} if has_nodes else {}) | {"workers": forecast.workers}
-
-
 def as_forecast(job: Job, evidence: Evidence, solution: Any) -> Forecast:
     """A `Simulation` if the solution has runs to show."""
     kind = Simulation if hasattr(solution, "replications") else Forecast
@@ -388,7 +341,7 @@ def compare(
     p = p[worth_showing(p, job.tasks)]
     cells = [[percent(share)] for share in p]
     for forecast in forecasts:
-        shown = [_cells(forecast, row, confidence) for row in forecast.rows(p, confidence)]
+        shown = [cells_of(forecast, row, confidence) for row in forecast.rows(p, confidence)]
         header += shown[0]
         for line, more in zip(cells, shown, strict=True):
             line += more.values()
@@ -427,7 +380,7 @@ def _overhead_notes(job: Job) -> list[str]:
     return notes
 
 
-def _cells(forecast: Forecast, row: dict[str, Any], confidence: float | None) -> dict[str, str]:
+def cells_of(forecast: Forecast, row: dict[str, Any], confidence: float | None) -> dict[str, str]:
     policy = "expected" if forecast.workflow else forecast.policy
     cells = {f"{policy}\ntime": format_duration(row["makespan"])}
     if "makespan_error" in row and isinstance(forecast, Simulation) and forecast.runs > 1:

@@ -34,9 +34,9 @@ _LONGEST_SWEEP = 10_000
 class Question(NamedTuple):
     evidence: Evidence
     job: Job
-    """On the first of the node counts."""
-    sweep: list[int] | None
-    """The node counts, if a list of them was given."""
+    """The first, of a sweep."""
+    sweep: list[Job] | None
+    """If a list of tasks, workers or nodes was given."""
     needs: Needs
     """Of one task or, for a workflow, of a whole node."""
     fills_node: str
@@ -47,7 +47,7 @@ def describe_job(
     times: Times,
     overheads: OverheadOptions,
     *,
-    tasks: int | None = None,
+    tasks: Counts | None = None,
     scale: float | None = None,
     time_limit: float | str | None = None,
     policy: str = "unordered",
@@ -88,7 +88,11 @@ def describe_job(
         is_retried = paid.retries > 0 and (for_advice or paid.failure > 0)
         attempts = 0 if overheads.get("failure") == 0 else 1 + is_retried
         evidence = evidence.revised(hang_attempts=attempts)
-    workload = _workload(evidence, tasks, order, correlation, predictions, time_limit)
+    if for_advice and _is_list(tasks):
+        raise ValueError(f"tasks is {tasks}: give one number, as advice is for one campaign")
+    sizes = [None] if tasks is None else _counts(tasks, "task")
+    workloads = [_workload(evidence, n, order, correlation, predictions, time_limit) for n in sizes]
+    workload = workloads[0]
     if not for_advice:  # which also says what a sorted queue would save, and assumes failures
         _refuse_unused(order, not (correlation is None and predictions is None), overheads)
     if isinstance(workload, GivenTasks):  # a list of all the tasks is no pilot
@@ -117,8 +121,11 @@ def describe_job(
             "workers is missing: give the number of tasks that run at once (--workers), or both "
             "nodes= and machine= (--nodes, --machine)"
         )
-    first, sweep = _node_counts(cluster.nodes if counts is None else counts, workers is not None)
-    job = Job(workload, replace(cluster, nodes=first, overheads=paid), order)
+    widths = _counts(
+        cluster.nodes if counts is None else counts, "node" if workers is None else "worker"
+    )
+    job = Job(workload, replace(cluster, nodes=widths[0], overheads=paid), order)
+    sweep = _sweep(job, workloads, widths) if _is_list(tasks) or _is_list(counts) else None
     if isinstance(workload, WorkflowTasks):
         fills_node = workload.packing(job.cluster).scarcest[0]
     return Question(evidence, job, sweep, needs, fills_node)
@@ -181,7 +188,7 @@ def _workload(
             f"{policy.name} predicts from the first stage: leave out predictions, and give a "
             "correlation only to pipeline(first, second), or with --then"
         )
-    workload = evidence.workload(None if tasks is None else checks.count(tasks, "tasks"))
+    workload = evidence.workload(tasks)
     if correlation is not None and (predictions is not None or workload.correlation is not None):
         raise ValueError("predictions have a correlation of their own: leave correlation out")
     if predictions is not None:
@@ -228,11 +235,25 @@ def _usual_overheads(evidence: Evidence, machine: Machine, for_advice: bool) -> 
     return Overheads(startup=120.0, launcher=float(f"{launcher:.3g}"), failure=usage.failure)
 
 
-def _node_counts(counts: Any, are_workers: bool) -> tuple[int, list[int] | None]:
-    """The first, and all of them if they are a list."""
-    noun = "worker" if are_workers else "node"
-    if not isinstance(counts, list | tuple | range) and not np.ndim(counts):
-        return checks.count(counts, f"{noun}s"), None
+def _is_list(counts: Any) -> bool:
+    return isinstance(counts, list | tuple | range) or bool(np.ndim(counts))
+
+
+def _counts(counts: Any, noun: str) -> list[int]:
+    if not _is_list(counts):
+        return [checks.count(counts, f"{noun}s")]
     checks.count(len(counts), f"the number of {noun} counts", most=_LONGEST_SWEEP)
-    sweep = [checks.count(count, f"{noun}s") for count in counts]
-    return sweep[0], sweep
+    return [checks.count(count, f"{noun}s") for count in counts]
+
+
+def _sweep(job: Job, tasks: Sequence[Workload], nodes: Sequence[int]) -> list[Job]:
+    """Lists of tasks and of nodes go in pairs, and one of either goes with all of the other."""
+    if len({len(tasks), len(nodes), 1}) > 2:
+        raise ValueError(
+            f"there are {len(tasks):,} task counts for {len(nodes):,} worker or node counts: give "
+            "one each, or a single number for either"
+        )
+    return [
+        replace(job, workload=tasks[n % len(tasks)]).on(nodes[n % len(nodes)])
+        for n in range(max(len(tasks), len(nodes)))
+    ]

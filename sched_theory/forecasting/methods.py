@@ -12,6 +12,7 @@ from ..model.solution import Solution
 from ..model.workloads import Remainder
 from ..montecarlo.remainders import RemainderRuns
 from ..theory.finite import finite_theory, needs_mean_field
+from ..theory.launching import is_slight
 
 if TYPE_CHECKING:
     from ..montecarlo.estimates import MonteCarlo
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 RUNS = 200
 _TARGET_ERROR = 1e-3
 _MOST_RUNS = 200_000
-_SMALL, _FEW_GIVEN = 500, 2000
+_SMALL, _FEW_GIVEN, _LIGHT_LOAD = 500, 2000, 0.05
 # A quantile needs this many runs beyond it, however small the error of the mean.
 _RUNS_BEYOND = 50
 _ENOUGH_FOR_QUANTILES = 2000
@@ -138,10 +139,11 @@ def _runs_to_match(job: Job) -> float:
 
     The classes were fitted on the random jobs of benchmarks/accuracy.py and overheads.py.
     """
-    workload, launched = job.workload, job.overheads.gap > 0
+    workload = job.workload
     is_given = workload.is_independent and workload.is_fixed
     if job.order is Order.OTHER:  # a scaled-down run needs many tasks that are alike in law
         return RUNS if workload.dimensions or (is_given and job.tasks > _FEW_GIVEN) else 0
+    launched = job.launcher_load > _LIGHT_LOAD or not is_slight(job)
     if not launched and (job.bulk == 0 or job.ideal.law.is_constant):
         return math.inf  # a closed form
     # A giant's place in the queue decides the run, and no sum over a few workers smooths that.
@@ -149,13 +151,22 @@ def _runs_to_match(job: Job) -> float:
         load = job.tasks * job.law.mean() / job.workers
         if workload.order_statistic(job.tasks).mean() > 0.1 * load:
             return 0
-    has_ties = np.max(-np.diff(job.law.survival) * (np.diff(job.law.times) == 0)) >= 0.05
+    has_ties = job.law.largest_atom >= 0.05
     # A rough order smears ties, and giants stretch the theory's lattice past the usual tasks.
     if (needs_mean_field(job) and has_ties) or _has_rare_giants(job):
         return 200
-    is_small = job.workers < 4 or job.tasks <= _SMALL
     is_awkward = is_given or has_ties or launched or needs_mean_field(job)
-    return 1000 if is_small or is_awkward else math.inf
+    return 1000 if is_awkward or _is_too_small(job) else math.inf
+
+
+def _is_too_small(job: Job) -> bool:
+    """For theory. A few workers or waves are enough in random order, if the law has no wide gap."""
+    if job.workers >= 4 and job.tasks > _SMALL:
+        return False
+    law = job.ideal.law
+    gap = np.diff(law.isf(np.exp(-np.arange(0.05, np.log(10 * job.tasks), 0.25)))).max()
+    has_enough = job.workers >= 8 or job.tasks >= 25 * job.workers
+    return not (job.order is Order.RANDOM and has_enough and gap < law.mean())
 
 
 def _has_rare_giants(job: Job) -> bool:

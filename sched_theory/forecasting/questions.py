@@ -12,9 +12,10 @@ from ..model.overheads import OverheadOptions
 from ..model.policies import policy_named
 from ..pilots import Times
 from ..workflows.evidence import require_independent
-from .forecasts import Answer, Forecast, Simulation, Sweep, as_forecast, paper_equations
+from .forecasts import Forecast, Simulation, as_forecast, paper_equations
 from .jobs import Counts, MachineLike, Question, describe_job
 from .methods import ONE_ANSWER, monte_carlo, solve, usual_runs
+from .sweeps import Answer, Sweep, sweep_of
 
 METHODS = ("auto", "asymptotic", "finite", "monte-carlo")
 Seed = np.random.Generator | int | None
@@ -23,7 +24,7 @@ Seed = np.random.Generator | int | None
 def forecast(
     times: Times,
     *,
-    tasks: int | None = None,
+    tasks: Counts | None = None,
     workers: Counts | None = None,
     scale: float | None = None,
     nodes: Counts | None = None,
@@ -46,7 +47,7 @@ def forecast(
     tasks
         M. If left out, the job is exactly the tasks of the sample.
     workers
-        N; or a list of them, for a `Sweep` with one forecast each.
+        N. A list of either gives a `Sweep`, with one forecast each. Two lists are taken in pairs.
     nodes, machine
         In place of `workers`: these nodes of this machine, each with as many tasks as fit. For the
         log of a workflow, what is left out is as in the log.
@@ -76,8 +77,8 @@ def forecast(
     Returns
     -------
     Forecast or Sweep
-        Ask it for the `makespan`, the `idle` time or the `chance` of a wall time. A list of workers
-        or nodes gives a `Sweep`.
+        Ask it for the `makespan`, the `idle` time or the `chance` of a wall time. A list of tasks,
+        workers or nodes gives a `Sweep`.
 
     Examples
     --------
@@ -118,7 +119,7 @@ def forecast(
 def simulate(
     times: Times,
     *,
-    tasks: int | None = None,
+    tasks: Counts | None = None,
     workers: Counts | None = None,
     scale: float | None = None,
     nodes: Counts | None = None,
@@ -156,7 +157,7 @@ def simulate(
     Returns
     -------
     Simulation or Sweep
-        A forecast with standard errors, or one for each number of workers.
+        A forecast with standard errors, or one for each size in a list.
 
     Examples
     --------
@@ -197,7 +198,7 @@ def options_for(policy: str, compared: Sequence[str], options: dict[str, Any]) -
 def _answered(question: Question, answer: Callable[[Job], Answer]) -> Answer | Sweep[Answer]:
     if question.sweep is None:
         return answer(question.job)
-    return Sweep(tuple(answer(question.job.on(nodes)) for nodes in question.sweep))
+    return sweep_of([answer(job) for job in question.sweep])
 
 
 def seed_of(rng: Seed) -> int:

@@ -90,9 +90,16 @@ def enriched(
 
 
 def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:
-    """Where a falling function passes zero after `start`, by bisection of the logarithm."""
-    wait, factor = np.full(start.shape, scale), np.exp(8.0)
-    for _ in range(16):
-        wait *= np.where(falling(start + wait) > 0, factor, 1 / factor)
-        factor **= 0.5
-    return start + wait
+    """Where a falling function passes zero, from e^-16 to e^16 times the `scale` after `start`.
+
+    The search is by bisection, and is finest near the scale. A call for a few laws costs no less
+    than one for many, so they are tried at several times at once.
+    """
+    parts, rounds = (2, 13) if start.size > 100 else (12, 4)
+    low, width = np.full(start.shape, -np.arcsinh(16)), 2 * np.arcsinh(16)
+    cuts = np.arange(1, parts)[:, None] if parts > 2 else 1
+    for _ in range(rounds):
+        width /= parts
+        is_early = falling(start + scale * np.exp(np.sinh(low + width * cuts))) > 0
+        low += width * (is_early.sum(axis=0) if parts > 2 else is_early)
+    return start + scale * np.exp(np.sinh(low + width / 2))

@@ -32,6 +32,8 @@ class Law(Result):
         For an unbounded law, xi in ``t ~ survival ** -xi`` at the last knot; otherwise None.
     is_constant
         Whether all tasks take the same time.
+    largest_atom
+        The greatest chance of any one run time.
     alias_table
         What the simulator draws from.
     """
@@ -44,6 +46,10 @@ class Law(Result):
     @property
     def is_constant(self) -> bool:
         return bool(self.times[0] == self.times[-1])
+
+    @cached_property
+    def largest_atom(self) -> float:
+        return float(self._mass[self._width == 0].max())
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(run time > t)."""

@@ -78,9 +78,14 @@ class Job:
         return self.policy.order(self.workload) if self.workload.is_one_law else Order.OTHER
 
     @property
+    def launcher_load(self) -> float:
+        """The launches that would keep every worker busy, over the most that the launcher makes."""
+        gap = self.overheads.gap
+        return gap and self.active * self.launches * gap / self.ideal.law.mean()
+
+    @property
     def is_launcher_bound(self) -> bool:
-        """Whether the launcher is too slow to keep every worker busy."""
-        return self.active * self.launches * self.overheads.gap > self.ideal.law.mean()
+        return self.launcher_load > 1
 
     @property
     def never_varies(self) -> bool:

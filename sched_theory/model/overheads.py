@@ -81,7 +81,7 @@ class Overheads:
         if len(counts) > 4:  # the later attempts are pooled
             counts = np.r_[counts[:3], np.average(counts[3:], weights=chances[3:])]
             chances = np.r_[chances[:3], chances[3:].sum()]
-        total = np.zeros((2, len(t)))
+        total = np.zeros((2, *t.shape))
         for attempts, chance in zip(counts, chances, strict=True):
             run_time = np.maximum(t / attempts - self.overhead, 0)
             survival, mean = curves(run_time)

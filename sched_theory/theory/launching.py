@@ -15,6 +15,16 @@ _LEVELS = expit(np.linspace(14, -14, 225))
 _NEGLIGIBLE = 0.004
 
 
+def is_slight(job: Job) -> bool:
+    """Whether all that the launcher does is to delay the job by half of its first wave's ramp."""
+    law, load = job.ideal.law, job.launcher_load
+    if job.sortedness or not 0 < load < 0.5:  # sorted, the short tasks bunch
+        return load < _NEGLIGIBLE
+    # In random order it only staggers the first wave, which a wider spread of run times hides.
+    spread = np.diff(law.isf(np.exp(-np.arange(0.5, np.log(job.tasks) + 2)))).min()
+    return bool(load * job.active / job.tasks < _NEGLIGIBLE or load * law.mean() < 0.5 * spread)
+
+
 class Launched(RankedTheory):
     """The perfect queue's answer, plus the change that the launcher makes in mean-field theory.
 
@@ -25,10 +35,7 @@ class Launched(RankedTheory):
         super().__init__(job)
         self._perfect = perfect
         self._ramp = (job.active - 1) * job.overheads.gap
-        load = self._ramp / job.ideal.law.mean()
-        # In random order a light load delays only the first wave. Sorted, the short tasks bunch.
-        waves = job.tasks / job.active if not job.sortedness and load < 0.5 else 1
-        self._is_slight = load / waves < _NEGLIGIBLE and job.active > 1
+        self._is_slight = is_slight(job)
 
     def completion(self, rank: int) -> Completion:
         job, perfect, delay = self.job, self._perfect.at_rank(rank), self._delay(rank)

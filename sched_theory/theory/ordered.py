@@ -23,8 +23,7 @@ from ..model.workloads import Workload
 from .fluid import flow
 from .ranked import Completion, RankedTheory
 
-_CANDIDATES, _FIRST_PLACES = 40, [0, 13, 26, 39]
-"""Of the first scenarios, by their work. Its extremes show whether chance can add a wave."""
+_FIRST_SCENARIOS, _CANDIDATES = (4, 32), 256
 _MOST_SCENARIOS = 2048
 _MOST_EVENTS = 10**7
 _QUANTILE_SCENARIOS = (64, 256, 1024)
@@ -86,7 +85,7 @@ class SortedTheory(RankedTheory):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self._sharper: dict[int, _Scenarios] = {}
+        self._by_count: dict[int, _Scenarios] = {}
 
     def completion(self, rank: int) -> Completion:
         job, (time, base, crowd) = self.job, self._scenarios.slices(rank)
@@ -109,28 +108,30 @@ class SortedTheory(RankedTheory):
     def _scenarios(self) -> _Scenarios:
         """Enough for the means."""
         job = self.job
-        first = _Scenarios(job, _first_counts(job.workload))
-        if job.workload.is_fixed or (enough := first.enough()) <= 1.5 * len(first.flows):
-            return first
-        # The extremes overstate the spread, so a fair sample has the last word.
-        fair = _Scenarios(job, _counts(job.workload, min(enough, _CANDIDATES)))
-        if (enough := fair.enough()) <= 1.5 * len(fair.flows):
-            return fair
-        return _Scenarios(job, _counts(job.workload, enough))
+        if job.workload.is_fixed:
+            return _Scenarios(job, np.rint(_classes(job.workload)[1][None] * job.tasks).astype(int))
+        for count in _FIRST_SCENARIOS:
+            if (enough := self._scheduled(count).enough()) <= 1.5 * count:
+                return self._scheduled(count)
+        return self._scheduled(1 << round(math.log2(enough)))
+
+    def _scheduled(self, count: int) -> _Scenarios:
+        if count not in self._by_count:
+            self._by_count[count] = _Scenarios(self.job, _counts(self.job.workload, count))
+        return self._by_count[count]
 
     def _time(self, rank: int, near: float) -> Law:
         """A quantile needs more scenarios than a mean, and most of all at a jump."""
         job, scenarios = self.job, self._scenarios
         for count in _QUANTILE_SCENARIOS:
             if count > len(scenarios.flows) and not job.workload.is_fixed:
-                if count not in self._sharper:
-                    self._sharper[count] = _Scenarios(job, _counts(job.workload, count))
-                scenarios = self._sharper[count]
+                scenarios = self._scheduled(count)
             _, base, crowd = scenarios.slices(rank)
             law = _law_of(base, crowd, job.workload.order_statistic(rank))
-            is_steady = np.ptp(base) < 0.02 * law.isf(1 - near) or job.tasks > 200 * job.workers
-            # The first few would miss a rare jump.
-            if is_steady or (count > _QUANTILE_SCENARIOS[0] and not is_vague(law, near, count)):
+            spread = np.ptp(base) / max(float(law.isf(1 - near)), 1e-300)
+            # The first few could miss a rare jump.
+            is_sharp = not is_vague(law, near, count) and (spread < 0.06 or len(base) >= 256)
+            if is_sharp or spread < 0.02 or job.tasks > 200 * job.workers:
                 break
         return law
 
@@ -145,25 +146,22 @@ def _law_of(base: Floats, crowd: Floats, longest: Law) -> Law:
     return from_knots(times, np.r_[levels[::-1], far])
 
 
+@lru_cache(maxsize=16)
 def _counts(workload: Workload, scenarios: int) -> Ints:
-    """The tasks in each class."""
-    return _drawn_counts(workload, 1 << (scenarios - 1).bit_length())[:scenarios]
+    """The tasks in each class. A few scenarios are picked from many, evenly by their work.
 
-
-@lru_cache(maxsize=12)
-def _drawn_counts(workload: Workload, scenarios: int) -> Ints:
-    # The seed is part of the rule, as a quadrature's points are.
-    return np.random.default_rng(0).multinomial(workload.tasks, _classes(workload)[1], scenarios)
-
-
-@lru_cache(maxsize=4)
-def _first_counts(workload: Workload) -> Ints:
+    The very first include the extremes, which show whether chance can add a wave.
+    """
     values, chances = _classes(workload)
-    if workload.is_fixed:
-        return np.rint(chances * workload.tasks).astype(np.int64)[None]
+    if scenarios >= _CANDIDATES:
+        # The seed is part of the rule, as a quadrature's points are.
+        return np.random.default_rng(0).multinomial(workload.tasks, chances, scenarios)
     counts = _counts(workload, _CANDIDATES)
-    usual = np.minimum(values, workload.law.isf(1 / workload.tasks))
-    return counts[np.argsort(counts @ usual, kind="stable")[_FIRST_PLACES]]
+    work = counts @ np.minimum(values, workload.law.isf(1 / workload.tasks))
+    levels = (np.arange(scenarios) + 0.5) / scenarios
+    if scenarios == _FIRST_SCENARIOS[0]:
+        levels = np.linspace(0.01, 0.99, scenarios)
+    return counts[np.argsort(work, kind="stable")[(levels * _CANDIDATES).astype(int)]]
 
 
 @lru_cache(maxsize=4)
