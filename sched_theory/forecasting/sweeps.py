@@ -14,9 +14,9 @@ from ..model.policies import Order
 from .forecasts import Forecast, Value, cells_of, describe_run_times
 
 Answer = TypeVar("Answer", bound=Forecast)
-_LONG, _WIDEST_SPAN = 48, 2.5
+_LONG, _WIDEST_SPAN = 48, 3.5
 """The forecasts in a long sweep, and the log of the ratio of sizes that one curve may span."""
-_TOLERANCE = 1e-3
+_TOLERANCE = 3e-3
 """For a parabola, at two more points. The curve through all five is far closer."""
 
 
@@ -117,7 +117,7 @@ class _Curve:
             return False
         nodes = np.array([job.workers])
         waves = job.ideal.workload.wave_amplitude(job.ideal.cluster, nodes, job.bulk)
-        return bool(most - fewest < 0.5 or not waves.any())
+        return bool(most - fewest < 1 or waves[0] < _TOLERANCE * fewest * job.ideal.law.mean())
 
 
 def _through(x: Floats, y: Floats, at: Floats) -> Floats:

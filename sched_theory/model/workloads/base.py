@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -134,10 +135,7 @@ class Workload(ABC):
 
     def wave_amplitude(self, cluster: Machine, nodes: Ints, completions: int) -> Floats:
         """How far waves of tasks may move the time of so many completions from a smooth curve."""
-        mean, times = self.law.mean(), self.law.isf((np.arange(512) + 0.5) / 512)
-        periods = mean * np.geomspace(2, 0.25, 43)[:, None]
-        # Each wave damps a period by the law's characteristic function there.
-        damping = np.abs(np.exp(2j * np.pi * times / periods).mean(axis=1, keepdims=True))
+        mean, (periods, damping) = self.law.mean(), _wave_damping(self.law)
         waves = np.maximum(completions / nodes / cluster.workers_per_node, 1)
         amplitude = np.max(periods * damping**waves, axis=0)
         return np.where(amplitude > 1e-3 * mean * waves, amplitude, 0)
@@ -157,3 +155,15 @@ class Workload(ABC):
     def _predicted(self, scores: Floats, noise: Floats) -> Floats:
         """Scores with `correlation` to these ones."""
         return self.predictability * scores + np.sqrt(1 - self.predictability**2) * noise
+
+
+@lru_cache(maxsize=8)
+def _wave_damping(law: Law) -> tuple[Floats, Floats]:
+    """Columns of periods, and of what one wave of tasks leaves of a ripple with each.
+
+    That is the law's characteristic function. A ripple lasts only if the waves come back in step.
+    """
+    periods = law.mean() * np.geomspace(2, 0.25, 43)[:, None]
+    times = law.isf((np.arange(512) + 0.5) / 512)
+    phasor = np.exp(2j * np.pi * times / periods).mean(axis=1, keepdims=True)
+    return periods, np.abs(phasor) * (phasor.real > 0.7 * np.abs(phasor))
