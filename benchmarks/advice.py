@@ -71,6 +71,8 @@ def search(cases, rng):
         times = draw(rng, 400) if rng.random() < 0.4 else law
         per_node = int(rng.choice([8, 32, 56]))
         job = {"tasks": int(per_node * MOST_NODES * 10 ** rng.uniform(-0.3, 1)), "fraction": 1}
+        if rng.random() < 0.5:
+            job |= {"policy": "longest-first", "correlation": rng.choice([0.8, 1, 1])}
         ends = [
             st.advise(times, workers_per_node=per_node, max_nodes=n, budget=1e12, **job)
             for n in (1, MOST_NODES)

@@ -37,10 +37,12 @@ class Budget(NamedTuple):
     """For a quantile that those runs leave vague."""
     small_job: int
     """The launches in a scaled-down run, or in all the runs of a workflow."""
+    scenarios: int
+    """The most that the theory of a sorted queue may schedule."""
 
 
-ONE_ANSWER = Budget(0.2, 0.3, 2**17)
-ONE_OF_MANY = Budget(0.012, 0.024, 2**15)
+ONE_ANSWER = Budget(0.2, 0.25, 2**17, 1024)
+ONE_OF_MANY = Budget(0.012, 0.024, 2**15, 128)
 
 
 def solve(
@@ -55,13 +57,13 @@ def solve(
     if isinstance(job.workload, Remainder):
         return RemainderRuns(job, seed, runs)
     if method == "finite":
-        return finite_theory(job)
+        return finite_theory(job, budget.scenarios)
     if runs:
         return monte_carlo(job, runs, seed)
     if method == "monte-carlo" or should_simulate(job, budget, confidence):
         return simulate_within(job, budget, seed)
     if job.order is not Order.OTHER:
-        return finite_theory(job)
+        return finite_theory(job, budget.scenarios)
     from ..montecarlo.scaled import ScaledDown  # loads numba
 
     return ScaledDown(job, budget.small_job)

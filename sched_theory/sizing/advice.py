@@ -155,7 +155,7 @@ class Advice(Submittable, Option):
         counts = {self.nodes, *(nearest(list(ends), self.nodes) for ends in ranges)}
         for wanted in (self.nodes * factor for factor in _NEARBY):
             allowed = nearest([min(max(round(wanted), low), high) for low, high in ranges], wanted)
-            tried = nearest(known, allowed)
+            tried = nearest([*known, self.nodes], allowed)
             counts.add(tried if 0.85 < tried / allowed < 1.15 else allowed)
         options = (self.campaign.option(n, self.limits, self._others) for n in sorted(counts))
         return tuple(filter(None, options))

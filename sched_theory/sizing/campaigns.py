@@ -15,7 +15,7 @@ from ..forecasting.methods import ONE_OF_MANY, solve
 from ..model.job import Job, rank_of
 from ..model.machines import Machine
 from ..model.policies import POLICIES
-from ..pilots import Evidence
+from ..pilots import Evidence, KnownLaw
 from .goals import ALONE, Figures, Limits, Totals
 
 
@@ -114,6 +114,12 @@ class Campaign:
         """Another job, on the same evidence and terms."""
         return replace(self, whole=whole, _forecasts={}, _variants={})
 
+    @cached_property
+    def with_known_law(self) -> "Campaign":
+        """The same expected figures, with none of the wall time that a pilot adds."""
+        known = KnownLaw(self.evidence.law) if self.is_divisible else self.evidence
+        return replace(self, evidence=known, _variants={})
+
     def in_jobs(self, jobs: int) -> "Campaign":
         return self._variant(self.fraction, jobs)
 
@@ -180,7 +186,17 @@ class Campaign:
     def wave_amplitude(self, nodes: Ints) -> Floats:
         """How far waves of tasks may move the time from a smooth curve, in seconds."""
         workload = self.whole.ideal.workload if self.is_divisible else self.whole.workload
-        return workload.wave_amplitude(self.machine, nodes, self.needed)
+        ripple = workload.wave_amplitude(self.machine, nodes, self.needed)
+        if not (strength := self.whole.sortedness):
+            return ripple
+        # Sorted, the last tasks are alike, and end in a wave of their own however many went before.
+        mean, waves = (
+            workload.law.mean(),
+            np.maximum(self.needed / nodes / self.workers_per_node, 1),
+        )
+        last = workload.law.isf(1 - 0.5 / waves if strength > 0 else 0.5 / waves)
+        faint = np.minimum(last / 2, mean / 5) * strength**4
+        return np.maximum(ripple, faint * (faint > 2e-3 * mean * waves))
 
     def ranges(self) -> list[tuple[int, int]]:
         """Each rule's node counts, up to a worker for every task."""

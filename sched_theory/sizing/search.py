@@ -39,6 +39,10 @@ def best_nodes(
 
         return score
 
+    longest = [limits.max_walltime, limits.deadline]
+    longest += [queue.max_walltime for queue in campaign.machine.queues]
+    if min(longest) == np.inf:  # no wall time can rule a count out, so it needs no allowance
+        campaign = campaign.with_known_law
     nodes = least(campaign, scored(goal))
     if nodes is None or not goal.slack:
         return nodes

@@ -117,7 +117,7 @@ class Drain:
 
         For given tasks, also the sums of the squares and cubes of their chances to be running.
         """
-        return self._group_weights @ self._job.law.sf(t - self._started[:, None])
+        return self._group_weights @ self._job.law.sf(t[:, None] - self._started).T
 
     def _refined_grid(self) -> tuple[Floats, Floats]:
         """Times that follow the log-odds of a worker being busy, and `_sums` at them."""

@@ -13,13 +13,13 @@ from .ranked import Completion, RankedTheory
 from .unordered import RenewalTheory
 
 
-def finite_theory(job: Job) -> RankedTheory:
+def finite_theory(job: Job, most_scenarios: int) -> RankedTheory:
     """The theory for the job's policy and overheads, or a closed form where there is one."""
     if job.policy.order(job.workload) is Order.OTHER and not job.policy.needs_predictions:
         raise ValueError(f"{job.policy.name} is answered only by simulation: use method 'auto'")
     if needs_mean_field(job):
         return MeanField(job)
-    perfect = _perfect_queue(job.ideal)
+    perfect = _perfect_queue(job.ideal, most_scenarios)
     return Launched(job, perfect) if job.overheads.gap else perfect
 
 
@@ -29,14 +29,14 @@ def needs_mean_field(job: Job) -> bool:
     return strength > 0 and (strength < 1 or job.overheads.failure > 0) and job.bulk > 0
 
 
-def _perfect_queue(job: Job) -> RankedTheory:
+def _perfect_queue(job: Job, most_scenarios: int) -> RankedTheory:
     if job.law.is_constant:
         return EqualTimes(job)
     if job.bulk == 0:
         return AllAtOnce(job)
     if not job.sortedness:
         return RenewalTheory(job)
-    return SortedTheory(job)
+    return SortedTheory(job, most_scenarios)
 
 
 class EqualTimes(RankedTheory):

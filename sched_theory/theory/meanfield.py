@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._core.checks import Floats, Ints
+from .._core.tiers import compiled_when_busy
 from ..laws import Law, from_knots
 from ..laws.several import convolved
 from ..model.job import Job
@@ -187,16 +188,35 @@ def _march(survival: Floats, edges: Floats, workers: int, launches: float) -> tu
     starts, curves = np.zeros(survival.shape), np.zeros((2, steps))
     step, allowed = 0, launches / 2
     for row, lasting, left in zip(starts, survival, np.diff(edges).tolist(), strict=True):
-        first, backwards, at_once = step, lasting[:0:-1].copy(), max(lasting.item(0), 1e-200)
-        while step < steps:
-            busy = curves.item(0, step) + row[first:step].dot(backwards[steps - 1 - step + first :])
-            row[step] = count = min(max(workers - float(busy), 0.0) / at_once, allowed, left)
-            left, allowed = left - count, allowed - count
-            if not left:
-                break
-            step, allowed = step + 1, launches
+        first, backwards = step, lasting[::-1].copy()
+        step, allowed = _start(row, curves[0], backwards, left, workers, launches, step, allowed)
         if first < steps:
             ahead, begun = lasting[: steps - first], row[first : step + 1]
-            for curve, chances in zip(curves, (ahead, ahead * ahead), strict=True):
-                curve[first:] += np.convolve(begun, chances)[: steps - first]
+            curves[0, first:] += np.convolve(begun, ahead)[: steps - first]
+            curves[1, first:] += np.convolve(begun, ahead * ahead)[: steps - first]
     return starts, curves
+
+
+@compiled_when_busy
+def _start(
+    starts: Floats,
+    running: Floats,
+    backwards: Floats,
+    left: float,
+    workers: int,
+    launches: float,
+    first: int,
+    allowed: float,
+) -> tuple[int, float]:
+    """Start the tasks `left` in a stretch, whose survival is given backwards, from a `first` step.
+
+    `running` are those of earlier stretches. Returns the last step, and the launches it has left.
+    """
+    steps, at_once = len(starts), max(float(backwards[-1]), 1e-200)
+    for step in range(first, steps):
+        busy = running[step] + np.dot(starts[first:step], backwards[first - step - 1 : -1])
+        starts[step] = count = min(max(workers - float(busy), 0.0) / at_once, allowed, left)
+        if count == left:
+            return step, allowed - count
+        left, allowed = left - count, launches
+    return steps, allowed

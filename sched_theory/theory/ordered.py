@@ -23,11 +23,11 @@ from ..model.workloads import Workload
 from .fluid import flow
 from .ranked import Completion, RankedTheory
 
-_FIRST_SCENARIOS, _CANDIDATES = (4, 32), 256
-_MOST_SCENARIOS = 2048
+_FIRST_SCENARIOS, _CANDIDATES = (4, 16), 256
 _MOST_EVENTS = 10**7
-_QUANTILE_SCENARIOS = (64, 256, 1024)
-_TARGET_ERROR = 8e-4
+_QUANTILE_SCENARIOS = {16: 0.015, 64: 0.06, 256: math.inf, 1024: math.inf}
+"""And the relative range of G that so many can describe. A few could miss a rare jump."""
+_TARGET_ERROR = 1.2e-3
 _QUANTILE_POINTS = 4096
 _WATCHED = np.r_[np.linspace(0.5, 0.95, 10), 0.99, 0.999, 1.0]
 
@@ -76,15 +76,16 @@ class _Scenarios:
         work = np.maximum(self._work / (self._work.mean() or 1), 1e-9)[:, None]
         spread = np.minimum(base.std(axis=0), (base / work).std(axis=0))
         relative = min(np.max(spread / np.maximum(time.mean(axis=0), 1e-300)), 1)
-        most = min(_MOST_SCENARIOS, _MOST_EVENTS // len(self.flows[0][0]))
+        most = _MOST_EVENTS // len(self.flows[0][0])
         return min(math.ceil((relative / _TARGET_ERROR) ** 2), most)
 
 
 class SortedTheory(RankedTheory):
     """The run times are known in advance, and the queue is sorted by them."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, most_scenarios: int) -> None:
         super().__init__(job)
+        self._most_scenarios = most_scenarios
         self._by_count: dict[int, _Scenarios] = {}
 
     def completion(self, rank: int) -> Completion:
@@ -116,22 +117,21 @@ class SortedTheory(RankedTheory):
         return self._scheduled(1 << round(math.log2(enough)))
 
     def _scheduled(self, count: int) -> _Scenarios:
-        if count not in self._by_count:
+        if (count := min(count, self._most_scenarios)) not in self._by_count:
             self._by_count[count] = _Scenarios(self.job, _counts(self.job.workload, count))
         return self._by_count[count]
 
     def _time(self, rank: int, near: float) -> Law:
         """A quantile needs more scenarios than a mean, and most of all at a jump."""
         job, scenarios = self.job, self._scenarios
-        for count in _QUANTILE_SCENARIOS:
+        for count, widest in _QUANTILE_SCENARIOS.items():
             if count > len(scenarios.flows) and not job.workload.is_fixed:
                 scenarios = self._scheduled(count)
             _, base, crowd = scenarios.slices(rank)
             law = _law_of(base, crowd, job.workload.order_statistic(rank))
             spread = np.ptp(base) / max(float(law.isf(1 - near)), 1e-300)
-            # The first few could miss a rare jump.
-            is_sharp = not is_vague(law, near, count) and (spread < 0.06 or len(base) >= 256)
-            if is_sharp or spread < 0.02 or job.tasks > 200 * job.workers:
+            is_slight = spread < min(widest, 0.02) or (job.tasks > 200 * job.workers and count > 16)
+            if is_slight or (spread < widest and not is_vague(law, near, count)):
                 break
         return law
 
