@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
     """Refuse work that needs this many bytes, if the machine cannot spare them."""
@@ -62,3 +64,8 @@ def gc_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def keep_freed_pages() -> None:
+    """Having freed an array this large, glibc keeps the pages of smaller ones for the next."""
+    np.empty(2**21)

@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 
 import click
 
+from .._core.memory import keep_freed_pages
 from . import commands
 
 
@@ -32,6 +33,7 @@ def program() -> None:
 def main() -> None:
     """Run a command. Bad input exits with status 2 and no traceback."""
     gc.set_threshold(200_000)  # importing numba makes many objects and almost no garbage
+    keep_freed_pages()
     try:
         program()
     except (ValueError, OSError) as error:

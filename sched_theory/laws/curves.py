@@ -4,7 +4,7 @@ Each change takes some `Curves` first and the times last, so `functools.partial`
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,9 +84,14 @@ def enriched(
 ) -> tuple[Floats, Floats]:
     """`fair` times the tasks, and `long` times those that outlast the threshold."""
     survival, mean = curves(t)
-    beyond, up_to = curves(np.full_like(t, threshold))
+    beyond, up_to = _at_one_time(curves, threshold, t.shape[-1])
     long_mean = beyond * np.minimum(t, threshold) + np.maximum(mean - up_to, 0)
     return fair * survival + long * np.minimum(survival, beyond), fair * mean + long * long_mean
+
+
+@lru_cache(maxsize=4)
+def _at_one_time(curves: Curves, t: float, laws: int) -> tuple[Floats, Floats]:
+    return curves(np.full(laws, t))
 
 
 def falling_root(falling: Callable[[Floats], Floats], start: Floats, scale: float) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from numba import config
 
 from .._core.checks import MAX_COUNT, Floats, Ints
-from .._core.memory import memory_allowed, require_memory
+from .._core.memory import keep_freed_pages, memory_allowed, require_memory
 from ..model.job import Job
 from ..model.policies import Order
 from .blocks import Outcomes, RunBlock, queue_block
@@ -76,8 +76,7 @@ class Replications:
         def measured_from(first: int) -> Measured:
             return measure(self._block(first, ranks))
 
-        # Having freed an array this large, glibc keeps each block's pages for the next block.
-        np.empty(2**21)
+        keep_freed_pages()
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)
         with ThreadPoolExecutor(min(self.threads or config.NUMBA_NUM_THREADS, fitting)) as pool:

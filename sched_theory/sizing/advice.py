@@ -157,6 +157,9 @@ class Advice(Submittable, Option):
             allowed = nearest([min(max(round(wanted), low), high) for low, high in ranges], wanted)
             tried = nearest([*known, self.nodes], allowed)
             counts.add(tried if 0.85 < tried / allowed < 1.15 else allowed)
+        # Fewer nodes need at least as long, which their queue may not allow.
+        needed, longest = self.campaign.figures(self.nodes).walltime, self.machine.longest_walltime
+        counts -= {n for n in counts if n < self.nodes and longest(n) < needed}
         options = (self.campaign.option(n, self.limits, self._others) for n in sorted(counts))
         return tuple(filter(None, options))
 
