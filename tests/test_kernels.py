@@ -58,6 +58,19 @@ def test_draws_follow_the_law_into_its_tail(law):
     assert np.all(np.abs(beyond - expected) <= 4.5 * np.sqrt(expected * (1 - expected / count)))
 
 
+def test_normal_scores_and_their_survival_are_scipys():
+    scores = draws.normal_scores(np.random.default_rng(1), (10**6,))
+    assert stats.kstest(scores, "norm").pvalue > 1e-3 and scores.std() == pytest.approx(1, 0.003)
+    scores = np.linspace(-8, 8.9, 9999)
+    assert draws.normal_survival(scores) == pytest.approx(stats.norm.sf(scores), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("law", LAWS)
+def test_sorted_levels_give_the_same_times_as_any(law):
+    law, levels = st.runtimes(law), np.sort(np.random.default_rng(2).random(200_001))
+    assert law.isf_in_place(levels.copy()) == pytest.approx(law.isf(levels), rel=1e-9)
+
+
 def test_the_alias_table_holds_the_mean_of_a_heavy_tail():
     law = st.runtimes("pareto:shape=1.1,min=1m")
     share, low, slope, other_low, other_slope = law.alias_table.T
@@ -100,7 +113,7 @@ def test_the_machine_code_has_vector_instructions():
     state = draws.generators(np.random.default_rng(7))
     for kernel, arguments, mnemonics in (
         (draws._exponentials, (state, np.empty(1)), ["psllq", "divpd"]),
-        (replicated._in_lanes, (np.ones((8, 9)), 3, 0.0), ["minpd", "maxpd"]),
+        (replicated._in_lanes, (np.ones((8, 9)), 3, 0.0, 3), ["minpd", "maxpd"]),
     ):
         fresh = njit(error_model="numpy")(kernel.py_func)  # cached code cannot be inspected
         fresh(*arguments)

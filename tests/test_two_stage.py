@@ -51,6 +51,15 @@ def test_the_kernel_ends_pipelines_when_the_simulator_does(stages, pipelines, wo
         assert np.array_equal(ends[run], np.sort(trace.end[stages - 1 :: stages]))
 
 
+@pytest.mark.parametrize("stages", [1, 2, 3])
+def test_a_last_stage_in_batches_is_the_same_run(stages, monkeypatch):
+    times = np.random.default_rng(stages).gamma(9, size=(stages, 2, 5000))
+    job = times, np.r_[0 * times[:1], times[:-1]], 1000, 0.0
+    in_batches = staged.run(*job)
+    monkeypatch.setattr(staged, "_LEAST_IN_BATCHES", np.inf)
+    assert all(map(np.array_equal, in_batches, staged.run(*job)))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("rate", [np.inf, 0.02])
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ The tables are Walker's aliases, and quantiles where a draw must rise with its n
 Each generator is Doty-Humphrey's SFC64, whose shifts and sums any vector unit can do.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from .._core.checks import Floats
 from .._core.compiling import compiled, inlined
@@ -17,6 +19,9 @@ from .intrinsics import as_key, as_time
 LANES = 64
 CHUNK = 1024
 """Numbers are made this many at a time, so that they stay in the nearest cache."""
+_RUN = 32
+_SCORES = np.linspace(-9, 9, 4097)
+_SURVIVAL, _DENSITY = ndtr(-_SCORES), np.exp(-(_SCORES**2) / 2) / np.sqrt(2 * np.pi)
 _ONE = 0x3FF << 52  # the bits of 1.0
 _ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
 _WHOLE = 2.0**52  # the lowest bits of this float count in ones
@@ -160,10 +165,60 @@ def quantile_table(times: Floats, survival: Floats) -> tuple[NDArray[np.uint32],
 @compiled
 def invert_in_place(levels: Floats, guide: Any, pieces: Floats) -> None:
     """Replace uniform draws by run times. See `quantile_table` for the arguments."""
-    for i in range(len(levels)):
-        level = levels[i]
-        piece = uint64(guide[uint64(level * len(guide))])
-        piece += uint64(level >= pieces[piece, 0])  # the usual step, taken without a branch
-        while level >= pieces[piece, 0]:
-            piece += uint64(1)
-        levels[i] = pieces[piece, 1] + pieces[piece, 2] * (pieces[piece, 0] - level)
+    cells, slices = pieces.reshape(-1), float(len(guide))
+    for first in range(0, len(levels), _RUN):
+        part = levels[first : first + _RUN]
+        # Sorted draws mostly share a piece with their neighbours.
+        row = _row_of(part[0], guide, slices, cells)
+        top, time, slope, inside = cells[row], cells[row + uint64(1)], cells[row + uint64(2)], 0
+        if part[0] <= part[-1] < top:
+            for i in range(len(part)):
+                inside += (part[0] <= part[i]) & (part[i] < top)
+        if inside == len(part):
+            for i in range(len(part)):
+                part[i] = time + slope * (top - part[i])
+            continue
+        for i in range(len(part)):
+            row = _row_of(part[i], guide, slices, cells)
+            part[i] = cells[row + uint64(1)] + cells[row + uint64(2)] * (cells[row] - part[i])
+
+
+@inlined
+def _row_of(level: float, guide: Any, slices: float, cells: Floats) -> Any:
+    row = uint64(3) * uint64(guide[uint64(int64(level * slices))])
+    row += uint64(3) * uint64(level >= cells[row])  # the usual step, taken without a branch
+    while level >= cells[row]:
+        row += uint64(3)
+    return row
+
+
+def normal_scores(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """Five times as fast as numpy's. The law is tabulated, to one part in a million."""
+    scores = np.empty(shape)
+    draw(generators(rng), _normal_table(), scores.reshape(-1))
+    return scores
+
+
+@cache
+def _normal_table() -> Floats:
+    return alias_table(_SCORES[::2].copy(), _SURVIVAL[::2].copy())
+
+
+def normal_survival(scores: Floats) -> Floats:
+    """The share of a normal law above each score, kept below 1, to one part in 10^8."""
+    levels = np.array(scores, order="C")
+    _survival_in_place(levels.reshape(-1), _SCORES, _SURVIVAL, _DENSITY)
+    return levels
+
+
+@compiled
+def _survival_in_place(scores: Floats, knots: Floats, survival: Floats, density: Floats) -> None:
+    """By Taylor's series from the nearest knot."""
+    low, high, per_unit = knots[0], knots[-1], 1 / (knots[1] - knots[0])
+    for i in range(len(scores)):
+        score = min(max(scores[i], low), high)
+        knot = uint64(int64((score - low) * per_unit + 0.5))
+        z = knots[knot]
+        step = score - z
+        fall = step * (1 - step * (z / 2 - step * (z * z - 1) / 6))
+        scores[i] = min(survival[knot] - density[knot] * fall, 1 - 2.0**-53)

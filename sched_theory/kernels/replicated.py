@@ -28,14 +28,16 @@ def finish(runs: Floats, workers: int, places: Ints, gap: float = 0.0) -> None:
     else:
         clocks.sort()
     if has_lanes(len(runs), workers):
-        _in_lanes(runs, workers, gap)
+        steps = np.diff(runs[0, workers : workers + 32])  # in a sorted queue, few ends sink far
+        is_sorted = (steps <= 0).all() or (steps >= 0).all()
+        _in_lanes(runs, workers, gap, 8 if is_sorted else workers)
         return
     # A batch is the tasks that start before any of them ends. They take the sorted clocks in turn.
     clocks += 0.0  # times are compared as integers, and a sum is never -0.0
     tree, stretch = None, workers
     while done < bulk:
         if done:
-            runs[:, done : done + workers].sort()
+            _sort_first(runs[:, done : done + workers], bulk - done)
         size = 0 if gap else _batch_size(runs, done, workers)
         if size >= min(max(workers // 3, 2000 // len(runs)), bulk - done):
             runs[:, done + workers : done + workers + size] += runs[:, done : done + size]
@@ -50,6 +52,14 @@ def finish(runs: Floats, workers: int, places: Ints, gap: float = 0.0) -> None:
     _order_drain(runs, bulk, places)
 
 
+def _sort_first(clocks: Floats, count: int) -> None:
+    """No more of the earliest clocks than there are tasks to take them."""
+    if count < clocks.shape[1] // 2:
+        clocks.partition(count)
+        clocks = clocks[:, :count]
+    clocks.sort()
+
+
 @compiled
 def _order_drain(runs: Floats, bulk: int, places: Ints) -> None:
     stack = np.empty((128, 4), np.int64)
@@ -62,12 +72,12 @@ def _batch_size(runs: Floats, done: int, workers: int) -> int:
     """The largest that suits every run."""
     size = min(workers, runs.shape[1] - workers - done)
     for run in range(len(runs)):
-        clocks, durations, first_end = runs[run, done:], runs[run, done + workers :], as_key(np.inf)
+        clocks, durations = runs[run, done : done + size], runs[run, done + workers :]
+        first_end = as_key(np.inf)
         for task in range(size):
-            if as_key(clocks[task]) > first_end:
-                size = task
-                break
             first_end = min(first_end, as_key(clocks[task] + durations[task]))
+        # No task ends before it starts, so those past the batch do not change its first end.
+        size = np.searchsorted(clocks, as_time(first_end), "right")
     return size
 
 
@@ -93,34 +103,45 @@ def _by_tree(
 
 
 @compiled
-def _in_lanes(runs: Floats, workers: int, gap: float) -> None:
-    """One run in each lane. The clocks stay sorted, as each new end sinks through them."""
+def _in_lanes(runs: Floats, workers: int, gap: float, depth: int) -> None:
+    """One run in each lane. The clocks stay sorted, as each new end sinks through them.
+
+    After each `depth` places, it stops if it has come to rest in every lane.
+    """
     tasks, stretch = runs.shape[1], 256
     # The tasks of a stretch follow the clocks, as they do in a row.
-    tile, launcher = np.empty((workers + stretch, WIDTH)), np.full((2, WIDTH), gap)
+    tile, launcher = np.zeros((workers + stretch, WIDTH)), np.full((2, WIDTH), gap)
     for first in range(0, len(runs), WIDTH):
         rows = runs[first : first + WIDTH]
-        launcher[1], tile[:] = (workers - 1) * gap, 0.0
+        launcher[1] = (workers - 1) * gap
         pause, launched = vectors.load(launcher, 0), vectors.load(launcher, 1)
         for done in range(0, tasks - workers, stretch):
             size = min(stretch, tasks - workers - done)
+            squares = (workers + size) // WIDTH * WIDTH * (len(rows) == WIDTH)
+            for i in range(0, squares, WIDTH):
+                vectors.copy_transposed(rows, done + i, tile, i * WIDTH)
             for lane in range(len(rows)):
-                row = rows[lane, done:]
-                for i in range(workers + size):
-                    tile[i, lane] = row[i]
+                for i in range(squares, workers + size):
+                    tile[i, lane] = rows[lane, done + i]
             for task in range(size):
                 launched = vectors.most(vectors.add(launched, pause), vectors.load(tile, task))
                 end = vectors.add(launched, vectors.load(tile, task + workers))
-                later = end
-                for place in range(task + workers - 1, task, -1):
-                    clock = vectors.load(tile, place)
-                    vectors.store(tile, place + 1, vectors.most(clock, later))
-                    later = vectors.least(clock, end)
-                vectors.store(tile, task + 1, later)
+                later, top = end, task + workers - 1
+                while top > task:
+                    bottom = max(top - depth, task)
+                    for place in range(top, bottom, -1):
+                        clock = vectors.load(tile, place)
+                        vectors.store(tile, place + 1, vectors.most(clock, later))
+                        later = vectors.least(clock, end)
+                    top = bottom
+                    if vectors.none_above(vectors.load(tile, top), end):
+                        break
+                vectors.store(tile, top + 1, later)
+            for i in range(0, squares, WIDTH):
+                vectors.copy_transposed(tile, i * WIDTH, rows, done + i)
             for lane in range(len(rows)):
-                row = rows[lane, done:]
-                for i in range(workers + size):
-                    row[i] = tile[i, lane]
+                for i in range(squares, workers + size):
+                    rows[lane, done + i] = tile[i, lane]
 
 
 @compiled

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .._core.checks import Floats, Ints
 from ..kernels import draws, renewal, replicated, staged
 from ..kernels.vectors import WIDTH
+from ..laws import Law
 from ..model.job import Job
 from ..model.policies import Order
 
@@ -83,9 +85,9 @@ def queue_block(job: Job, rng: np.random.Generator, count: int, ranks: Ints) -> 
         job.overheads.add_to(times, rng)
         if priority is not None:
             runs = staged.run(times, priority, workers, gap)
-            return QueueBlock(job, runs.ends, lambda: runs.free, *_longest(times.sum(axis=0)))
+            return QueueBlock(job, runs.ends, lambda: runs.free, *_longest(job, times))
         ends = times[0]
-        longest = _longest(ends)
+        longest = _longest(job, times)
         replicated.finish(ends, workers, places, gap)
     return QueueBlock(
         job, ends, lambda: np.c_[np.zeros((count, workers)), ends[:, : job.bulk]], *longest
@@ -101,6 +103,21 @@ def _is_renewal(job: Job, count: int) -> bool:
     return not is_small and job.median_time > 0
 
 
-def _longest(runs: Floats) -> tuple[Floats, Ints]:
+def _longest(job: Job, times: Floats) -> tuple[Floats, Ints]:
+    """From times by stage, run and task. Zeros, unless an estimate will need them."""
+    if heavy_longest(job) is None:
+        return np.zeros(times.shape[1]), np.zeros(times.shape[1], np.int64)
+    runs = times.sum(axis=0) if len(times) > 1 else times[0]
     place = runs.argmax(axis=1)
     return runs[np.arange(len(runs)), place], place + 1
+
+
+@lru_cache(maxsize=2)
+def heavy_longest(job: Job) -> Law | None:
+    """The law of the longest task, if its spread is as large as its mean."""
+    if not job.workload.is_one_law:
+        return None
+    if job.launches > 1 and job.overheads.failure:  # stages fail apart, which `ideal` ignores
+        return None
+    longest = job.ideal.workload.order_statistic(job.tasks)
+    return longest if longest.std() > 1.05 * longest.mean() else None

@@ -11,6 +11,7 @@ from .._core.checks import Floats
 from ..laws import Law, from_knots
 from ..model.policies import Order
 from ..model.solution import Solution, is_vague
+from .blocks import heavy_longest
 from .replications import Replications
 
 # Measured with the first question, so that the usual follow-ups need no replay.
@@ -120,11 +121,11 @@ class MonteCarlo(Solution):
         grows one for one with the longest task, so the swap has no bias and a finite variance.
         """
         job, usual = self.job, self._usual
-        if self._heavy_longest is None:
+        if self.replications.runs == 1 or (longest := heavy_longest(job)) is None:
             return
         threshold = np.median(usual.longest)
         seen = np.maximum(usual.longest - threshold, 0)
-        expected = float(self._heavy_longest.excess(threshold))
+        expected = float(longest.excess(threshold))
         in_known_place = job.order in (Order.RANDOM, Order.LONGEST_FIRST)
         for column, rank in enumerate(job.ranks(p)):
             if rank == job.tasks:
@@ -134,17 +135,6 @@ class MonteCarlo(Solution):
                 # A lone worker waits for the longest task wherever it stands in the queue.
                 chance = rank / job.tasks if job.order is Order.RANDOM else 1
                 makespan[:, column] += chance * expected - seen * (usual.longest_rank <= rank)
-
-    @cached_property
-    def _heavy_longest(self) -> Law | None:
-        """The law of the longest task, if its spread is as large as its mean."""
-        job = self.job
-        if not job.workload.is_one_law or self.replications.runs == 1:
-            return None
-        if job.launches > 1 and job.overheads.failure:  # stages fail apart, which `ideal` ignores
-            return None
-        longest = job.ideal.workload.order_statistic(job.tasks)
-        return longest if longest.std() > 1.05 * longest.mean() else None
 
 
 def runs_for_quantile(confidence: float) -> int:

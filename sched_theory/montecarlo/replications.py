@@ -53,8 +53,12 @@ class Replications:
 
     def outcomes(self, ranks: Ints) -> Outcomes:
         """T_k and the idle time up to it, in every run, for rising ranks."""
-        blocks = self._map(lambda block: block.outcomes(ranks), ranks)
-        return Outcomes(*map(np.concatenate, zip(*blocks, strict=True)))
+        times, size = np.empty((2, self.runs, len(ranks))), self._block_size
+        whole = Outcomes(times[0], times[1], np.empty(self.runs), np.empty(self.runs, np.int64))
+        for n, block in enumerate(self._map(lambda block: block.outcomes(ranks), ranks)):
+            for column, part in zip(whole, block, strict=True):
+                column[n * size : (n + 1) * size] = part
+        return whole
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         """The mean numbers of tasks done and of workers busy at each time."""

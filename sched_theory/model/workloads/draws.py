@@ -1,6 +1,7 @@
 """M independent draws from a law, or from a law for each stage."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,6 +13,12 @@ from ..overheads import Overheads
 from .base import Drawn, Workload
 
 
+def _kernels() -> Any:
+    from ...kernels import draws  # loads numba
+
+    return draws
+
+
 @dataclass(frozen=True, eq=False)
 class Draws(Workload):
     @property
@@ -19,10 +26,10 @@ class Draws(Workload):
         return 1 + (self.predictability < 1)
 
     def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
-        return self.at_scores(rng.standard_normal((self.dimensions, runs, self.tasks)))
+        return self.at_scores(_kernels().normal_scores(rng, (self.dimensions, runs, self.tasks)))
 
     def at_scores(self, scores: Floats) -> Drawn:
-        times = self.law.isf_in_place(copula.survival(scores[:1]))
+        times = self.law.isf_in_place(_kernels().normal_survival(scores[:1]))
         return self._with_predictions(Drawn(times, times), scores)
 
     def shuffled(self, rng: np.random.Generator, runs: int) -> Floats:
@@ -31,13 +38,13 @@ class Draws(Workload):
     def ranked(self, rng: np.random.Generator, runs: int) -> Floats:
         if not self.has_normal_errors:
             return super().ranked(rng, runs)
-        from ...kernels import draws  # loads numba
-
-        levels = np.empty((runs, self.tasks))
+        draws, levels = _kernels(), np.empty((runs, self.tasks))
         draws.rising_levels(draws.generators(rng), levels)  # rising survival is falling time
         if self.predictability < 1:
-            noise = rng.standard_normal(levels.shape)
-            levels = copula.survival(self._predicted(-ndtri(np.maximum(levels, 1e-300)), noise))
+            noise = draws.normal_scores(rng, levels.shape)
+            levels = draws.normal_survival(
+                self._predicted(-ndtri(np.maximum(levels, 1e-300)), noise)
+            )
         return self.law.isf_in_place(levels)
 
     def resized(self, tasks: int) -> Workload:
@@ -74,7 +81,9 @@ class CoupledStages(Draws):
         return self.stages + (self.predictability < 1)
 
     def at_scores(self, scores: Floats) -> Drawn:
-        times = copula.survival(copula.chained(scores[: self.stages].copy(), self.coupling))
+        times = _kernels().normal_survival(
+            copula.chained(scores[: self.stages].copy(), self.coupling)
+        )
         for law, levels in zip(self.laws, times, strict=True):
             law.isf_in_place(levels)
         return self._with_predictions(Drawn(times, times), scores)
