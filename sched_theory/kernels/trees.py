@@ -14,7 +14,8 @@ from numba import uint64
 from .._core.checks import Floats, Ints
 from .._core.compiling import compiled, inlined
 
-_LEAF = -1
+_LEAF, _TOGETHER = -1, 256
+_STEP = np.dtype([("threshold", float), ("column", np.uint32), ("left", np.uint32)])
 _CLEAR_WIN = 1e-4
 """A split replaces the best so far only if its gain is larger by this share."""
 _NARROWEST_RANGE = 1e-5
@@ -22,8 +23,10 @@ _NARROWEST_RANGE = 1e-5
 
 
 @compiled
-def tree_predictions(inputs: Any, target: Floats, rows: Ints, least_leaf: int, seed: int) -> Floats:
-    """Grow a tree on these `rows` of the inputs, and predict every row. It reorders `rows`."""
+def tree_predictions(
+    inputs: Any, target: Floats, rows: Ints, wanted: Ints, least_leaf: int, seed: int
+) -> Floats:
+    """Grow a tree on these `rows` of the inputs, and predict those `wanted`. It reorders `rows`."""
     most_nodes = 2 * len(rows) + 1
     # A node splits on a column at a threshold, or is a leaf whose `value` is its prediction.
     column, left_child = np.full(most_nodes, _LEAF), np.zeros(most_nodes, np.int64)
@@ -45,12 +48,33 @@ def tree_predictions(inputs: Any, target: Floats, rows: Ints, least_leaf: int, s
             path_hash[nodes + 1] = _mixed(path_hash[node] - uint64(2))
             nodes += 2
         node += 1
-    predictions = np.empty(len(inputs))
-    for row in range(len(inputs)):
-        node = 0
-        while column[node] != _LEAF:
-            node = left_child[node] + (inputs[row, column[node]] > value[node])
-        predictions[row] = value[node]
+    return _walk(inputs, wanted, column[:nodes], left_child[:nodes], value[:nodes])
+
+
+@compiled
+def _walk(inputs: Any, wanted: Ints, column: Ints, left_child: Ints, value: Floats) -> Floats:
+    """Many rows step down together, since each step has to wait for the one before."""
+    predictions, steps = np.empty(len(wanted)), np.empty(len(column), _STEP)
+    for node in range(len(column)):
+        step, is_leaf = steps[node], column[node] == _LEAF
+        step.column, step.threshold = (0, np.inf) if is_leaf else (column[node], value[node])
+        step.left = node if is_leaf else left_child[node]
+    nodes, walking = np.empty(_TOGETHER, np.uint32), np.empty(_TOGETHER, np.uint32)
+    for first in range(0, len(wanted), _TOGETHER):
+        rows = wanted[first : first + _TOGETHER]
+        left = uint64(len(rows))
+        for i in range(left):
+            nodes[i], walking[i] = 0, i
+        while left:
+            count, left = left, uint64(0)
+            for place in range(count):
+                i = walking[place]
+                step, before = steps[nodes[i]], nodes[i]
+                nodes[i] = step.left + (inputs[uint64(rows[i]), step.column] > step.threshold)
+                walking[left] = i
+                left += uint64(step.left != before)
+        for i in range(len(rows)):
+            predictions[first + i] = value[nodes[i]]
     return predictions
 
 

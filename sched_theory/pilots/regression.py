@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.checks import Floats
+from .._core.checks import Floats, Ints
 from ..laws.copula import rank_correlation
 from . import calibration
 from .features import Features
@@ -119,16 +119,19 @@ def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floa
         [rng.permutation(_BLOCKS) % 4 == np.arange(4)[:, None] for _ in range(-(-trees // 4))]
     )
 
-    def predict(number: int) -> Floats:
-        (rows,) = np.nonzero(~left_out[number][block])
-        rows = np.random.default_rng(number).permutation(rows)
-        rows = rows[: min(len(rows) * 4 // 5, _MOST_ROWS)]
-        predicted = tree_predictions(inputs, target, rows, leaf, number)
-        predicted[:seen] *= 4 * left_out[number][block]
-        return predicted
+    def predict(trees: Ints) -> Floats:
+        total = np.zeros(len(inputs))
+        for number in trees.tolist():
+            is_left_out = left_out[number][block]
+            rows = np.random.default_rng(number).permutation(np.flatnonzero(~is_left_out))
+            rows = rows[: min(len(rows) * 4 // 5, _MOST_ROWS)]
+            wanted = np.flatnonzero(np.r_[is_left_out, np.ones(len(inputs) - seen, bool)])
+            total[wanted] += tree_predictions(inputs, target, rows, wanted, leaf, number)
+        total[:seen] *= 4
+        return total
 
     # A fixed number of shares, so that the threads cannot change the order of a sum.
     shares = np.array_split(np.arange(len(left_out)), 4)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(shares))) as pool:
-        totals = list(pool.map(lambda share: sum(map(predict, share)), shares))
+        totals = list(pool.map(predict, shares))
     return np.sum(np.array(totals), axis=0) / len(left_out)
