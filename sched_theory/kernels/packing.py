@@ -168,7 +168,7 @@ def _split(group: Ints, values: Any) -> Ints:
 
 def _ranks(values: Any) -> Ints:
     if values.max() > 4 * len(values):
-        return np.unique(values).searchsorted(values)
+        return np.unique(values, return_inverse=True)[1]
     return (np.cumsum(np.bincount(values) > 0) - 1)[values.astype(np.int64, copy=False)]
 
 

@@ -36,7 +36,7 @@ class Bottleneck:
     critical_path
         The expected time on any number of nodes is at least this.
     useful_nodes
-        The fewest nodes that come within 10% of that.
+        The fewest nodes that come within 10% of that; past 200 nodes, to 3%.
     lean_memory, memory_saving
         The bytes that would do for each stage that asks for over twice what it uses, and the
         share of the time that asking for those would save on the same nodes.
@@ -64,7 +64,12 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
     def is_near_the_best(nodes: int) -> bool:
         return bool(packing.run(run.cost, nodes, gap).end.max() <= _NEAR_THE_BEST * path)
 
-    useful = 1 + bisect_left(range(1, packing.useful_nodes), True, key=is_near_the_best)
+    most = max(packing.useful_nodes, 1)
+    counts = np.r_[np.arange(1, 200), np.round(200 * 1.03 ** np.arange(600))].astype(int)
+    # Each try packs the whole workflow, so counts that lack room for its work are left out.
+    has_room = counts * _NEAR_THE_BEST * path >= 0.5 * run.cost @ packing.share
+    tries = [*counts[has_room & (counts < most)].tolist(), most]
+    useful = tries[bisect_left(tries[:-1], True, key=is_near_the_best)]
     path *= float(solution.makespan(np.ones(1))[0] / run.end.max())
     words = [
         cause,
