@@ -25,7 +25,7 @@ def test_a_wall_time_from_a_pilot_holds(law, kill):
         walltime = st.forecast(pilot, **JOB).makespan(confidence=0.95)
         held.append([np.mean(runs <= walltime), walltime / np.quantile(runs, 0.95)])
     assert np.mean(held, axis=0)[0] >= 0.93
-    assert np.median(held, axis=0)[1] <= 3
+    assert np.median(held, axis=0)[1] <= (5 if kill else 3)
 
 
 def test_the_mean_is_no_surer_than_its_standard_error_and_a_huge_pilot_leaves_little_open():

@@ -179,7 +179,7 @@ def test_the_saving_grows_with_the_correlation_up_to_known_run_times():
 )
 @pytest.mark.parametrize("given", ["laws", "pairs", "predictions"])
 def test_a_scaled_down_run_agrees_with_full_runs(monkeypatch, given, workers, overheads):
-    monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", Budget(0, 0, 2**17))
+    monkeypatch.setattr("sched_theory.forecasting.questions.ONE_ANSWER", Budget(0, 0, 2**17, 1))
     first, second = synthetic(np.random.default_rng(0), 400)
     law, order = {
         "laws": (st.pipeline(FIRST, SECOND, correlation=0.8), {"policy": "two-stage"}),

@@ -31,8 +31,8 @@ class _Groups(NamedTuple):
     stretch: Ints
     tasks: Floats
     start: Floats
-    waited: Floats
-    """The share that had to wait for a worker, so that the work before them decided their start."""
+    decided: Floats
+    """When a task last had to wait for a worker, or 0. The work until then decides their start."""
 
 
 class MeanField(RankedTheory):
@@ -92,11 +92,12 @@ class MeanField(RankedTheory):
         has_waited = (total < launches * (1 - 1e-9)) & (np.cumsum(total) > self.job.workers + 0.5)
         stretch, step = np.nonzero(starts)
         _, first, group = np.unique(stretch * _STEPS + step // _STEPS_POOLED, True, True)
-        tasks, moment, waited = (
+        last_wait = np.maximum.accumulate(np.arange(_STEPS) * has_waited)
+        tasks, *sums = (
             np.bincount(group, starts[stretch, step] * weight).astype(float)
-            for weight in (1, self._step * step, has_waited[step])
+            for weight in (1, step, last_wait[step])
         )
-        return _Groups(stretch[first], tasks, moment / tasks, waited / tasks)
+        return _Groups(stretch[first], tasks, *(self._step * total / tasks for total in sums))
 
     def _widened(self, time: Law, _: float) -> Law:
         """With the delay that chance in the work adds. Part of it goes with the time itself."""
@@ -115,15 +116,15 @@ class MeanField(RankedTheory):
         A task that holds its worker a second longer delays later starts by 1 / N. If it is still
         running at the end, it delays the completion too.
         """
-        job, queue, (stretch, tasks, start, waited) = self.job, self._queue, self._groups
+        job, queue, (stretch, tasks, start, decided) = self.job, self._queue, self._groups
         early, end, late = time.isf([0.98, 0.5, 0.02]) + self._step * np.array([-1, 0, 1])
         before, after = (queue.sf(np.maximum(t - start, 0), stretch) for t in (early, late))
         ending = tasks * (before - after)
-        if not (delayed := ending @ waited) > 1e-9:
+        if not (delayed := ending @ (decided > 0)) > 1e-9:
             return 0.0, 0.0
-        # Of the delay: for a second of work before the tasks now ending began, and a task unended.
+        # Of the delay: for a second of work before those starts were decided, and a task unended.
         by_work, by_task = delayed / ending.sum() / job.workers, (late - early) / ending.sum()
-        began, longest = (ending * waited) @ start / delayed, job.ideal.law.isf(0.1 / job.tasks)
+        began, longest = ending @ decided / delayed, job.ideal.law.isf(0.1 / job.tasks)
         held = np.clip(began - start, 0, longest)
         work, running = (
             queue.capped_mean(held, stretch),
