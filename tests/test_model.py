@@ -19,6 +19,7 @@ import sched_theory as st
 from sched_theory.forecasting.methods import ONE_ANSWER, ONE_OF_MANY, should_simulate
 from sched_theory.model.policies import POLICIES, Policy
 
+TWO_MODES = "0.9*gamma:mean=10m,sd=2m + 0.1*gamma:mean=50m,sd=5m"
 LAW = "lognormal:median=10m,sigma=0.6"
 PILOT = np.random.default_rng(0).lognormal(6, 0.6, 200)
 PACKAGE = Path(st.__file__).parent
@@ -87,7 +88,7 @@ def most_simulated(job, *budget):
 @pytest.mark.parametrize(
     ("times", "options"),
     [
-        (LAW, {}),
+        (TWO_MODES, {}),
         (LAW, {"policy": "longest-first"}),
         (LAW, {"launcher": 10}),
         (LAW, {"policy": "longest-first", "correlation": 0.8}),
@@ -115,7 +116,7 @@ def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, opt
 @pytest.mark.parametrize(
     ("times", "options"),
     [
-        (LAW, {}),
+        (TWO_MODES, {}),
         (LAW, {"policy": "longest-first", "correlation": 0.8}),
         (STAGES, {"policy": "two-stage"}),
     ],

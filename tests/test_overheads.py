@@ -121,3 +121,23 @@ def test_giants_that_have_yet_to_start_do_not_widen_an_early_time():
     theory, runs = st.forecast(law, method="finite", **job), st.simulate(law, rng=0, **job)
     held = theory.makespan(0.5, confidence=0.95)
     assert held == pytest.approx(runs.makespan(0.5, confidence=0.95), rel=0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("law", "job"),
+    [
+        ("gamma:mean=100,cv=1.8", {"policy": "shortest-first", "failure": 0.1, "workers": 130}),
+        ("0.5*constant:10 + 0.5*constant:140", {"policy": "longest-first", "workers": 5850}),
+        ("lognormal:median=100,sigma=0.6", {"policy": "longest-first", "workers": 2000}),
+    ],
+)
+def test_a_sorted_queue_behind_a_launcher_has_the_spread_of_brute_force(law, job):
+    job, p = job | {"tasks": 12_000, "launcher": job["workers"] / 7}, [0.5, 0.9, 0.99]
+    theory, runs = (
+        st.forecast(law, method="finite", **job),
+        st.simulate(law, runs=1500, rng=1, **job),
+    )
+    assert theory.makespan(p, confidence=0.95) == pytest.approx(
+        runs.makespan(p, confidence=0.95), rel=0.02
+    )

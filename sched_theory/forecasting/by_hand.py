@@ -139,7 +139,7 @@ def last_task(
         raise ValueError("spreads has no effect without a deadline: leave it out")
     per_node = checks.count(workers_per_node, "workers_per_node")
     least = per_node if workers is None else checks.count(workers, "workers")
-    evidence, plain, *_ = describe_job(times, {}, tasks=tasks, workers=1)
+    evidence, plain, *_ = describe_job(times, {}, tasks=checks.count(tasks, "tasks"), workers=1)
     require_independent(evidence, "last_task")
     if not 0 < plain.law.var() < math.inf or plain.law.is_constant:
         raise ValueError("the formula needs a finite variance above zero: use forecast")

@@ -121,9 +121,8 @@ def describe_job(
             "workers is missing: give the number of tasks that run at once (--workers), or both "
             "nodes= and machine= (--nodes, --machine)"
         )
-    widths = _counts(
-        cluster.nodes if counts is None else counts, "node" if workers is None else "worker"
-    )
+    noun = "node" if workers is None else "worker"
+    widths = _counts(cluster.nodes if counts is None else counts, noun)
     job = Job(workload, replace(cluster, nodes=widths[0], overheads=paid), order)
     sweep = _sweep(job, workloads, widths) if _is_list(tasks) or _is_list(counts) else None
     if isinstance(workload, WorkflowTasks):

@@ -121,9 +121,9 @@ def _run(
     key, worker = tournament.play_all(keys, owners)
     launches, launched, done = workers, (workers - 1) * gap, 0
     awaited = len(cost) - len(ends)
-    while done < len(ends) and not (
-        in_batches and not awaited and len(cost) > launches + workers // 4
-    ):
+    while done < len(ends):
+        if in_batches and not awaited and len(cost) - launches > workers // 4:
+            break
         now = as_time(key)
         if then[worker] == NONE:
             ends[done] = now

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -112,7 +111,6 @@ def _longest(job: Job, times: Floats) -> tuple[Floats, Ints]:
     return runs[np.arange(len(runs)), place], place + 1
 
 
-@lru_cache(maxsize=2)
 def heavy_longest(job: Job) -> Law | None:
     """The law of the longest task, if its spread is as large as its mean."""
     if not job.workload.is_one_law:

@@ -190,10 +190,8 @@ class Campaign:
         if not (strength := self.whole.sortedness):
             return ripple
         # Sorted, the last tasks are alike, and end in a wave of their own however many went before.
-        mean, waves = (
-            workload.law.mean(),
-            np.maximum(self.needed / nodes / self.workers_per_node, 1),
-        )
+        waves = np.maximum(self.needed / nodes / self.workers_per_node, 1)
+        mean = workload.law.mean()
         last = workload.law.isf(1 - 0.5 / waves if strength > 0 else 0.5 / waves)
         faint = np.minimum(last / 2, mean / 5) * strength**4
         return np.maximum(ripple, faint * (faint > 2e-3 * mean * waves))

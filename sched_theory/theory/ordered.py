@@ -23,7 +23,7 @@ from ..model.workloads import Workload
 from .fluid import flow
 from .ranked import Completion, RankedTheory
 
-_FIRST_SCENARIOS, _CANDIDATES = (4, 16), 256
+_FIRST_SCENARIOS, _MOST_CANDIDATES = (4, 16), 256
 _MOST_EVENTS = 10**7
 _QUANTILE_SCENARIOS = {16: 0.015, 64: 0.06, 256: math.inf, 1024: math.inf}
 """And the relative range of G that so many can describe. A few could miss a rare jump."""
@@ -130,8 +130,8 @@ class SortedTheory(RankedTheory):
             _, base, crowd = scenarios.slices(rank)
             law = _law_of(base, crowd, job.workload.order_statistic(rank))
             spread = np.ptp(base) / max(float(law.isf(1 - near)), 1e-300)
-            is_slight = spread < min(widest, 0.02) or (job.tasks > 200 * job.workers and count > 16)
-            if is_slight or (spread < widest and not is_vague(law, near, count)):
+            is_steady = spread < 0.02 or job.tasks > 200 * job.workers
+            if spread < widest and (is_steady or not is_vague(law, near, len(base))):
                 break
         return law
 
@@ -146,22 +146,21 @@ def _law_of(base: Floats, crowd: Floats, longest: Law) -> Law:
     return from_knots(times, np.r_[levels[::-1], far])
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _counts(workload: Workload, scenarios: int) -> Ints:
     """The tasks in each class. A few scenarios are picked from many, evenly by their work.
 
     The very first include the extremes, which show whether chance can add a wave.
     """
     values, chances = _classes(workload)
-    if scenarios >= _CANDIDATES:
-        # The seed is part of the rule, as a quadrature's points are.
-        return np.random.default_rng(0).multinomial(workload.tasks, chances, scenarios)
-    counts = _counts(workload, _CANDIDATES)
+    candidates = max(min(max(4 * scenarios, 64), _MOST_CANDIDATES), scenarios)
+    # The seed is part of the rule, as a quadrature's points are.
+    counts = np.random.default_rng(0).multinomial(workload.tasks, chances, candidates)
     work = counts @ np.minimum(values, workload.law.isf(1 / workload.tasks))
     levels = (np.arange(scenarios) + 0.5) / scenarios
     if scenarios == _FIRST_SCENARIOS[0]:
         levels = np.linspace(0.01, 0.99, scenarios)
-    return counts[np.argsort(work, kind="stable")[(levels * _CANDIDATES).astype(int)]]
+    return counts[np.argsort(work, kind="stable")[(levels * candidates).astype(int)]]
 
 
 @lru_cache(maxsize=4)
