@@ -116,7 +116,7 @@ def test_answers_are_continuous_where_the_method_changes(monkeypatch, times, opt
 @pytest.mark.parametrize(
     ("times", "options"),
     [
-        (TWO_MODES, {}),
+        (LAW, {"launcher": 0.2}),
         (LAW, {"policy": "longest-first", "correlation": 0.8}),
         (STAGES, {"policy": "two-stage"}),
     ],

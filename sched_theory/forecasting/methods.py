@@ -158,17 +158,18 @@ def _runs_to_match(job: Job) -> float:
     if (needs_mean_field(job) and has_ties) or _has_rare_giants(job):
         return 200
     is_awkward = is_given or has_ties or launched or needs_mean_field(job)
-    return 1000 if is_awkward or _is_too_small(job) else math.inf
+    return 1000 if is_awkward else _runs_to_match_if_small(job)
 
 
-def _is_too_small(job: Job) -> bool:
-    """For theory. A few workers or waves are enough in random order, if the law has no wide gap."""
+def _runs_to_match_if_small(job: Job) -> float:
+    """In random order, theory needs only a few workers or waves, unless the law has a wide gap."""
     if job.workers >= 4 and job.tasks > _SMALL:
-        return False
+        return math.inf
+    if job.order is not Order.RANDOM or (job.workers < 8 and job.tasks < 25 * job.workers):
+        return 1000
     law = job.ideal.law
     gap = np.diff(law.isf(np.exp(-np.arange(0.05, np.log(10 * job.tasks), 0.25)))).max()
-    has_enough = job.workers >= 8 or job.tasks >= 25 * job.workers
-    return not (job.order is Order.RANDOM and has_enough and gap < law.mean())
+    return math.inf if gap < law.mean() else 10_000 if job.workers >= 16 else 1000
 
 
 def _has_rare_giants(job: Job) -> bool:
