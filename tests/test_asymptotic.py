@@ -114,6 +114,7 @@ def test_the_last_task_gives_the_nodes_for_an_idle_share_or_a_deadline():
         ({"deadline": "1m"}, "deadline is 1m, but"),
         ({"max_idle": 1e-6}, "one node is"),
         ({"workers": 102_000}, "a task for each worker"),
+        ({"deadline": "9h", "spreads": -1}, "spreads is -1"),
         ({"workers": 102, "spreads": 1}, "no effect"),
     ]:
         with pytest.raises(ValueError, match=message):

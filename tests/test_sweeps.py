@@ -45,6 +45,11 @@ def test_a_long_sweep_solves_few_of_its_jobs_whatever_is_asked_first(monkeypatch
         copy.idle(2)
 
 
+def test_a_closed_form_stays_exact_in_a_sweep():
+    sweep = st.forecast("constant:1m", tasks=10**5, workers=range(100, 300))
+    assert [f.makespan() for f in sweep] == [60 * -(-(10**5) // n) for n in range(100, 300)]
+
+
 def test_tasks_sweep_alone_or_in_pairs_with_the_workers():
     tasks = np.arange(20, 120) * 1000
     sweep = st.forecast("exponential:mean=1", tasks=tasks, workers=1000)

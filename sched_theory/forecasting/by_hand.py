@@ -153,8 +153,9 @@ def last_task(
     if max_idle is not None:
         return _within_idle(job, nodes, checks.fraction(max_idle, "max_idle"))
     if deadline is not None:
-        margin = float(checks.numbers(spreads, "spreads").item())
-        return _within_deadline(job, nodes, checks.walltime(deadline, "deadline"), margin)
+        if (margin := checks.numbers(spreads, "spreads")).ndim or not 0 <= margin < math.inf:
+            raise ValueError(f"spreads is {spreads}: give one number of zero or more")
+        return _within_deadline(job, nodes, checks.walltime(deadline, "deadline"), float(margin))
     return LastTask(job.on(least // per_node))
 
 

@@ -69,6 +69,7 @@ def sweep_of(forecasts: Sequence[Answer]) -> Sweep[Any]:
         (f.tasks, f.workers): f
         for f in forecasts
         if f.method == "finite" and f.job.order is Order.RANDOM and f.job.bulk
+        if not f.job.law.is_constant
     }
     if len(smooth) < _LONG or min(len(set(sizes)) for sizes in zip(*smooth, strict=True)) > 1:
         return Sweep(tuple(forecasts))

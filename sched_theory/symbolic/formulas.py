@@ -77,7 +77,8 @@ class Formula:
         rough, *values = np.broadcast_arrays(rough, *values)
         evaluated = np.array(rough, complex)
         # The parts of a narrow law's density overflow a float, but not one of sympy's.
-        for place in map(tuple, np.argwhere(~np.isfinite(evaluated))):
+        is_density = "t" in map(str, self.symbols)
+        for place in map(tuple, np.argwhere(~np.isfinite(evaluated) & is_density)):
             point = {s: sp.Float(v[place]) for s, v in zip(self.symbols, values, strict=True)}
             if (exact := self.expr.xreplace(point).evalf()).is_Float:
                 evaluated[place] = float(exact)
