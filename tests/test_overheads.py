@@ -141,3 +141,10 @@ def test_a_sorted_queue_behind_a_launcher_has_the_spread_of_brute_force(law, job
     assert theory.makespan(p, confidence=0.95) == pytest.approx(
         runs.makespan(p, confidence=0.95), rel=0.02
     )
+
+
+def test_instant_tasks_at_the_end_of_a_sorted_queue_keep_its_spread():
+    job = {"tasks": 770, "workers": 4, "policy": "longest-first", "launcher": 5}
+    law = "0.5*constant:0s + 0.25*constant:3s + 0.25*constant:50s"
+    theory, runs = st.forecast(law, method="finite", **job), st.simulate(law, rng=1, **job)
+    assert theory.makespan(confidence=0.9) == pytest.approx(runs.makespan(confidence=0.9), rel=0.02)

@@ -43,7 +43,8 @@ class Launched(RankedTheory):
         if not self._is_slight:
             limited, free = (model.at_rank(rank) for model in self._mean_fields)
             mean, idle = mean + limited.mean - free.mean, idle + limited.idle - free.idle
-        earliest = (rank - 1) * job.overheads.gap
+        work = (rank == job.tasks) * job.tasks * job.ideal.law.mean() / job.workers
+        earliest = max((rank - 1) * job.overheads.gap, work)
         return Completion(max(mean, earliest), idle, partial(self._time, rank, mean))
 
     def _time(self, rank: int, mean: float, near: float) -> Law:

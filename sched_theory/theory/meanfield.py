@@ -118,7 +118,11 @@ class MeanField(RankedTheory):
         """
         job, queue, (stretch, tasks, start, decided) = self.job, self._queue, self._groups
         early, end, late = time.isf([0.98, 0.5, 0.02]) + self._step * np.array([-1, 0, 1])
-        before, after = (queue.sf(np.maximum(t - start, 0), stretch) for t in (early, late))
+        pooled = self._step * _STEPS_POOLED  # even a group of instant tasks takes so long to end
+        before, running, after = (
+            np.maximum(queue.sf(age.clip(0), stretch), np.clip(0.5 - age / pooled, 0, 1))
+            for age in np.subtract.outer([early, end, late], start)
+        )
         ending = tasks * (before - after)
         if not (delayed := ending @ (decided > 0)) > 1e-9:
             return 0.0, 0.0
@@ -126,20 +130,15 @@ class MeanField(RankedTheory):
         by_work, by_task = delayed / ending.sum() / job.workers, (late - early) / ending.sum()
         began, longest = ending @ decided / delayed, job.ideal.law.isf(0.1 / job.tasks)
         held = np.clip(began - start, 0, longest)
-        work, running = (
-            queue.capped_mean(held, stretch),
-            queue.sf(np.maximum(end - start, 0), stretch),
-        )
+        work = queue.capped_mean(held, stretch)
         variance = tasks @ (queue.capped_square(held, stretch) - work**2)
         covariance = tasks @ (running * (held - work))
         if len(queue) > 1:
             unended = self._by_rank(queue.sf, np.array([end]))[:, 0]
             worked = self._by_rank(queue.capped_mean, np.array([began]), longest)[:, 0]
             counts = np.diff(queue.edges)
-            variance, covariance = (
-                counts @ worked**2 + variance,
-                counts @ (unended * worked) + covariance,
-            )
+            variance += counts @ worked**2
+            covariance += counts @ (unended * worked)
         return by_work**2 * variance, by_work * by_task * covariance
 
     def _ranking_variance(self) -> Floats | float:
