@@ -104,10 +104,9 @@ def times(values: ArrayLike, what: str = "time") -> Floats:
     return array.astype(float, copy=False)
 
 
-def moments(values: ArrayLike, what: str = "t") -> Floats:
+def instants(values: ArrayLike, what: str = "t") -> Floats:
     """Return `times` with no NaN."""
-    is_plain = isinstance(values, np.ndarray) and values.dtype.kind == "f"
-    return numbers(values if is_plain else times(values, what), what)
+    return numbers(times(values, what), what)
 
 
 def walltime(value: float | str, what: str) -> float:

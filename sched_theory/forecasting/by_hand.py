@@ -13,7 +13,6 @@ from .._core.units import format_duration
 from ..model.job import Job
 from ..pilots import Times
 from ..theory.last_task import three_terms, variance_of_last
-from ..workflows.evidence import require_independent
 from .jobs import describe_job
 from .methods import ONE_ANSWER, solve
 
@@ -139,9 +138,8 @@ def last_task(
         raise ValueError("spreads has no effect without a deadline: leave it out")
     per_node = checks.count(workers_per_node, "workers_per_node")
     least = per_node if workers is None else checks.count(workers, "workers")
-    evidence, plain, *_ = describe_job(times, {}, tasks=checks.count(tasks, "tasks"), workers=1)
-    require_independent(evidence, "last_task")
-    if not 0 < plain.law.var() < math.inf or plain.law.is_constant:
+    plain = describe_job(times, {}, tasks=checks.count(tasks, "tasks"), workers=1).job
+    if not 0 < plain.law.var() < math.inf:
         raise ValueError("the formula needs a finite variance above zero: use forecast")
     if least > plain.tasks or least % per_node:
         raise ValueError(

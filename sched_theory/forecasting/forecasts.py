@@ -129,7 +129,7 @@ class Forecast(Result):
         It is never more than the highest confidence that the evidence and the method support.
         """
         fraction = np.array([checks.fraction(p, "p")])
-        limits = checks.moments(time, "time")
+        limits = checks.instants(time, "time")
         self.evidence.require(0.5, 1 - fraction[0], self.job.workload.limit)
         rank = int(self.job.ranks(fraction)[0])
 
@@ -145,7 +145,7 @@ class Forecast(Result):
         near = float(np.clip(chances(limits, 0.5).max(initial=0), 0.5, 0.95))
         refused = bisect_left(_CHANCES, True, key=lambda level: not self.supports(level, p))
         most = _CHANCES[refused - 1] if refused < len(_CHANCES) else 1.0
-        return _elementwise(lambda t: np.minimum(chances(t, near), most), limits)
+        return elementwise(lambda t: np.minimum(chances(t, near), most), limits)
 
     def supports(self, confidence: float, p: float = 1.0) -> bool:
         """Whether the evidence and the method can give T_p with this confidence."""
@@ -175,7 +175,7 @@ class Forecast(Result):
 
     def idle(self, p: ArrayLike = 1.0) -> Value:
         """The expected worker-seconds with no task, up to T_p."""
-        return self.workers * self._startup + _elementwise(self.solution.idle, checks.fractions(p))
+        return self.workers * self._startup + elementwise(self.solution.idle, checks.fractions(p))
 
     def idle_fraction(self, p: ArrayLike = 1.0) -> Value:
         """phi_p: the expected idle time over N times the expected T_p."""
@@ -257,7 +257,7 @@ class Forecast(Result):
 
     def _rising(self, answer: Callable[[Floats], Floats], p: ArrayLike) -> Value:
         # Neighbouring ranks can differ by less than a method's own error.
-        return _elementwise(
+        return elementwise(
             lambda rising: np.maximum.accumulate(answer(rising)), checks.fractions(p)
         )
 
@@ -266,7 +266,7 @@ class Forecast(Result):
             counts = self.solution.progress(np.clip(times - self._startup, 0, 1e250))[which]
             return np.clip(counts / whole, 0, 1) * (times >= self._startup)
 
-        return _elementwise(share, checks.moments(t))
+        return elementwise(share, checks.instants(t))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -287,11 +287,11 @@ class Simulation(Forecast):
 
     def makespan_error(self, p: ArrayLike = 1.0) -> Value:
         """The standard error of the expected T_p; infinite after a single run."""
-        return _elementwise(self.solution.makespan_error, checks.fractions(p))
+        return elementwise(self.solution.makespan_error, checks.fractions(p))
 
     def idle_error(self, p: ArrayLike = 1.0) -> Value:
         """The standard error of the expected idle time."""
-        return _elementwise(self.solution.idle_error, checks.fractions(p))
+        return elementwise(self.solution.idle_error, checks.fractions(p))
 
     def makespans(self, p: float = 1.0) -> Floats:
         """T_p in each run."""
@@ -395,7 +395,7 @@ def cells_of(forecast: Forecast, row: dict[str, Any], confidence: float | None) 
     return cells
 
 
-def _elementwise(answer: Callable[[Floats], Floats], values: Floats) -> Value:
+def elementwise(answer: Callable[[Floats], Floats], values: Floats) -> Value:
     """Ask once for each distinct value, in rising order."""
     if not values.size:
         return np.empty(values.shape)

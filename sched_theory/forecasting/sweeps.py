@@ -11,7 +11,7 @@ from .._core import checks
 from .._core.checks import Floats
 from .._core.display import Result, Rows, Summary, Table, as_rows
 from ..model.policies import Order
-from .forecasts import Forecast, Value, cells_of, describe_run_times
+from .forecasts import Forecast, Value, cells_of, describe_run_times, elementwise
 
 Answer = TypeVar("Answer", bound=Forecast)
 _LONG, _WIDEST_SPAN = 48, 3.5
@@ -139,19 +139,13 @@ class _OnCurve(Forecast):
         return self._read(p, ("makespan", level), lambda f, p: f.makespan(p, confidence=level))
 
     def idle(self, p: ArrayLike = 1.0) -> Value:
-        def occupancy(forecast: Forecast, p: Floats) -> Floats:
-            return forecast.occupancy(p)
-
-        return (
-            self.workers * self.makespan(p) * (1 - np.minimum(self._read(p, "idle", occupancy), 1))
-        )
+        occupancy = np.minimum(self._read(p, "occupancy", Forecast.occupancy), 1)
+        return self.workers * self.makespan(p) * (1 - occupancy)
 
     def _read(
         self, p: ArrayLike, name: Hashable, ask: Callable[[Forecast, Floats], Floats]
     ) -> Value:
-        shares = checks.fractions(p)
-        flat = shares.ravel()
-        if not flat.size:
-            return shares
-        values = self.curve.at(self.place, (name, flat.tobytes()), lambda f: ask(f, flat))
-        return values.reshape(shares.shape) if shares.ndim else float(values[0])
+        def from_curve(rising: Floats) -> Floats:
+            return self.curve.at(self.place, (name, rising.tobytes()), lambda f: ask(f, rising))
+
+        return elementwise(from_curve, checks.fractions(p))

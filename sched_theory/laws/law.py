@@ -53,7 +53,7 @@ class Law(Result):
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(run time > t)."""
-        return np.interp(checks.moments(t), self.times, self.survival, left=1.0)
+        return np.interp(checks.instants(t), self.times, self.survival, left=1.0)
 
     def cdf(self, t: ArrayLike) -> Floats:
         """Q(t) = P(run time <= t)."""
@@ -63,7 +63,7 @@ class Law(Result):
         """q(t), as the slope of Q between knots."""
         if (self._mass[self._width == 0] > 1e-9).any():
             raise ValueError(f"{self.description} has atoms, so no density: use the cdf")
-        cell, _ = self._locate(t := checks.moments(t))
+        cell, _ = self._locate(t := checks.instants(t))
         return np.where(t < self.times[0], 0.0, self._density[cell])[()]
 
     def isf(self, q: ArrayLike) -> Floats:
@@ -82,7 +82,7 @@ class Law(Result):
 
     def excess(self, t: ArrayLike) -> Floats:
         """E[max(run time - t, 0)], the integral of the survival function above t."""
-        cell, offset = self._locate(t := checks.moments(t))
+        cell, offset = self._locate(t := checks.instants(t))
         rest = self._width[cell] - offset
         above = np.minimum(cell + 1, len(self.times) - 1)
         inside = rest * (self.survival[above] + self._density[cell] * rest / 2)
@@ -100,7 +100,7 @@ class Law(Result):
 
     def capped_mean(self, t: ArrayLike) -> Floats:
         """E[min(run time, t)]. Equal to mean - excess, but precise at small t."""
-        cell, offset = self._locate(t := checks.moments(t))
+        cell, offset = self._locate(t := checks.instants(t))
         inside = offset * (self.survival[cell] - self._density[cell] * offset / 2)
         return np.minimum(t, self.times[0]) + self._area_below[cell] + inside
 

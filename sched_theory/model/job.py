@@ -101,7 +101,9 @@ class Job:
     @cached_property
     def ideal(self) -> "Job":
         """The job on a perfect queue, with the overheads of each task in its run time."""
-        per_task = replace(self.overheads, overhead=self.launches * self.overheads.overhead)
+        per_task = replace(
+            self.overheads.per_task, overhead=self.launches * self.overheads.overhead
+        )
         workload = self.workload
         if per_task.overhead or per_task.failure:
             workload = _with_overheads(workload, per_task)

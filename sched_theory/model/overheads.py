@@ -56,6 +56,11 @@ class Overheads:
         """The least time between two launches."""
         return 1 / self.launcher
 
+    @property
+    def per_task(self) -> "Overheads":
+        """Only those that change the time for which a task holds its worker."""
+        return replace(self, startup=0.0, launcher=math.inf)
+
     @cached_property
     def attempts(self) -> tuple[Floats, Floats]:
         """The numbers of attempts that a task can take, and their chances."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.display import LEAST_SAVING, counted, rough
 from .._core.units import format_duration, rounded_up
-from ..pilots import Evidence, KnownLaw
+from ..pilots import Evidence
 from ..pilots.observations import Sampling
 from ..pilots.samples import Sample, observations_like
 from .campaigns import Campaign, Option
@@ -93,7 +93,7 @@ def pilot_margin(campaign: Campaign, option: Option) -> PilotMargin | None:
     def walltime(given: Evidence) -> float:
         return replace(campaign, evidence=given).walltime(option.nodes)
 
-    seen, law, drawn = round(posterior.size), KnownLaw(evidence.law), posterior.drawn
+    seen, law, drawn = round(posterior.size), campaign.with_known_law.evidence, posterior.drawn
     known, is_stretch = walltime(law), drawn is Sampling.IN_A_ROW
     sizes = [seen * growth for growth in _GROWTHS if seen * growth <= campaign.whole.tasks]
     pilots = [evidence, *(Sample(observations_like(law, size)) for size in sizes)]

@@ -10,7 +10,7 @@ import sympy as sp
 from .._core import checks
 from .._core.units import seconds
 from ..theory.last_task import drain_shift, three_terms, variance_of_last
-from .forms import D, M, N, SearchedForms, StatedForms, c, e, p, phi, t, tau, x, z
+from .forms import D, M, N, SearchedForms, StatedForms, c, e, p, parameters_in, phi, t, tau, x, z
 from .formulas import Formula
 from .functions import Expr, Q_inverse, R_inverse, Root
 
@@ -175,8 +175,7 @@ class Derivation:
 
     @cached_property
     def _parameters(self) -> set[Expr]:
-        forms = self.forms
-        return set(sp.Tuple(forms.density, forms.low, forms.high).free_symbols - {t})
+        return set(parameters_in(self.forms.density, self.forms.low, self.forms.high))
 
     def _is_sum_of_parameters(self, expr: Expr) -> bool:
         return bool(expr.is_Add and expr.free_symbols and expr.free_symbols <= self._parameters)

@@ -7,7 +7,7 @@ import sympy as sp
 
 from .._core.units import seconds
 from .derivations import Derivation
-from .forms import StatedForms, c, e, t, tau, x
+from .forms import StatedForms, c, e, parameters_in, t, tau, x
 from .functions import Expr, gammaincc
 
 _mu, _a, _b, _k, _m, _theta, _sigma, _alpha, _t_min = sp.symbols(
@@ -281,7 +281,7 @@ def constant(value: Expr = _mu) -> Derivation:
 
 def _forms(*conditions: Expr, **forms: Any) -> StatedForms:
     """Every symbol in a parameter is taken to be positive."""
-    symbols = sorted(sp.Tuple(forms["density"], forms["mean"]).free_symbols - {t}, key=str)
+    symbols = parameters_in(forms["density"], forms["mean"])
     positive = (sp.Gt(symbol, 0, evaluate=False) for symbol in symbols)
     return StatedForms(conditions=(*positive, *conditions), **forms)
 

@@ -8,11 +8,16 @@ from functools import cached_property
 import sympy as sp
 
 from .calculus import NoClosedFormError, integral, root, searching
-from .functions import Expr
+from .functions import Expr, sorted_symbols
 
 t, tau, x, p, M, N, phi, D, z = sp.symbols("t tau x p M N phi D z", positive=True)
 n, e, c = sp.symbols("n e c", positive=True, cls=sp.Dummy)
 """With n = N / M, e = 1 - p, c = p / (1 - phi) - 1, Eq. 6 is n (R^-1(1 - e / n) / mu - 1) = c."""
+
+
+def parameters_in(*forms: Expr) -> list[Expr]:
+    """In order of name."""
+    return [symbol for symbol in sorted_symbols(sp.Tuple(*forms)) if symbol != t]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +55,7 @@ class SearchedForms:
         self, density: Expr, low: Expr, high: Expr, above: Mapping[Expr, Expr], seconds: float
     ) -> None:
         self.density, self.low, self.high, self._seconds = density, low, high, seconds
-        parameters = sorted(sp.Tuple(density, low, high).free_symbols - {t}, key=str)
+        parameters = parameters_in(density, low, high)
         # sympy can assume only signs, so each parameter becomes its bound plus a positive symbol.
         margins = {s: sp.Dummy(str(s), positive=True) for s in parameters}
         bounds = {s: sp.sympify(above.get(s, 0)) for s in parameters}

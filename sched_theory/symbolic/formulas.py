@@ -51,7 +51,7 @@ class Formula:
     def __call__(self, **values: ArrayLike) -> Any:
         if missing := [str(symbol) for symbol in self.symbols if str(symbol) not in values]:
             raise ValueError(f"there is no value for {', '.join(missing)}: give each by name")
-        given = {name: checks.moments(v, name) for name, v in values.items()}
+        given = {name: checks.instants(v, name) for name, v in values.items()}
         for condition in self.conditions:
             used = sorted_symbols(condition)
             if all(str(symbol) in given for symbol in used):

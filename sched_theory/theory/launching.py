@@ -43,8 +43,7 @@ class Launched(RankedTheory):
         if not self._is_slight:
             limited, free = (model.at_rank(rank) for model in self._mean_fields)
             mean, idle = mean + limited.mean - free.mean, idle + limited.idle - free.idle
-        work = (rank == job.tasks) * job.tasks * job.ideal.law.mean() / job.workers
-        earliest = max((rank - 1) * job.overheads.gap, work)
+        earliest = max((rank - 1) * job.overheads.gap, self._work_bound(rank))
         return Completion(max(mean, earliest), idle, partial(self._time, rank, mean))
 
     def _time(self, rank: int, mean: float, near: float) -> Law:

@@ -80,7 +80,7 @@ class MeanField(RankedTheory):
             np.r_[waiting[0], waiting * time.sf(self._times)], np.r_[0, self._times]
         )
         # With very few tasks the mean field can undercut the work itself.
-        mean = max(time.mean(), (left == 0) * job.tasks * job.ideal.law.mean() / job.workers)
+        mean = max(time.mean(), self._work_bound(rank))
         return Completion(mean, float(idle), partial(self._widened, time))
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:

@@ -72,6 +72,11 @@ class RankedTheory(Solution):
             self._known[rank] = self.completion(rank)
         return self._known[rank]
 
+    def _work_bound(self, rank: int) -> float:
+        """The last task is not expected before an even share of the work is done."""
+        job = self.job
+        return (rank == job.tasks) * job.tasks * job.ideal.law.mean() / job.workers
+
     def _completions(self, p: Floats) -> list[Completion]:
         return [self.at_rank(rank) for rank in self.job.ranks(p).tolist()]
 

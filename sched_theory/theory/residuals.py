@@ -36,7 +36,7 @@ class Residual(Result):
 
     def pdf(self, tau: ArrayLike) -> Floats:
         """Eq. 3: r(tau) = (1 - Q(tau)) / mu."""
-        return self.law.sf(tau) * (checks.moments(tau) >= 0) / self.law.mean()
+        return self.law.sf(tau) * (checks.instants(tau) >= 0) / self.law.mean()
 
     def cdf(self, tau: ArrayLike) -> Floats:
         """Eq. 4: R(tau), the integral of r."""
@@ -62,7 +62,7 @@ class Residual(Result):
         return [f"Residual of {self.law.description} (mean {mean}, median {median})"]
 
     def _finite(self, t: ArrayLike) -> Floats:
-        return np.clip(checks.moments(t), 0, self.law.times[-1])
+        return np.clip(checks.instants(t), 0, self.law.times[-1])
 
 
 def residual(times: Times) -> Residual:

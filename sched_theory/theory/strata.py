@@ -96,9 +96,7 @@ def _closed(edges: Floats, times: Floats, survival: Floats) -> Strata:
 def strata(job: Job) -> Strata:
     """With each task's overheads."""
     if job.sortedness:
-        overheads = job.overheads
-        per_task = Overheads(0, overheads.overhead, np.inf, overheads.failure, overheads.retries)
-        return _ordered(job.law, job.tasks, job.sortedness, per_task)
+        return _ordered(job.law, job.tasks, job.sortedness, job.overheads.per_task)
     return _unordered(job.ideal.law, job.tasks)
 
 

@@ -67,6 +67,7 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
     most = max(packing.useful_nodes, 1)
     counts = np.r_[np.arange(1, 200), np.round(200 * 1.03 ** np.arange(600))].astype(int)
     # Each try packs the whole workflow, so counts that lack room for its work are left out.
+    # Half of it, since unlike tasks can pack more tightly than their shares say.
     has_room = counts * _NEAR_THE_BEST * path >= 0.5 * run.cost @ packing.share
     tries = [*counts[has_room & (counts < most)].tolist(), most]
     useful = tries[bisect_left(tries[:-1], True, key=is_near_the_best)]

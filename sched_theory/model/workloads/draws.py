@@ -1,7 +1,6 @@
 """M independent draws from a law, or from a law for each stage."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,12 +12,6 @@ from ..overheads import Overheads
 from .base import Drawn, Workload
 
 
-def _kernels() -> Any:
-    from ...kernels import draws  # loads numba
-
-    return draws
-
-
 @dataclass(frozen=True, eq=False)
 class Draws(Workload):
     @property
@@ -26,10 +19,14 @@ class Draws(Workload):
         return 1 + (self.predictability < 1)
 
     def draw(self, rng: np.random.Generator, runs: int) -> Drawn:
-        return self.at_scores(_kernels().normal_scores(rng, (self.dimensions, runs, self.tasks)))
+        from ...kernels import draws  # loads numba
+
+        return self.at_scores(draws.normal_scores(rng, (self.dimensions, runs, self.tasks)))
 
     def at_scores(self, scores: Floats) -> Drawn:
-        times = self.law.isf_in_place(_kernels().normal_survival(scores[:1]))
+        from ...kernels import draws  # loads numba
+
+        times = self.law.isf_in_place(draws.normal_survival(scores[:1]))
         return self._with_predictions(Drawn(times, times), scores)
 
     def shuffled(self, rng: np.random.Generator, runs: int) -> Floats:
@@ -38,7 +35,9 @@ class Draws(Workload):
     def ranked(self, rng: np.random.Generator, runs: int) -> Floats:
         if not self.has_normal_errors:
             return super().ranked(rng, runs)
-        draws, levels = _kernels(), np.empty((runs, self.tasks))
+        from ...kernels import draws  # loads numba
+
+        levels = np.empty((runs, self.tasks))
         draws.rising_levels(draws.generators(rng), levels)  # rising survival is falling time
         if self.predictability < 1:
             noise = draws.normal_scores(rng, levels.shape)
@@ -81,9 +80,9 @@ class CoupledStages(Draws):
         return self.stages + (self.predictability < 1)
 
     def at_scores(self, scores: Floats) -> Drawn:
-        times = _kernels().normal_survival(
-            copula.chained(scores[: self.stages].copy(), self.coupling)
-        )
+        from ...kernels import draws  # loads numba
+
+        times = draws.normal_survival(copula.chained(scores[: self.stages].copy(), self.coupling))
         for law, levels in zip(self.laws, times, strict=True):
             law.isf_in_place(levels)
         return self._with_predictions(Drawn(times, times), scores)
