@@ -11,10 +11,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import real_workflows as real
 import simpy
 from workloads import SHARED_LOGS
 
@@ -23,17 +27,12 @@ from sched_theory.sizing import Machine
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import packing_oracle
+import synthetic_engines
 import synthetic_traces
 
 GIB = 2**30
 RANGELAND = Machine("rangeland", cores_per_node=7, memory_per_node=14.5 * GIB)
-RNASEQ = Machine("rnaseq", cores_per_node=24, memory_per_node=120 * GIB)
 RANGELAND_MINUTES = {1: 4889, 3: 1671.2, 10: 555.2, 20: 331}
-TRACES = [
-    ("rangeland-3-nodes.txt", RANGELAND, 3, RANGELAND_MINUTES),
-    ("rangeland-10-nodes.txt", RANGELAND, 10, RANGELAND_MINUTES),
-    ("rnaseq-7-nodes.csv", RNASEQ, 7, {7: 216.1}),
-]
 
 
 def cpu_times(*functions, repeats=3):
@@ -47,25 +46,141 @@ def cpu_times(*functions, repeats=3):
     return best
 
 
-def real():
-    print("trace, nodes: the expected time's error; the advised wall time over the real time")
-    for name, machine, own, minutes in TRACES:
-        workflow = st.dag.from_log(SHARED_LOGS / "workflows" / name)
-        for nodes, taken in minutes.items():
-            expected = st.forecast(workflow, nodes=nodes, machine=machine).makespan() / 60
-            rule = st.model.machines.QueueRule("only", nodes, nodes)
-            fixed = Machine(**vars(machine) | {"queues": (rule,)})
-            wall = st.advise(workflow, machine=fixed).walltime / 60
-            print(
-                f"{name:24}{nodes:3} ({nodes / own:4.1f}x): {expected / taken - 1:+6.1%};"
-                f" {wall / taken:.2f}"
-            )
+def against(forecast, truth):
+    """The expected time and the 95% time, over the truth."""
+    return forecast.makespan() / truth, forecast.makespan(confidence=0.95) / truth
+
+
+def shown(forecast, truth):
+    expected, held = against(forecast, truth)
+    return f"{expected - 1:+6.1%} ({held:.2f})"
+
+
+def own_runs():
+    print(
+        "On its own nodes: the error (95% time over the truth); with default fields; with no gaps"
+    )
+    for path in real.TRACES:
+        began, ended = real.span(path)
+        with tempfile.TemporaryDirectory() as folder:
+            plain = st.forecast(real.rewritten(path, Path(folder) / "t.txt", real.DEFAULT_FIELDS))
+        full = st.forecast(path)
+        print(
+            f"{path.name:32} {shown(full, ended - began)} {shown(plain, ended - began)} "
+            f"{full.workflow.match.bare / (ended - began) - 1:+4.0%}"
+        )
+
+
+def other_nodes():
+    print(f"rangeland on {list(RANGELAND_MINUTES)} nodes, with all fields and the default ones")
+    for path in real.RANGELAND:
+        with tempfile.TemporaryDirectory() as folder:
+            for log in path, real.rewritten(path, Path(folder) / "t.txt", real.DEFAULT_FIELDS):
+                cells = [
+                    shown(st.forecast(log, nodes=nodes, machine=RANGELAND), 60 * minutes)
+                    for nodes, minutes in RANGELAND_MINUTES.items()
+                ]
+                print(f"{path.name:24}", *cells)
+    print(
+        "On half of its nodes, as a machine file: the time from all fields over that from defaults"
+    )
+    for path in real.TRACES:
+        node = st.forecast(path).job.cluster
+        job = {"nodes": max(node.nodes // 2, 1)}
+        job["machine"] = replace(node, name="own", memory_per_node=node.memory_per_node or 2**50)
+        with tempfile.TemporaryDirectory() as folder:
+            plain = real.rewritten(path, Path(folder) / "t.txt", real.DEFAULT_FIELDS)
+            expected, held = against(st.forecast(plain, **job), st.forecast(path, **job).makespan())
+        print(
+            f"{path.name:32} {1 / expected:.2f}; the 95% time {'holds' if held >= 1 else 'MISSES'}"
+        )
+
+
+def larger_runs():
+    for name, small, large in ("soykb", 10, 50), ("seismology", 100, 1000):
+        path, truth = (real.FOLDER / f"pegasus-{name}-{size}.json" for size in (small, large))
+        truth = st.read_log(truth)
+        forecast = st.forecast(path, scale=large / small, nodes=len(truth.host_names))
+        print(f"{name} x{large // small}: {shown(forecast, truth.stated_makespan)}")
+
+
+def engines(pipelines=20):
+    """20 items on 3 nodes size other runs. These pipelines are not those that the fits use."""
+    machine = Machine("synthetic", cores_per_node=16, memory_per_node=1024 * GIB)
+    runs = (1, 1), (1, 12), (8, 3), (8, 24)
+    print(f"(scale, nodes) {runs}: the error that 3 in 4 are within; 95% holds (median over truth)")
+    for fields in synthetic_engines.FIELDS, synthetic_engines.DEFAULT_FIELDS:
+        for name, setting in real.ENGINES.items():
+            ratios = []
+            for seed in range(100, 100 + pipelines):
+                stages = synthetic_engines.random_pipeline(seed)
+                with tempfile.TemporaryDirectory() as folder:
+                    tasks = synthetic_engines.run(stages, 20, setting, seed)
+                    log = st.read_log(synthetic_engines.write(Path(folder) / "t", tasks, fields))
+                for scale, nodes in runs:
+                    other = replace(setting, nodes=nodes), seed + 1000 * (scale > 1)
+                    truth = synthetic_engines.run(stages, 20 * scale, *other)[-1].end
+                    forecast = st.forecast(log, scale=scale, nodes=nodes, machine=machine)
+                    ratios.append(against(forecast, truth))
+            cells = [
+                f"{np.quantile(abs(expected - 1), 0.75):4.0%} {np.mean(held >= 1):4.0%} "
+                f"({np.median(held):.2f})"
+                for expected, held in np.reshape(ratios, (pipelines, -1, 2)).transpose(1, 2, 0)
+            ]
+            print(f"{len(fields)} fields, {name:20}", *cells, sep=" | ", flush=True)
+
+
+def links(pipelines=30):
+    local = synthetic_engines.Setting(nodes=1, cores=8, startup=0.5, is_local=True)
+    for name, setting in (real.ENGINES | {"on one machine": local}).items():
+        is_false = []
+        for seed in range(100, 100 + pipelines):
+            stages = synthetic_engines.random_pipeline(seed)
+            with tempfile.TemporaryDirectory() as folder:
+                tasks = synthetic_engines.run(stages, 12, setting, seed)
+                rows = st.dag.from_log(synthetic_engines.write(Path(folder) / "t", tasks)).rows()
+            above = synthetic_engines.ancestors(stages)
+            is_false += [k not in above[row["stage"]] for row in rows for k in row["waits_for"]]
+        print(f"{name:20} {sum(is_false)} of {len(is_false)} links have no path in the true graph")
+
+
+def eta():
+    """A refusal counts as a miss."""
+    print(
+        f"eta at {real.STOPS}: the median within 1.5x of the truth; 95% holds (median over truth)"
+    )
+    ratios = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        own = (("a real run, and itself", "", path, path) for path in real.TRACES)
+        for kind, _, path, earlier in chain(
+            own, real.pairs_of_runs(Path(folder), np.random.default_rng(1))
+        ):
+            ratios[kind] += [
+                [
+                    left.makespan(confidence=level) / truth if left else np.nan
+                    for level in (0.5, 0.95)
+                ]
+                for left, truth in real.stopped(path, earlier, Path(folder))
+            ]
+    for kind, of_kind in ratios.items():
+        cells = [
+            f"{np.mean(abs(np.log(median)) <= np.log(1.5)):4.0%} {np.mean(held >= 1):4.0%} "
+            f"({np.nanmedian(held):.2f})"
+            for median, held in np.reshape(of_kind, (-1, len(real.STOPS), 2)).transpose(1, 2, 0)
+        ]
+        print(f"{kind:38}{len(of_kind) // len(real.STOPS):3} runs", *cells, sep=" | ")
 
 
 def coverage(trials=60):
     """A small synthetic run sizes a larger one with new samples, which the true graph then runs."""
     machine = Machine("synthetic", cores_per_node=16, memory_per_node=64 * GIB)
-    cases = (6, 10, 3, 0.25), (24, 10, 3, 0.25), (24, 10, 30, 0.25), (24, 10, 30, 0.7)
+    cases = (
+        (3, 10, 3, 0.25),
+        (6, 10, 3, 0.25),
+        (24, 10, 3, 0.25),
+        (24, 10, 30, 0.25),
+        (24, 10, 30, 0.7),
+    )
     for samples, scale, nodes, sigma in cases:
         ratios = []
         for seed in range(trials):
@@ -182,6 +297,7 @@ def advice():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, coverage, oracle, speed, advice)}
+    accuracy = own_runs, other_nodes, larger_runs, engines, links, eta, coverage
+    parts = {part.__name__: part for part in (*accuracy, oracle, speed, advice)}
     for chosen in sys.argv[1:] or parts:
         (parts | {"million": million})[chosen]()

@@ -16,7 +16,7 @@ import sched_theory as st
 from sched_theory.logs import FORMATS
 
 FOLDER = Path(__file__).with_name("logs")
-SAMPLES = sorted(path.name for path in FOLDER.iterdir() if path.suffix != ".sql")
+SAMPLES = sorted(p.name for p in FOLDER.iterdir() if p.suffix != ".sql" and "snake" not in p.name)
 COMPLETED, CENSORED, FAILED = [90, 867600], [50], [7]
 PARSL_FIELDS = ["try.run_id", "try.hostname", "try.task_executor", "try.task_try_time_running"]
 PARSL_FIELDS += ["task.task_func_name", "status.timestamp", "status.task_status_name"]

@@ -167,7 +167,8 @@ QUESTIONS = {
 REFUSED = {
     **{(kind, "advise_array"): "array .* is for independent tasks" for kind in WORKFLOWS},
     **{(kind, "saving_curve"): "saving_curve .* is for independent tasks" for kind in WORKFLOWS},
-    **{(kind, "eta"): "a workflow has no one law" for kind in WORKFLOWS},
+    ("logged workflow", "eta"): "an earlier run of the same workflow",
+    ("stated workflow", "eta"): "comes from no log",
     ("estimates", "saving_curve"): "a correlation of their own",
     ("estimates from useless features", "saving_curve"): "a correlation of their own",
 }

@@ -8,7 +8,7 @@ import pytest
 from synthetic_traces import write_trace
 
 import sched_theory as st
-from sched_theory.timeline.gaps import handover
+from sched_theory.timeline.engines import engine_in
 from sched_theory.timeline.stages import stage_graph, workflow_in
 
 
@@ -43,7 +43,8 @@ def test_the_true_links_are_found(tmp_path, nodes, seed):
         "index",
         "report",
     }
-    assert handover(graph) == pytest.approx(4, abs=0.01)
+    engine = engine_in(graph)
+    assert engine.handover + engine.lag == pytest.approx(4, abs=0.01)
 
 
 def test_the_stages_of_a_single_sample_grow(tmp_path):

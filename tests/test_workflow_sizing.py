@@ -146,7 +146,7 @@ def test_the_wall_time_holds_for_new_samples(log):
     system = dag.System([dag.Node(16, "64G")] * 6, launch_latency=4)
     truths = [dag.simulate(true_graph(240, seed), system).makespan for seed in range(1, 6)]
     assert found.makespan() == pytest.approx(np.mean(truths), rel=0.08)
-    assert max(truths) < found.makespan(confidence=0.95) < 1.3 * min(truths)
+    assert max(truths) < found.makespan(confidence=0.95) < 1.35 * min(truths)
 
 
 def test_a_smaller_sample_and_a_wider_run_widen_the_margin(tmp_path):

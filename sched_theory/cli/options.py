@@ -11,7 +11,7 @@ from ..forecasting.jobs import evidence_for
 from ..logs import CLOCKS, DATE_ORDERS, FORMATS, TaskLog, read_table
 from ..model.overheads import LAUNCHERS
 from ..model.policies import policy_named
-from ..pilots import Evidence, Times, estimate, evidence_of, is_path, pipeline
+from ..pilots import Evidence, Times, estimate, is_path, pipeline
 from ..pilots.sources import WAYS_TO_DRAW, taken_as
 from ..timeline import read_log
 from ..workflows.evidence import WorkflowEvidence, require_independent
@@ -64,7 +64,9 @@ class LogOptions(Options):
         "--steps/--jobs", default=None, help="For sacct: which of these are the tasks."
     )
     cached: bool | None = option(
-        "--cached", is_flag=True, default=None, help="For Nextflow: count cached tasks too."
+        "--cached/--no-cached",
+        default=None,
+        help="For Nextflow: whether cached tasks count. Default: in a forecast.",
     )
 
     def read(self, paths: Sequence[str]) -> TaskLog:
@@ -101,12 +103,26 @@ class StageOptions(Options):
         "--once", multiple=True, metavar="STAGE", help="A stage that --scale leaves as it is."
     )
 
+    dag: str | None = option(
+        "--dag",
+        metavar="FILE",
+        help="The engine's own graph, from nextflow -with-dag or snakemake --rulegraph.",
+    )
+    in_flight: float | None = option(
+        "--in-flight",
+        type=float,
+        metavar="N",
+        help="The most tasks that the engine will submit at once, or inf. Default: as in the log.",
+    )
+
     def corrected(self, source: Times) -> Times:
         """The workflow that the user has corrected; or else the source as it is."""
-        if not self.given("waits_for", "follows", "once"):
+        if not (given := self.given("waits_for", "follows", "once", "dag", "in_flight")):
             return source
         if not isinstance(source, TaskLog):
-            raise ValueError("--waits-for, --follows and --once are for the log of a workflow")
+            raise ValueError(
+                f"{flag(next(iter(given)))} is for the log of a workflow: leave it out"
+            )
         from ..dag import from_log  # loads numba
 
         return from_log(
@@ -114,7 +130,7 @@ class StageOptions(Options):
             scale=1 if self.scale is None else self.scale,
             waits_for=_by_stage(self.waits_for, "--waits-for"),
             follows=_by_stage(self.follows, "--follows"),
-            once=self.once,
+            **self.given("once", "dag", "in_flight"),
         )
 
 
@@ -214,8 +230,6 @@ class TaskOptions(Options):
         by_stages = next((p for p in map(policy_named, policies) if p.needs_stages), None)
         if (corrected := self.stages.corrected(source)) is not source:
             evidence = evidence_for(corrected)
-        elif self.reading.name and self.stages.scale is None and (later or not by_stages):
-            evidence = evidence_of(source)  # no workflow, even if the names choose every task
         else:
             evidence = evidence_for(
                 source, self.stages.scale, None if later else by_stages, on_nodes

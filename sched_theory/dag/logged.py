@@ -1,26 +1,22 @@
 """`from_log`: the workflow that a log shows, for any number of items."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from numbers import Real
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
-
-import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import Rows, Summary
-from .._core.memory import require_memory
-from ..logs import Outcome, TaskLog
-from ..pilots.usage import MEMORY_MARGIN
 from ..timeline import as_log
-from ..timeline.gaps import handover, pauses
-from ..timeline.stages import Names, StageGraph, stage_graph
-from .graphs import make_graph
-from .stage_tables import describe_stages, stage_rows
-from .workflows import CPU, MOST_TASKS, Labels, Workflow
-
-_BYTES_A_TASK, _BYTES_AN_EDGE = 400, 100
+from ..timeline.corrections import Names
+from ..timeline.engines import Engine
+from ..timeline.stages import StageGraph, stage_graph
+from .replays import Match, match_of
+from .scaling import Copies
+from .stage_tables import describe_match, describe_stages, stage_rows
+from .workflows import Workflow
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,13 +27,17 @@ class LoggedWorkflow(Workflow):
     ----------
     stage_graph
         The log, its stages and their links.
-    scale
-        Its items, over the log's.
+    scale, scaling
+        Its items, over the log's, and the tasks that this makes of each row.
     row, is_new
         For each task, the row of the log that it copies, and whether it is for an added item.
-    handover
-        The seconds between one task and the next in the log. Each `compute_cost` includes them,
-        and any pause before the task in which nothing ran.
+    match
+        How well a replay reproduces the log: its `logged` and `replayed` length, and its `misfit`.
+    engine, handover
+        What lies between its tasks: a `handover`, a `lag`, a launch `gap`, and a cap on the tasks
+        `in_flight`. Forecasts repeat them all, and each `compute_cost` includes the handover.
+    stalls
+        For each task, the pause before it in which nothing ran.
     tasks
         Their number, at this scale.
     stage
@@ -46,9 +46,25 @@ class LoggedWorkflow(Workflow):
 
     stage_graph: StageGraph
     scale: float
-    row: Ints
-    is_new: Any
-    handover: float
+    scaling: Copies
+    match: Match
+    engine: Engine
+
+    @property
+    def row(self) -> Ints:
+        return self.scaling.row
+
+    @property
+    def is_new(self) -> Any:
+        return self.scaling.copy > 0
+
+    @property
+    def handover(self) -> float:
+        return self.engine.handover
+
+    @property
+    def stalls(self) -> Floats:
+        return self.match.stalls[self.row] * ~self.is_new
 
     @property
     def tasks(self) -> int:
@@ -69,7 +85,8 @@ class LoggedWorkflow(Workflow):
         return stage_rows(self.stage_graph, self.stage, self.resource_rows)
 
     def summary(self) -> Summary:
-        return describe_stages(self.stage_graph, self.rows(), self.scale, self.handover)
+        stages = describe_stages(self.stage_graph, self.rows(), self.scale)
+        return [*stages, describe_match(self.stage_graph, self.match, self.engine)]
 
 
 def from_log(
@@ -79,21 +96,28 @@ def from_log(
     waits_for: Mapping[str, Names] | None = None,
     follows: Mapping[str, Names] | None = None,
     once: Names = (),
+    dag: str | os.PathLike[str] | None = None,
+    in_flight: float | None = None,
 ) -> LoggedWorkflow:
     """Make a workflow from the log of its run. Print it to see what was inferred.
 
     Parameters
     ----------
     log
-        A `TaskLog` or its path: from Nextflow, Snakemake's extended benchmarks, Parsl, WfFormat or
-        the runner, or a table with stages.
+        A `TaskLog` or its path: from Nextflow, Snakemake, Parsl, WfFormat or the runner,
+        or a table with stages.
     scale
         The items to run, over those in the log. Stages that ran once stay as they are.
     waits_for, follows
         Corrections. Each maps a stage to the stages of which it awaits every task, or only the
         tasks of its own item. They replace all that was inferred for that stage.
     once
-        Stages of several tasks that do not grow with the items.
+        Stages that do not grow with the items, in their number of tasks or in their time.
+    dag
+        The file of the engine's own graph, from Nextflow's -with-dag or Snakemake's --rulegraph.
+    in_flight
+        The most tasks that the engine will submit at once; inf for no cap. By default it is any
+        cap that the log shows.
 
     Returns
     -------
@@ -105,124 +129,30 @@ def from_log(
     >>> from_log("examples/trace.txt", scale=10).tasks
     1202
     """
-    graph = stage_graph(as_log(log), waits_for, follows, once)
-    if not (graph.is_workflow or waits_for or follows):
+    graph = stage_graph(as_log(log), waits_for, follows, once, dag)
+    if not (graph.is_workflow or waits_for or follows or dag):
         raise ValueError(
             f"{graph.log.source} shows no stages that depend on one another, so it is no workflow: "
             "give the number of its tasks with tasks= (--tasks), or say what waits for what with "
             "waits_for= (--waits-for)"
         )
-    return scaled(graph, scale)
+    workflow = scaled(graph, scale)
+    if in_flight is None:
+        return workflow
+    cap = 0 if in_flight == math.inf else checks.count(in_flight, "in_flight")
+    return replace(workflow, engine=replace(workflow.engine, in_flight=cap))
 
 
-def scaled(graph: StageGraph, scale: float) -> LoggedWorkflow:
-    """A copy of a task waits for the same copy of each parent, and a barrier for all copies."""
-    if isinstance(scale, bool) or not (isinstance(scale, Real) and 0 < scale <= MOST_TASKS):
-        raise ValueError(f"scale is {scale!r}: give a number above 0, such as 10")
-    if scale != 1 and not any(graph.grows):
-        raise ValueError(
-            f"every stage of {graph.log.source} runs once, so there are no items to scale: give "
-            "the log of a run on several items, or leave out scale (--scale)"
-        )
-    log, links = graph.log, graph.direct_links
-    pairs = np.concatenate([graph.retries, *(link.pairs for link in links)])
-    copies = _copies(graph, pairs, float(scale))
-    tasks = checks.count(copies.sum(), "the number of tasks at this scale", most=MOST_TASKS)
-    waiting = sum(copies[graph.stage == link.later].sum() for link in graph.barriers)
-    size = _BYTES_A_TASK * tasks + _BYTES_AN_EDGE * (waiting + copies[pairs].max(axis=1).sum())
-    require_memory(size, f"a workflow of {tasks:,} tasks", "give a smaller scale")
-    row = np.repeat(graph.order, copies[graph.order])
-    first = np.empty_like(copies)
-    first[graph.order] = copies[graph.order].cumsum() - copies[graph.order]
-    stage, copy = graph.stage[row], np.arange(tasks) - first[row]
-
-    pairs = pairs[copies[pairs].all(axis=1)]
-    counts = copies[pairs].max(axis=1)
-    turn = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    pairs = np.repeat(pairs, counts, axis=0)
-    edges = [first[pairs] + turn[:, None] % copies[pairs]]
-    awaited = sorted({link.earlier for link in graph.barriers})
-    for junction, earlier in enumerate(awaited, tasks):
-        later = [link.later for link in graph.barriers if link.earlier == earlier]
-        edges.append(np.insert(np.argwhere(stage == earlier), 1, junction, axis=1))
-        edges.append(np.insert(np.argwhere(np.isin(stage, later)), 0, junction, axis=1))
-    parent, child = np.concatenate(edges).T
-
-    gap, names = handover(graph), _Names(graph, row, copy, awaited)
+def scaled(graph: StageGraph, scale: float, match: Match | None = None) -> LoggedWorkflow:
+    """The log's workflow for this many times its items."""
+    copies, match = Copies.of(graph, scale), match or match_of(graph)
+    needs, engine = match.best.needs, match.best.engine
+    plain = copies.workflow(graph, graph.log.holding + engine.handover, needs)
     return LoggedWorkflow(
-        names,
-        make_graph(names, parent, child, np.zeros(len(parent))),
-        np.r_[(log.holding + gap + pauses(graph, gap))[row], np.zeros(len(awaited))][None],
-        np.zeros((1, len(names))),
-        Labels((CPU,), np.zeros(len(names), np.int64)),
-        Labels(graph.names, np.r_[stage, awaited].astype(np.int64)),
-        np.r_[_resources(log, graph.stage)[row], np.zeros((len(awaited), 3))],
+        *(getattr(plain, field.name) for field in fields(Workflow)),
         stage_graph=graph,
         scale=float(scale),
-        row=row,
-        is_new=copy > 0,
-        handover=gap,
+        scaling=copies,
+        match=match,
+        engine=engine,
     )
-
-
-def _copies(graph: StageGraph, pairs: Ints, scale: float) -> Ints:
-    """For each row. A fraction of the scale takes evenly spaced items, each with all its tasks."""
-    grows = np.array(graph.grows)[graph.stage]
-    copies, part = np.where(grows, int(scale), 1), scale % 1
-    if part:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        parent, child = pairs[grows[pairs].all(axis=1)].T
-        joined = coo_array((np.ones(len(parent)), (parent, child)), (len(grows),) * 2)
-        item = connected_components(joined, directed=False)[1]
-        leaders = graph.order[np.sort(np.unique(item[graph.order], return_index=True)[1])]
-        for stage in np.flatnonzero(graph.grows):
-            led_items = item[leaders[graph.stage[leaders] == stage]]
-            wanted = max(round(part * len(led_items)), int(scale < 1 and len(led_items) > 0))
-            chosen = led_items[
-                ((np.arange(wanted) + 0.5) * len(led_items) / max(wanted, 1)).astype(int)
-            ]
-            copies += np.isin(item, chosen)
-        for stage in np.flatnonzero(graph.grows):  # one that few items reach must not vanish
-            if not copies[is_own := graph.stage == stage].any():
-                copies += item == item[is_own.argmax()]
-    return copies
-
-
-def _resources(log: TaskLog, stage: Ints) -> Floats:
-    """A task that asked for no memory needs a little more than any of its stage used."""
-    none = np.zeros(len(stage))
-    used = np.zeros(stage.max() + 1)
-    if log.peak_memory is not None:
-        np.fmax.at(used, stage, np.where(log.has(Outcome.COMPLETED), log.peak_memory, 0))
-    asked, gpus = (
-        none if column is None else np.nan_to_num(column) for column in (log.memory, log.gpus)
-    )
-    memory = np.where(asked > 0, asked, MEMORY_MARGIN * used[stage])
-    return np.column_stack([none + 1 if log.cores is None else log.cores, memory, gpus])
-
-
-@dataclass(frozen=True, eq=False)
-class _Names(Sequence[str]):
-    """Made on demand, as there may be millions."""
-
-    graph: StageGraph
-    row: Ints
-    copy: Ints
-    awaited: list[int]
-
-    def __len__(self) -> int:
-        return len(self.row) + len(self.awaited)
-
-    def __getitem__(self, task: Any) -> Any:
-        if isinstance(task := range(len(self))[task], range):
-            return [self[number] for number in task]
-        graph = self.graph
-        if task >= len(self.row):
-            return f"the end of {graph.names[self.awaited[task - len(self.row)]]}"
-        row, copy = self.row[task], int(self.copy[task])
-        name = None if graph.log.name is None else graph.log.name[row]
-        stage = graph.names[graph.stage[row]]
-        name = name if name and stage in name else f"{stage} ({name or f'row {row + 1}'})"
-        return name + f", copy {copy + 1}" * (copy > 0)

@@ -232,8 +232,16 @@ class Forecast(Result):
         if not (isinstance(self.evidence, WorkflowEvidence) and self.limit):
             return {}
         logged = self.evidence.logged
-        stages = {"scale": logged.scale, "stages": logged.rows()} if logged else {}
-        return {"limit": asdict(self.limit)} | stages
+        if not logged:
+            return {"limit": asdict(self.limit)}
+        names = "logged", "replayed", "bare", "misfit"
+        return {
+            "limit": asdict(self.limit),
+            "scale": logged.scale,
+            "stages": logged.rows(),
+            "engine": asdict(logged.engine),
+            "match": {name: getattr(logged.match, name) for name in names},
+        }
 
     def describe_method(self) -> str:
         """The method, in words."""
@@ -351,7 +359,8 @@ def compare(
         notes += describe_draw(forecasts[0].evidence, job)
     varying = [one for one in forecasts if confidence is None and not one.job.never_varies]
     notes += dict.fromkeys(forecast.solution.caveat for forecast in varying)
-    given = "Exactly these " if job.workload.is_fixed else ""
+    is_scaled = getattr(forecasts[0].workflow, "scale", 1) != 1
+    given = "Exactly these " if job.workload.is_fixed and not is_scaled else ""
     where = counted(job.workers, "worker")
     if job.cluster.has_hardware:
         where = counted(job.cluster.nodes, "node") + f" ({where})" * job.workload.is_independent

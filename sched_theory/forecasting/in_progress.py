@@ -2,12 +2,13 @@
 
 import os
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats
+from .._core.display import counted
 from ..logs import TaskLog, read_table
 from ..logs.kinds import log_times
 from ..model.job import Job
@@ -15,10 +16,19 @@ from ..model.machines import Machine
 from ..pilots import Evidence, Times, evidence_of
 from ..pilots.estimates import Estimates
 from ..pilots.so_far import LEAST_ENDED, evidence_so_far
+from ..pilots.sources import is_workflow, opened
 from ..timeline import as_log, read_log
 from ..timeline.gaps import launch_gap
+from ..timeline.items import items_of
 from ..timeline.snapshots import Snapshot, snapshot_of
-from .time_left import TimeLeft, time_left_on
+from ..timeline.stages import workflow_in
+from ..workflows.evidence import WorkflowEvidence
+from .jobs import evidence_for
+from .queue_left import QueueLeft, time_left_on
+from .time_left import TimeLeft
+
+if TYPE_CHECKING:
+    from ..dag import LoggedWorkflow
 
 _MOST_RUNS = 100_000
 _NOISE = 1.2
@@ -33,6 +43,7 @@ def eta(
     now: datetime | float | str | None = None,
     walltime: float | str | None = None,
     pilot: Times | None = None,
+    scale: float | None = None,
     estimates: Any = None,
     runs: int | None = None,
 ) -> TimeLeft:
@@ -51,7 +62,11 @@ def eta(
     walltime
         The job's limit, counted from its first start.
     pilot
-        Earlier run times of such tasks: anything that `runtimes` takes.
+        Earlier run times of such tasks: anything that `runtimes` takes. For a workflow it is the
+        log of an earlier run, or what `dag.from_log` makes of that.
+    scale
+        For a workflow: this run's items, over the earlier run's. By default it follows from
+        `tasks`, or from the stages that are over, or else it is 1.
     estimates
         One predicted time for each task, in the order of the queue: numbers, a file of them, or
         the result of `estimate`. The log shows how far off they are, and whether the queue was
@@ -62,7 +77,8 @@ def eta(
     Returns
     -------
     TimeLeft
-        A `Forecast` of the running and waiting tasks, whose clock starts now.
+        A `Forecast` of the running and waiting tasks, whose clock starts now. For
+        independent tasks it is a `QueueLeft`, and for a workflow a `WorkflowLeft`.
 
     Examples
     --------
@@ -76,6 +92,20 @@ def eta(
     count = None if runs is None else checks.count(runs, "runs", least=20, most=_MOST_RUNS)
     if pilot is not None and estimates is not None:
         raise ValueError("estimates already say what an earlier pilot would: give only one of them")
+    log, pilot = as_log(log), None if pilot is None else opened(pilot)
+    if log.is_selected and isinstance(pilot, TaskLog) and workflow_in(pilot):
+        pilot = pilot.select(*(log.kinds[kind] for kind in np.unique(np.asarray(log.kind))))
+    if workflow := _earlier_run(pilot):
+        from .workflow_left import workflow_left  # loads the simulator
+
+        if scale is not None and (tasks is not None or workflow.scale != 1):
+            raise ValueError("the run's size is given twice: give only one scale, or only tasks")
+        scale = workflow.scale if scale is None and workflow.scale != 1 else scale
+        tasks = None if tasks is None else checks.count(tasks, "tasks")
+        workers = None if workers is None else checks.count(workers, "workers")
+        return workflow_left(log, workflow, scale, tasks, workers, now, limit, count)
+    if scale is not None:
+        raise ValueError("scale is for a workflow: give an earlier run of it as pilot= (--pilot)")
     if estimates is not None:
         if isinstance(estimates, Estimates):
             pilot, estimates = estimates.fit.ratios, estimates.fit.laws.scale
@@ -86,7 +116,9 @@ def eta(
                 "task of the whole job"
             )
         tasks = len(estimates)
-    state = snapshot_of(log := as_log(log), tasks, workers, now)
+    state = snapshot_of(log, tasks, workers, now)
+    if estimates is None:
+        _refuse_unseen_stages(log, state, pilot is not None)
     estimates = None if estimates is None else _as_queued(estimates, state)
     earlier = None if pilot is None else evidence_of(pilot)
     return time_left(state, earlier, estimates, limit, count, launch_gap(log))
@@ -99,7 +131,7 @@ def time_left(
     walltime: float | None = None,
     runs: int | None = None,
     gap: float = 0.0,
-) -> TimeLeft:
+) -> QueueLeft:
     """`gap` is the time between launches, where the launcher was seen to hold tasks back."""
     evidence = evidence_so_far(state, earlier, estimates)
     left = evidence.workload(None)
@@ -109,6 +141,32 @@ def time_left(
     return time_left_on(
         Job(left, Machine(nodes=min(state.workers, fed))), evidence, fed, walltime, runs
     )
+
+
+def _earlier_run(pilot: Times | None) -> "LoggedWorkflow | None":
+    if not (is_workflow(pilot) or (isinstance(pilot, TaskLog) and workflow_in(pilot))):
+        return None
+    if not (isinstance(evidence := evidence_for(pilot), WorkflowEvidence) and evidence.logged):
+        raise ValueError(
+            "this workflow comes from no log: give that of an earlier run as the pilot"
+        )
+    return evidence.logged
+
+
+def _refuse_unseen_stages(log: TaskLog, state: Snapshot, has_pilot: bool) -> None:
+    """An engine's log may have one stage so far, and the tasks to come be of others.
+
+    Tasks that are only numbered, and not tagged with a sample, are taken for a plain sweep.
+    """
+    is_open = log.format in ("nextflow", "snakemake") and not (log.is_selected or has_pilot)
+    is_open = is_open and state.waiting > 0 and items_of(log, np.arange(1)).is_telling[0]
+    if is_open or workflow_in(log):
+        first = log.kinds[np.asarray(log.kind)[0]] if log.kinds else "*"
+        raise ValueError(
+            f"{log.source} is the log of a workflow, with {counted(state.done, 'task')} done, and "
+            "says nothing of the stages to come: give an earlier run of it as pilot= (--pilot); or "
+            f"for one stage alone, choose it with name= (--name {first!r:.100})"
+        )
 
 
 def _as_queued(estimates: Floats, state: Snapshot) -> Floats:

@@ -82,6 +82,8 @@ def describe_job(
     }
     for name in (name for name, value in for_independent_tasks.items() if value is not None):
         require_independent(evidence, name)
+    if "launcher" in overheads and isinstance(evidence, WorkflowEvidence):
+        evidence = evidence.without_launch_gap()
     rules = _rules(machine, nodes)
     paid = _usual_overheads(evidence, rules, for_advice).updated(overheads)
     if evidence.usage.failed:
@@ -160,7 +162,7 @@ def evidence_for(
         refuse_workflows(times)
     if isinstance(times, WorkflowEvidence):
         return times
-    evidence = evidence_of(times)
+    evidence = evidence_of(times.with_cached() if isinstance(times, TaskLog) else times)
     return pipeline(times).evidence if by_stages and len(stages_of(evidence)) == 1 else evidence
 
 

@@ -22,7 +22,10 @@ SLOTS, CORES, MEMORY, GPUS = range(4)
 """The columns of a need, and of a bin's room. All are whole numbers, so no rounding builds up."""
 UNLIMITED = NONE - 1
 _URGENCY = 4
-_CLOCK = np.dtype([("now", float), ("launch", float), ("freed", np.int64), ("queued", np.int64)])
+_CLOCK = np.dtype(
+    [(name, float) for name in ("now", "launch", "lag")]
+    + [(name, np.int64) for name in ("freed", "queued", "noticed", "lagged")]
+)
 Ask = Callable[[int, Ints, Ints], tuple[int, float]]
 """From a task, the bins with room and the slots so far, to one of those bins and a delay."""
 
@@ -58,6 +61,10 @@ class Bins(NamedTuple):
     launch_gap: float = 0.0
     in_turn: bool = False
     """Whether a task that fits nowhere holds up those behind it."""
+    lag: float = 0.0
+    """From the end of a task's last parent until it joins the line. It holds nothing meanwhile."""
+    most_in_flight: int = 0
+    """The launcher waits while so many are not yet seen to end, which takes the lag. 0: none."""
 
 
 class _Run(NamedTuple):
@@ -79,7 +86,13 @@ class _Run(NamedTuple):
     """A tree of the most room."""
     free: Sets
     running: Ints
-    """For each slot, its task and its bin."""
+    """For each slot, its task and its bin. The slot past the last is the timer of `lagging`."""
+    lagging: Any
+    """The tasks that have become ready, in turn. Until its launch, a task's `start` is when it
+    joins the line."""
+    stall: Floats
+    in_flight: Floats
+    """A heap of the times at which each place under the cap falls free."""
 
 
 def make_cargo(
@@ -103,16 +116,19 @@ def make_cargo(
     )
 
 
-def like_bins(count: int, room: Ints, launch_gap: float = 0.0) -> Bins:
+def like_bins(count: int, room: Ints) -> Bins:
     """This many nodes, each with this room."""
     slots, kind = np.arange(count) * room[SLOTS], np.zeros(count, np.int64)
-    return Bins(np.tile(room, (count, 1)), slots, np.ones(count), kind, 0.0, launch_gap)
+    return Bins(np.tile(room, (count, 1)), slots, np.ones(count), kind)
 
 
 def pack(
-    cargo: Cargo, cost: Floats, bins: Bins, ask: Ask | None = None
+    cargo: Cargo, cost: Floats, bins: Bins, ask: Ask | None = None, stall: Floats | None = None
 ) -> tuple[Floats, Floats, Ints]:
-    """Each task's start, end and slot. Every task must fit some empty bin."""
+    """Each task's start, end and slot. Every task must fit some empty bin.
+
+    Before it launches a task, the launcher stands still for that task's `stall`.
+    """
     tasks, slots = len(cost), int(np.max(bins.first_slot + bins.room[:, SLOTS]))
     heads = np.full((2 << (len(cargo.needs) - 1).bit_length(), 5), NONE)
     rooms = np.zeros((2 << (len(bins.room) - 1).bit_length(), 4), np.int64)
@@ -134,9 +150,13 @@ def pack(
         rooms,
         bitsets.empty_sets(1, slots),
         np.empty((slots, 2), np.int64),
+        np.empty(tasks if bins.lag else 0, np.uint32),
+        np.empty(0) if stall is None else stall,
+        np.zeros(bins.most_in_flight if bins.most_in_flight < tasks else 0),
     )
+    queue, answer = event_queue.empty_queue(slots + bool(bins.lag)), (NONE, 0.0)
     _begin(cargo, run)
-    queue, answer = event_queue.empty_queue(slots), (NONE, 0.0)
+    run.clock["lag"] = bins.lag
     while (pause := _advance(cargo, bins, run, queue, ask is not None, *answer)) != NONE:
         if pause == UNSORTED:
             queue, answer = event_queue.sort_ahead(queue), (NONE, 0.0)
@@ -224,7 +244,13 @@ def _loop(
         time, slot = event_queue.extract_min(queue)
         if slot in (NONE, UNSORTED):
             return slot
-        task = uint64(run.running[uint64(slot), 0])
+        if slot == len(run.running):
+            clock.now = time
+            _notice(cargo, run)
+            if clock.noticed < clock.lagged:
+                _set_timer(run, queue)
+            continue
+        task, was_idle = uint64(run.running[uint64(slot), 0]), clock.noticed == clock.lagged
         clock.now, clock.freed = time, run.running[uint64(slot), 1]
         held = uint64(cargo.need[cargo.role[task]])
         for resource in range(4):
@@ -232,6 +258,23 @@ def _loop(
         bitsets.add(run.free, 0, slot)
         run.ended[0] = task
         _tell_children(cargo, run, 1)
+        if was_idle and clock.noticed < clock.lagged:
+            _set_timer(run, queue)
+
+
+@inlined
+def _set_timer(run: _Run, queue: EventQueue) -> None:
+    first = run.lagging[uint64(run.clock[0].noticed)]
+    event_queue.insert(queue, uint64(len(run.running)), run.start[first])
+
+
+@inlined
+def _notice(cargo: Cargo, run: _Run) -> None:
+    """Put in the line the tasks whose lag is over."""
+    clock = run.clock[0]
+    while clock.noticed < clock.lagged and run.start[run.lagging[clock.noticed]] <= clock.now:
+        _join_line(cargo, run, uint64(run.lagging[clock.noticed]))
+        clock.noticed += 1
 
 
 @inlined
@@ -259,11 +302,29 @@ def _launch(
     slot = uint64(bitsets.least_from(run.free, 0, bins.first_slot[chosen]))
     bitsets.remove(run.free, 0, int64(slot))
     launch = max(clock.now, clock.launch)
+    if len(run.in_flight):
+        launch = max(launch, run.in_flight[0])
+    if len(run.stall):
+        launch += run.stall[task]
     start, clock.launch = launch + bins.launch_latency + delay, launch + bins.launch_gap
     end = start + run.cost[task] / bins.power[chosen]
     run.start[task], run.end[task], run.slot[task] = start, end, slot
     run.running[slot, 0], run.running[slot, 1] = task, chosen
     event_queue.insert(queue, slot, end)
+    if len(run.in_flight):
+        _replace_least(run.in_flight, end + bins.lag)
+
+
+@inlined
+def _replace_least(heap: Floats, value: float) -> None:
+    node, child = 0, 1
+    while child < len(heap):
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if value <= heap[child]:
+            break
+        heap[node], node, child = heap[child], child, 2 * child + 1
+    heap[node] = value
 
 
 @inlined
@@ -281,12 +342,23 @@ def _tell_children(cargo: Cargo, run: _Run, ended: int) -> None:
 
 @inlined
 def _make_ready(cargo: Cargo, run: _Run, task: Any, ended: int) -> int:
-    """Put a task in the line, or a junction on the stack. Return the stack's new height."""
+    """Put a task on its way to the line, or a junction on the stack. Return the stack's height."""
     clock, need = run.clock[0], cargo.need[cargo.role[task]]
     if cargo.needs[uint64(need), SLOTS] == 0:
         run.start[task] = run.end[task] = clock.now
         run.ended[uint64(ended)] = task
         return ended + 1
+    if clock.lag:
+        run.lagging[clock.lagged], run.start[task] = task, clock.now + clock.lag
+        clock.lagged += 1
+    else:
+        _join_line(cargo, run, task)
+    return ended
+
+
+@inlined
+def _join_line(cargo: Cargo, run: _Run, task: Any) -> None:
+    clock, need = run.clock[0], cargo.need[cargo.role[task]]
     place = run.next_place[cargo.stretch[task]]
     run.next_place[cargo.stretch[task]] += 1
     urgency, head = (int64(cargo.priority[task]) << 30) + clock.queued, len(run.heads) // 2 + need
@@ -299,7 +371,6 @@ def _make_ready(cargo: Cargo, run: _Run, task: Any, ended: int) -> int:
                 run.heads[uint64(head), resource] = 0
         run.heads[uint64(head), _URGENCY] = urgency
         _raise_head(run.heads, need)
-    return ended
 
 
 @inlined

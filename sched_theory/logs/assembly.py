@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from heapq import heappop, heappush
 from typing import Any
@@ -13,8 +14,9 @@ from .._core.checks import Floats, Ints
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows
+from .rule_paths import rules_in
 from .tables.whole import other_columns
-from .tasklog import ANOTHER_NAME, MEASURES, RUN_AGAIN, Deferred, Outcome, TaskLog
+from .tasklog import ANOTHER_NAME, CACHED, MEASURES, RUN_AGAIN, Deferred, Outcome, TaskLog
 from .values.amounts import number
 from .values.cells import CELL, mapped
 
@@ -36,16 +38,40 @@ def merged(files: list[Records]) -> Records:
 
 
 def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str | None) -> TaskLog:
-    """Keep the tasks that are asked for, and fill in a start or an end from the run time."""
+    """The tasks that are asked for, and beside them all the work that their run needed."""
+    whole = _with_cached(records)
+    log = _assembled(records, source, names, decimal, keeps_stopped=False)
+    if not (len(records.cached) or RUN_AGAIN in log.skipped):
+        return log
+    return replace(log, whole=_assembled(whole, source, names, decimal, keeps_stopped=True))
+
+
+def _with_cached(records: Records) -> Records:
+    """A copy. A cached row stands for that of the same task in the trace of its own run."""
+    whole = replace(records, skipped=records.skipped.copy())
+    if len(cached := records.cached):
+        ran, ids = records.rows.filter(pl.col("cached").fill_null(False).not_()), pl.col("id")
+        if "id" in records:
+            cached = cached.filter(ids.is_first_distinct() | ids.is_null())
+            ran = ran.filter(ids.is_in(cached["id"].implode()).fill_null(False).not_())
+        whole.rows = pl.concat([cached, ran], how="diagonal_relaxed").sort("line")
+        del whole.skipped[CACHED]
+    return whole
+
+
+def _assembled(
+    records: Records, source: str, names: tuple[str, ...], decimal: str | None, keeps_stopped: bool
+) -> TaskLog:
     _label_kinds(records)
     waiting = _count_waiting(records, names)
     if names:
         records.set(chosen=_has_name(records, names))
     _complete_times(records)
-    others = _select(records, names)
+    others = _select(records, names, keeps_stopped)
     if records.rows.is_empty():
         why = "".join(f"; {rows:,} skipped: {why}" for why, rows in records.skipped.items())
-        raise ValueError(f"{source}: there are no run times in it{why}: give a log with some")
+        remedy = "count them with --cached" if len(records.cached) else "give a log with some"
+        raise ValueError(f"{source}: there are no run times in it{why}: {remedy}")
     records.set(**{name: number(pl.col(name)) for name in ("cores", *MEASURES) if name in records})
     if _is_logged(records, "cores"):
         cores = pl.col("cores").ceil().cast(pl.Int64, strict=False)
@@ -78,6 +104,8 @@ def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str
         number=records.rows["number"].cast(pl.Float64).to_numpy() if "number" in records else None,
         running=running,
         inferred=_flags(records, "inferred"),
+        cached=_flags(records, "cached"),
+        run_again=_flags(records, "run_again"),
         running_id=_ids_of(records, running),
         **{name: _array(records, name) for name in MEASURES},
         dependencies=_dependencies(records),
@@ -85,6 +113,10 @@ def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str
         slots=records.slots,
         zoneless=records.zoneless,
         stated_makespan=records.makespan,
+        host_cores=records.host_cores,
+        host_memory=records.host_memory,
+        format=records.format,
+        is_selected=bool(names),
         is_random="is_random" in records and records.rows["is_random"].fill_null(False).all(),
         extra=Deferred(partial(other_columns, records.sheets, lines, decimal))
         if records.sheets
@@ -95,20 +127,26 @@ def task_log(records: Records, source: str, names: tuple[str, ...], decimal: str
 def _concatenated(files: list[Records]) -> Records:
     if len(files) == 1:
         return files[0]
-    columns = {file.column for file in files}
+    columns, formats = {file.column for file in files}, {file.format for file in files}
     slots = [file.slots for file in files if file.slots]
     apart = [n * _LINES_APART for n in range(len(files))]
-    rows = [
-        file.rows.with_columns(pl.col("line").cast(pl.Int64) + first)
-        for file, first in zip(files, apart, strict=True)
-    ]
+
+    def joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
+        numbered = [
+            table.with_columns(pl.col("line").cast(pl.Int64) + first) if table.width else table
+            for table, first in zip(tables, apart, strict=True)
+        ]
+        return pl.concat(numbered, how="diagonal_relaxed", rechunk=True)
+
     return Records(
-        pl.concat(rows, how="diagonal_relaxed", rechunk=True),
+        joined([file.rows for file in files]),
+        cached=joined([file.cached for file in files]),
         sheets=[(apart[n], read) for n, file in enumerate(files) for _, read in file.sheets],
         waiting=pl.concat([file.waiting for file in files], how="diagonal_relaxed"),
         slots=slots[0] if len(slots) == 1 else None,
         zoneless=any(file.zoneless for file in files),
         column=columns.pop() if len(columns) == 1 else None,
+        format=formats.pop() if len(formats) == 1 else None,
         skipped=sum((file.skipped for file in files), Counter()),
         notes=list(dict.fromkeys(note for file in files for note in file.notes)),
     )
@@ -118,6 +156,8 @@ def _label_kinds(records: Records) -> None:
     """The kind is the stage or, failing that, the part of the name that tasks share."""
     if "stage" in records:
         records.set(kind=pl.col("stage"))
+    elif records.format == "snakemake" and (rules := rules_in(records.rows)) is not None:
+        records.set(kind=rules)
     elif "name" in records:
         kind = records.rows["name"]
         for own_part in _OWN_PARTS:
@@ -153,22 +193,24 @@ def _count_waiting(records: Records, names: tuple[str, ...]) -> int:
 
 def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:
     labels = [pl.col(label).fill_null("") for label in ("kind", "name") if label in records]
+    labels += [label.str.replace(_OWN_PARTS[0], "") for label in labels[1:]]
     chosen = pl.repeat(False, len(records.rows), eager=True)
     for name in names:
         matches = [label.str.contains(name_pattern(name)) for label in labels]
         is_named = records.rows.select(pl.any_horizontal(False, *matches)).to_series()
         if not is_named.any():
-            raise unknown_name(name, _numbered(records, "kind")[1])
+            error = unknown_name(name, _numbered(records, "kind")[1])
+            raise ValueError(f"{error}; --cached adds others") if len(records.cached) else error
         chosen |= is_named
     return chosen
 
 
-def _select(records: Records, names: tuple[str, ...]) -> Floats | None:
+def _select(records: Records, names: tuple[str, ...], keeps_stopped: bool) -> Floats | None:
     """Keep the chosen tasks. Return the starts and ends of what else held workers."""
     left_out = {ANOTHER_NAME: ~pl.col("chosen")} if names else {}
     if "task" in records and (is_over := number_tasks(records)) is not None and is_over.any():
-        records.set(is_over=is_over)
-        left_out[RUN_AGAIN] = pl.col("is_over")
+        records.set(run_again=is_over)
+        left_out |= {} if keeps_stopped else {RUN_AGAIN: pl.col("run_again")}
     if not left_out:
         return None
     others = records.rows.filter(pl.any_horizontal(left_out.values()))

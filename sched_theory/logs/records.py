@@ -22,7 +22,7 @@ class Records:
 
     - `elapsed`, `start` and `end`: text at first, and seconds after `values.read_times`;
     - `submit`: likewise;
-    - `outcome`: an `Outcome`; and the flags `running` and `inferred`;
+    - `outcome`: an `Outcome`; and the flags `running`, `inferred` and `cached`;
     - `name`, `stage`, `worker`, `host` and `pipeline`: text;
     - `cores` and `tasklog.MEASURES`: numbers, or their text;
     - `task`: a label that all attempts at one task share;
@@ -39,6 +39,8 @@ class Records:
     """For each table, what was added to its `line`, and a call that reads its other columns."""
     waiting: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The labels of the rows that have yet to start, and the `tasks` that each stands for."""
+    cached: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The rows of tasks that an earlier run did, with their times in that run."""
     numbers: pl.Series | None = None
     """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
     lists_all: bool = False
@@ -48,6 +50,9 @@ class Records:
     slots: int | None = None
     zoneless: bool = False
     makespan: float | None = None
+    host_cores: int | None = None
+    host_memory: float | None = None
+    format: str | None = None
 
     def __contains__(self, column: str) -> bool:
         return column in self.rows.columns

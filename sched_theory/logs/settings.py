@@ -15,8 +15,8 @@ FORMATS = (
     "qacct",
     "swf",
     "parallel",
-    "nextflow",
     "snakemake",
+    "nextflow",
     "sacct",
     "table",
 )
@@ -38,7 +38,7 @@ class Settings:
     timezone: str | None = None
     success: tuple[str, ...] = ()
     steps: bool | None = None
-    cached: bool = False
+    cached: bool | None = None
 
 
 def optional_choice(value: str | None, options: tuple[str, ...], what: str) -> str | None:

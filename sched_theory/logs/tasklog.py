@@ -18,10 +18,15 @@ from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
 RUN_AGAIN = "stopped, and its task was run again"
-MEASURES = ("held", "submit", "exit_code", "memory", "peak_memory", "time_limit", "gpus", "nodes")
+CACHED = "cached from an earlier run"
+MEASURES = (
+    *("held", "submit", "exit_code", "memory", "peak_memory", "busy_cores"),
+    *("time_limit", "gpus", "nodes"),
+)
 _PER_TASK = (
     *("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores"),
     *("running", "inferred", "running_id", "task", "number", "name", *MEASURES),
+    *("cached", "run_again"),
 )
 Columns = Mapping[str, NDArray[Any]]
 
@@ -127,6 +132,14 @@ class TaskLog(Result):
         the next two entries, NaN marks a row that does not say.
     time_limit, gpus, nodes
         What else each task asked for.
+    busy_cores
+        The cores that each task kept busy on average: its CPU time over its run time.
+    host_cores, host_memory
+        The cores and the bytes of the largest host, where the file states them.
+    whole, cached, run_again
+        `whole` is the log with all the work that its run needed, or None if this one has it all.
+        It adds the tasks that were `cached` from an earlier run, with their times in that run, and
+        the attempts that were stopped and then `run_again`.
     exit_code
         A signal s is 128 + s.
     extra
@@ -135,14 +148,16 @@ class TaskLog(Result):
     others
         The start and the end of each task that a choice of names left out, and of each attempt that
         was stopped and made again: one row each.
-    source, column
-        The file, and its column of run times.
+    source, format, column
+        The file, its format, and its column of run times.
     skipped, notes
         The number of rows left out, by reason; and what the reader assumed or passed over.
     zoneless
         Whether its dates named no zone, so that they were read as UTC.
     stated_makespan
         The length of the whole run, where the file states it.
+    is_selected
+        Whether its tasks were chosen by name, so that they count as independent.
     is_random
         Whether the file says that its tasks were drawn at random, as that of `run --pilot` does.
     """
@@ -185,6 +200,14 @@ class TaskLog(Result):
     zoneless: bool = False
     stated_makespan: float | None = None
     is_random: bool = False
+    busy_cores: Floats | None = None
+    host_cores: int | None = None
+    host_memory: float | None = None
+    whole: "TaskLog | None" = None
+    cached: NDArray[np.bool_] | None = None
+    run_again: NDArray[np.bool_] | None = None
+    format: str | None = None
+    is_selected: bool = False
 
     @cached_property
     def holding(self) -> Floats:
@@ -239,7 +262,24 @@ class TaskLog(Result):
             end = self.start + self.elapsed if self.end is None else self.end
             left_out = np.column_stack([self.start, end])[~keep]
             others = left_out if others is None else np.concatenate([others, left_out])
-        return replace(self.subset(keep, ANOTHER_NAME), others=others)
+        whole = self.whole and self.whole.select(*names)
+        return replace(
+            self.subset(keep, ANOTHER_NAME), others=others, whole=whole, is_selected=True
+        )
+
+    def with_cached(self) -> "TaskLog":
+        """With the tasks that the run took from a cache, since the next run must do them."""
+        whole = self.whole
+        if whole is None or whole.cached is None:
+            return self
+        return whole if whole.run_again is None else whole.subset(~whole.run_again, RUN_AGAIN)
+
+    def with_stopped(self) -> "TaskLog":
+        """With the attempts that were stopped and made again, since they held workers too."""
+        whole = self.whole
+        if whole is None or whole.run_again is None:
+            return self
+        return whole if whole.cached is None else whole.subset(~whole.cached, CACHED)
 
     def subset(self, keep: NDArray[np.bool_], why: str) -> "TaskLog":
         """The tasks where `keep` is true. The others count as skipped, for the reason `why`."""
@@ -249,7 +289,7 @@ class TaskLog(Result):
         kept: dict[str, Any] = {name: a[keep] for name, a in arrays.items() if a is not None}
         left_out = self.skipped.get(why, 0) + int(np.sum(~keep))
         kept["extra"] = Deferred(partial(_kept, self.extra, keep))
-        return replace(self, **kept, skipped=self.skipped | {why: left_out})
+        return replace(self, **kept, skipped=self.skipped | {why: left_out}, whole=None)
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """What is known of each task, with names in place of their indices."""

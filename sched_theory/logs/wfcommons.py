@@ -35,6 +35,18 @@ def memory(task: Entry) -> Any:
     return task.get("memoryInBytes", kib * 1024 if isinstance(kib, int | float) else None)
 
 
+def largest_machine(workflow: Entry) -> tuple[float, float]:
+    """Its cores and bytes; 0 for what is not stated."""
+    machines = workflow.get("execution", workflow).get("machines") or []
+    cpus = [machine.get("cpu") or {} for machine in machines]
+    counts = [cpu.get("coreCount", cpu.get("count")) for cpu in cpus]
+    return _largest(counts, 10**6), _largest(list(map(memory, machines)), 2**60)
+
+
+def _largest(values: list[Any], most: float) -> float:
+    return max((v for v in values if isinstance(v, int | float) and 0 < v < most), default=0.0)
+
+
 def category(task: Entry, name: str) -> str:
     """From 1.5 there is only the name, which ends in a serial number."""
     return task.get("category") or _SERIAL_NUMBER.sub("", name)

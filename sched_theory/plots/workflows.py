@@ -92,9 +92,9 @@ def time_against_nodes(forecast: Forecast, *, ax: Axes | None = None) -> Axes:
     >>> time_against_nodes(st.forecast("examples/trace.txt")).get_xlabel()
     'nodes'
     """
-    packing, limit, ax = _runs_of(forecast).first_block.packing, forecast.limit, axes(ax)
+    job, limit, ax = _runs_of(forecast).job, forecast.limit, axes(ax)
     assert limit
-    most = max(packing.useful_nodes, forecast.nodes, 2)
+    most = max(job.workload.useful_nodes(job.cluster), forecast.nodes, 2)
     nodes = np.unique(np.r_[np.geomspace(1, most, 24).round(), forecast.nodes].astype(int))
     others = list(map(forecast.on, nodes))
     if confidence := forecast.usual_view()[1]:

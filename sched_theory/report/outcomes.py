@@ -19,6 +19,8 @@ _MEANINGS = {
     143: "SIGTERM",
 }
 _MOST_KINDS = 10
+_NEAR_THE_LIMIT = 0.9
+"""Nextflow has Slurm stop a task half a minute or more before its limit."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,15 @@ class FailureGroup:
     tasks: int
     seconds: float
     """For which they held their workers."""
+    timed_out: bool = False
+    """Whether they were killed at their own time limit."""
+    retried: int = 0
+    """Those after which the task was run again."""
 
     @property
     def how(self) -> str:
+        if self.timed_out:
+            return "a time-out" + f" (exit {self.exit_code})" * bool(self.exit_code)
         if not self.exit_code:
             return "killed" if self.killed else "failed"
         meaning = _MEANINGS.get(self.exit_code)
@@ -64,14 +72,33 @@ def failure_groups(log: TaskLog) -> tuple[FailureGroup, ...]:
     """Those that took the most time come first."""
     lost, zeros = is_lost(log), np.zeros(len(log.elapsed))
     code = zeros if log.exit_code is None else np.nan_to_num(log.exit_code)
-    columns = zeros if log.kind is None else log.kind, code, log.has(Outcome.CENSORED)
+    killed = log.has(Outcome.CENSORED)
+    at_limit = False if log.time_limit is None else log.holding >= _NEAR_THE_LIMIT * log.time_limit
+    columns = zeros if log.kind is None else log.kind, code, killed, killed & at_limit
     keys, group = np.unique(np.column_stack(columns)[lost], axis=0, return_inverse=True)
-    tasks, seconds = np.bincount(group), np.bincount(group, log.holding[lost])
+    sums = (np.bincount(group, w[lost]).tolist() for w in (zeros + 1, log.holding, _retried(log)))
     groups = (
-        FailureGroup(_label(log, int(kind)), int(code) or None, bool(killed), int(n), float(time))
-        for (kind, code, killed), n, time in zip(keys, tasks, seconds, strict=True)
+        FailureGroup(
+            _label(log, int(kind)),
+            int(code) or None,
+            bool(killed),
+            int(n),
+            time,
+            bool(late),
+            int(again),
+        )
+        for (kind, code, killed, late), n, time, again in zip(keys, *sums, strict=True)
     )
     return tuple(sorted(groups, key=lambda group: -group.seconds))
+
+
+def _retried(log: TaskLog) -> NDArray[np.bool_]:
+    """Whether another attempt at the same task came later."""
+    retried = np.zeros(len(log.elapsed), bool)
+    if log.task is not None:
+        order = np.lexsort((np.arange(len(retried)) if log.start is None else log.start, log.task))
+        retried[order[:-1]] = np.diff(log.task[order]) == 0
+    return retried
 
 
 def resource_use(log: TaskLog) -> tuple[ResourceUse, ...]:

@@ -118,7 +118,7 @@ def postmortem(
     >>> report.workers, report.idle
     (2, IdleSplit(startup=0.0, gaps=1.0, drain=5.0, unused=0.0))
     """
-    log = as_log(log)
+    log = as_log(log).with_stopped()
     fractions = np.unique(checks.fractions(p))
     given = log.workers if workers is None else checks.count(workers, "workers")
     if workers_per_node is not None:

@@ -67,25 +67,24 @@ def _failures(report: Findings) -> Losses:
         tasks[group.how] += group.tasks
     how = seconds.most_common(1)[0][0]
     worst, total = next(group for group in report.failures if group.how == how), tasks.total()
-    cause = f"{tasks[how]:,} of the {total:,} {'ended with ' * bool(worst.exit_code)}"
-    cause += (
-        how
-        if worst.exit_code
-        else "were killed"
-        if worst.killed
-        else "failed, with no exit code logged"
-    )
+    is_named = bool(worst.exit_code or worst.timed_out)
+    unnamed = "were killed" if worst.killed else "failed, with no exit code logged"
+    cause = f"{tasks[how]:,} of the {total:,} {f'ended with {how}' if is_named else unnamed}"
     if worst.kind and len(report.log.kinds) > 1:
         cause += f"; those of {worst.kind!r} took longest"
     usual = "read the error output of one of them, and test the mend on a small pilot"
     if worst.killed:
         usual = "unless they were cancelled, raise their time limit, or let them checkpoint"
-    share = _lost_share(report)
+    if worst.timed_out:
+        usual = "give those tasks a longer time limit from their first attempt"
+    share, retried = _lost_share(report), sum(group.retried for group in report.failures)
+    lost = "timed out" if all(group.timed_out for group in report.failures) else ""
+    lost = lost or f"failed or {'was' if total == 1 else 'were'} killed"
+    retries = f", and {retried:,} had to be retried" * bool(retried)
     yield (
         share * float((report.measured or report.replay).occupancy()),
         Verdict(
-            f"{counted(total, 'task')} that failed or {'was' if total == 1 else 'were'} killed "
-            f"took {share:.0%} of the work",
+            f"{counted(total, 'task')} that {lost} took {share:.0%} of the work{retries}",
             cause,
             _REMEDIES.get(worst.exit_code or 0, usual),
         ),

@@ -22,7 +22,7 @@ class Items:
     is_telling: Any
     """For each task, whether its label is more than a count, which unrelated jobs can share."""
     is_stated: bool = True
-    """Whether the log has a field for them, rather than only names."""
+    """Whether the log has a field or a path for them, rather than only names."""
 
     def shared(self, one: Ints, other: Ints) -> tuple[Ints, Ints] | None:
         """The items of two sets of tasks, numbered from 0 by the labels that both have."""
@@ -48,12 +48,19 @@ def items_of(log: TaskLog, rows: Ints) -> Items:
     if column := next(filter(_COLUMN.fullmatch, log.extra), None):
         cells = [None if cell != cell else cell for cell in log.extra[column][rows].tolist()]
         return Items(_numbered(cells)[:, None], np.full(len(rows), True))
-    tags = [""] * len(rows)
-    if log.name is not None and log.kind is not None:
-        named = zip(log.name[rows].tolist(), log.kind[rows].tolist(), strict=True)
-        tags = [(name or "").replace(log.kinds[kind], "", 1).strip(_MARKS) for name, kind in named]
+    tags = tags_of(log, rows)
     is_telling = np.array([bool(tag.strip("0123456789" + _MARKS)) for tag in tags])
-    return Items(_numbered([tag or None for tag in tags])[:, None], is_telling, is_stated=False)
+    return Items(
+        _numbered([tag or None for tag in tags])[:, None], is_telling, log.format == "snakemake"
+    )
+
+
+def tags_of(log: TaskLog, rows: Ints) -> list[str]:
+    """What each task's name has beyond its stage's, such as 'liver' in 'align (liver)'."""
+    if log.name is None or log.kind is None:
+        return [""] * len(rows)
+    named = zip(log.name[rows].tolist(), log.kind[rows].tolist(), strict=True)
+    return [(name or "").replace(log.kinds[kind], "", 1).strip(_MARKS) for name, kind in named]
 
 
 def _numbered(labels: Sequence[Any]) -> Ints:

@@ -4,10 +4,10 @@ A link must hold for every task: none became ready before what it is said to wai
 Of the links that hold, those are kept that explain when the tasks became ready.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,18 @@ from .._core.checks import Floats, Ints
 from .items import Items
 from .occupancy import Occupancy, resolution
 
-_PROMPT, _PROMPT_SHARE = 30.0, 0.02
-"""An engine polls, so a task that is ready within 30 s, and 2% of the run, was set off at once."""
+_POLL, _POLL_SHARE = 30.0, 0.02
+"""Whatever else a log shows, a task that is ready within 30 s, and 2% of the run, may have been set
+off at once."""
+_LAGS, _SHARE_OF_HOLD = 3.0, 0.2
+"""So may one that is ready within three of the engine's usual lags, or within a fifth of the time
+for which it was held."""
+_MOST_DISORDER, _LEAST_CAP = 0.05, 5
 _MOST_EDGES_A_TASK = 100
 _MOST_CANDIDATES = 16
 _NO_PAIRS = np.empty((0, 2), np.int64)
+Parents = Mapping[int, Sequence[int]]
+"""For some stages, the earlier ones that the engine's own graph says they wait for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,8 @@ class Link:
         Those tasks: one row of (parent, child) each.
     is_firm
         Whether unrelated jobs would be unlikely to show it.
+    is_doubtful
+        Whether the times only allow it, and do not show it.
     """
 
     earlier: int
@@ -42,6 +51,7 @@ class Link:
     how: Literal["all", "item", "ended", "listed"]
     pairs: Ints = field(default_factory=lambda: _NO_PAIRS)
     is_firm: bool = True
+    is_doubtful: bool = False
 
 
 def item_pairs(items: Items, earlier: Ints, later: Ints) -> Ints | None:
@@ -59,16 +69,28 @@ def item_pairs(items: Items, earlier: Ints, later: Ints) -> Ints | None:
     return np.column_stack([earlier[order[places]], np.repeat(later, counts)])
 
 
-def links_in_order(stages: Sequence[Ints], items: Items) -> Iterator[Link]:
+def links_in_order(stages: Sequence[Ints], items: Items, stated: Parents) -> Iterator[Link]:
     """With no times: a stage follows the last that has its items, and waits for any in between."""
     for later, later_stage in enumerate(stages):
-        for earlier in reversed(range(later)):
+        is_firm = items.is_stated or later in stated
+        for earlier in stated.get(later, reversed(range(later))):
             pairs = item_pairs(items, stages[earlier], later_stage)
             if pairs is None:
-                yield Link(earlier, later, "all", is_firm=items.is_stated)
+                yield Link(earlier, later, "all", is_firm=is_firm)
             else:
-                yield Link(earlier, later, "item", pairs, items.is_stated)
-                break
+                yield Link(earlier, later, "item", pairs, is_firm)
+                if later not in stated:
+                    break
+
+
+class _Suspect(NamedTuple):
+    """A link by items that the times allow."""
+
+    earlier: int
+    pairs: Ints
+    lets_go: Floats
+    """For each task of the later stage, when its parents had ended."""
+    lag: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,38 +98,93 @@ class Timing:
     """The tasks of stages that are numbered as they first became ready."""
 
     stages: Sequence[Ints]
+    names: Sequence[str]
+    grows: Sequence[bool]
+    """Whether each runs for every item."""
     items: Items
     ready: Floats
     """Infinite for a task with no times, whose `end` is minus infinity."""
     end: Floats
     is_submitted: bool
     """Whether `ready` is the submission. Else it is the start, which waits for a worker too."""
+    number: Floats | None
+    """Nextflow numbers its tasks as their parents end, however long it then holds them back."""
 
-    def links(self, grows: Sequence[bool]) -> Iterator[Link]:
-        """Stage by stage. `grows` says which of them run for each item."""
+    def links(self, stated: Parents) -> Iterator[Link]:
+        """Stage by stage."""
         is_setup: list[bool] = []
-        for later in range(len(self.stages)):
-            recent = self._recent(later)
-            links, bound = self._by_item(later, recent if grows[later] else [])
-            ended = self._ended_before(later)
-            if ended and is_setup[ended[-1]]:  # that says nothing of the items' own stages
-                ended = [stage for stage in ended if is_setup[stage]]
-            is_held = bool(ended) and self._is_held(later, ended[-1], bound)
-            if not links and self.is_submitted:
-                links = self._by_time(later, [k for k in recent if k not in ended], is_held)
-            if is_held or not links:
-                links = [link for link in links if link.earlier not in ended]
-                links += [Link(earlier, later, "all", is_firm=is_held) for earlier in ended]
-            is_setup.append(not grows[later] and all(is_setup[link.earlier] for link in links))
+        for later, grows in enumerate(self.grows):
+            if later in stated:
+                links = self._among(later, stated[later])
+            else:
+                links = self._unstated(later, is_setup)
+            shown = (link for link in links if not link.is_doubtful)
+            is_setup.append(not grows and all(is_setup[link.earlier] for link in shown))
             yield from links
+
+    def _among(self, later: int, parents: Sequence[int]) -> list[Link]:
+        """How a stage waits for each of its known parents."""
+        suspects, ended = self._suspects(later, parents), self._ended_before(later)
+        links = {s.earlier: Link(s.earlier, later, "item", s.pairs) for s in suspects}
+        bound = np.max([s.lets_go for s in suspects], axis=0) if suspects else np.full(1, -np.inf)
+        for earlier in parents:
+            if earlier in ended and (earlier not in links or self._is_held(later, earlier, bound)):
+                links[earlier] = Link(earlier, later, "all")
+            elif earlier not in links and (by_time := self._by_time(later, [earlier], False)):
+                links[earlier] = replace(by_time[0], is_firm=True)
+        return list(links.values())
+
+    def _unstated(self, later: int, is_setup: list[bool]) -> list[Link]:
+        """Of the stages that were over when this one began, only the one that set it off is shown
+        to be awaited. The last stage of a run is taken to gather them all."""
+        links, bound = self._by_item(later)
+        ended = allowed = self._ended_before(later)
+        if ended and is_setup[ended[-1]]:  # that says nothing of the items' own stages
+            ended = [stage for stage in ended if is_setup[stage]]
+        trigger = self._trigger(later, ended, links) if ended else None
+        is_held = trigger is not None and self._is_held(later, trigger, bound)
+        if not links and self.is_submitted:
+            links = self._by_time(
+                later, [k for k in self._recent(later) if k not in ended], is_held
+            )
+        is_last = later == len(self.stages) - 1 and not self.grows[later]
+        awaited = ended if is_last else [trigger] * (is_held or not links)
+        return [link for link in links if link.earlier not in awaited] + [
+            Link(k, later, "all", is_firm=is_held and k in ended, is_doubtful=k not in awaited)
+            for k in allowed
+        ]
+
+    def _trigger(self, later: int, ended: list[int], links: list[Link]) -> int:
+        """Of the stages that ended just before: one with its items, or in its subworkflow."""
+        last = self._last_done[ended[-1]]
+        since = -np.inf if self.is_submitted and self._is_at_cap(last) else last - self._lag
+        with_items, parts = {link.earlier for link in links}, self.names[later].split(":")[:-1]
+
+        def nearness(stage: int) -> tuple[bool, int]:
+            return stage in with_items, sum(map(str.__eq__, parts, self.names[stage].split(":")))
+
+        return max((k for k in reversed(ended) if self._last_done[k] >= since), key=nearness)
 
     @cached_property
     def _span(self) -> float:
         return float(self.end.max() - self.ready.min())
 
     @cached_property
+    def _lag(self) -> float:
+        """The longest that the engine usually takes to follow a task with the next of its item."""
+        lags = [suspects[0].lag for suspects in self._recent_suspects if suspects] or [np.zeros(1)]
+        # A barrier or a cap holds up most of a stage's tasks, but not all of them.
+        least, usual = np.quantile([[x.min(), np.median(x)] for x in lags], 0.25, 0, method="lower")
+        return _LAGS * max(min(usual, least + _POLL / _LAGS), 0) + 2 * self._slack
+
+    @cached_property
     def _prompt(self) -> float:
-        return min(_PROMPT, _PROMPT_SHARE * self._span)
+        return max(min(_POLL, _POLL_SHARE * self._span), self._lag)
+
+    @cached_property
+    def _recent_suspects(self) -> list[list[_Suspect]]:
+        stages = enumerate(self.grows)
+        return [self._suspects(k, self._recent(k) if grows else []) for k, grows in stages]
 
     @cached_property
     def _slack(self) -> float:
@@ -149,22 +226,40 @@ class Timing:
         order = np.argsort(self._last_done[:later], kind="stable").tolist()
         return [stage for stage in order if self._last_done[stage] <= first]
 
-    def _by_item(self, later: int, candidates: list[int]) -> tuple[list[Link], Floats]:
-        """The links, and the time from which they let each of the stage's tasks go."""
+    def _suspects(self, later: int, candidates: Sequence[int]) -> list[_Suspect]:
+        """From the one that the stage follows most closely."""
         later_stage, suspects = self.stages[later], []
-        ready = self.ready[later_stage]
         for earlier in candidates:
             pairs = item_pairs(self.items, self.stages[earlier], later_stage)
             if pairs is not None and (self._done[pairs[:, 0]] <= self.ready[pairs[:, 1]]).all():
                 lets_go = np.full(len(later_stage), -np.inf)
                 np.maximum.at(lets_go, later_stage.searchsorted(pairs[:, 1]), self.end[pairs[:, 0]])
-                suspects.append((np.minimum(ready - lets_go, self._span), earlier, pairs, lets_go))
+                lag = np.minimum(self.ready[later_stage] - lets_go, self._span)
+                suspects.append(_Suspect(earlier, pairs, lets_go, lag))
+        return sorted(suspects, key=lambda suspect: suspect.lag.mean())
+
+    def _likeliest_first(self, later: int) -> list[_Suspect]:
+        """Where tasks waited for room, a sibling may have ended last. Their order still follows
+        the ends of their true parents."""
+        suspects, tasks = self._recent_suspects[later], self.stages[later]
+        if len(suspects) < 2 or len(tasks) < 4:
+            return suspects
+        turns = [self.ready[tasks], *([] if self.number is None else [self.number[tasks]])]
+
+        def disorder(suspect: _Suspect) -> float:
+            in_turn = (suspect.lets_go[np.lexsort((suspect.lets_go, turn))] for turn in turns)
+            return float(min(np.mean(t + self._slack < np.maximum.accumulate(t)) for t in in_turn))
+
+        return sorted(suspects, key=lambda suspect: disorder(suspect) > _MOST_DISORDER)
+
+    def _by_item(self, later: int) -> tuple[list[Link], Floats]:
+        """The links, and the time from which they let each of the stage's tasks go."""
+        later_stage = self.stages[later]
         links, bound = list[Link](), np.full(len(later_stage), -np.inf)
         is_telling = self.items.is_telling[later_stage].all()
-        for lag, earlier, pairs, lets_go in sorted(
-            suspects, key=lambda candidate: candidate[0].mean()
-        ):
-            explains = (lets_go > bound + self._slack) & (lag <= self._prompt)
+        for earlier, pairs, lets_go, lag in self._likeliest_first(later):
+            within = self._lag if links and self.is_submitted else self._prompt
+            explains = (lets_go > bound + self._slack) & (lag <= within)
             is_firm = bool(is_telling or (self.is_submitted and explains.mean() > 0.5))
             if explains.mean() > 0.1 or (not links and (is_telling or len(later_stage) > 1)):
                 links.append(Link(earlier, later, "item", pairs, is_firm))
@@ -175,11 +270,14 @@ class Timing:
         """Whether the end of a stage set off tasks that their own items had let go long before."""
         later_stage, theirs = self.stages[later], self.stages[earlier]
         barrier = self.end[theirs].max()
-        lag = self.ready[later_stage] - barrier
-        if not ((lag <= self._prompt) & (barrier - self._prompt > bound)).any():
+        lag, held = self.ready[later_stage] - barrier, barrier - bound
+        # With no items, the wait is held against the time for which the stage was draining.
+        patience = np.where(np.isfinite(held), held, barrier - np.median(self.end[theirs]))
+        prompt = np.maximum(self._prompt, _SHARE_OF_HOLD * patience * self.is_submitted)
+        if not ((lag <= prompt) & (held > self._prompt)).any():
             return False
         if self.is_submitted:
-            return True
+            return not self._is_at_cap(barrier)
         # Tasks in a queue start at an end anyway. A barrier leaves workers idle before it.
         wait = self._slack + 2 * max(lag.min(), 0)
         before = max(barrier - wait, self.ready[theirs].max())
@@ -188,6 +286,11 @@ class Timing:
         ]
         running = self._occupancy.at(times)
         return bool(running[0] < running[1:].max())
+
+    def _is_at_cap(self, time: float) -> bool:
+        """An engine at its cap submits a task at any end, so that shows no link."""
+        most = self._occupancy.level.max()
+        return bool(self._occupancy.at(time - 2 * self._slack) >= max(0.9 * most, _LEAST_CAP))
 
     def _by_time(self, later: int, candidates: list[int], is_held: bool) -> list[Link]:
         """The stage whose ends set this one's tasks off one by one, where no item says so."""

@@ -25,7 +25,7 @@ def read_log(
     timezone: str | None = None,
     success: str | Iterable[str] = (),
     steps: bool | None = None,
-    cached: bool = False,
+    cached: bool | None = None,
 ) -> TaskLog:
     """Read what a scheduler or workflow engine wrote, or any table or list of run times.
 
@@ -58,7 +58,8 @@ def read_log(
     steps
         For sacct: whether the tasks are the steps that srun started, or the jobs.
     cached
-        For Nextflow: count cached tasks, with the run times of the run that made them.
+        For Nextflow: whether cached tasks count, with the run times of the run that made them. By
+        default they count in a forecast, but not in the log's own `durations`.
 
     Returns
     -------

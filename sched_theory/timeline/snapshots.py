@@ -129,9 +129,9 @@ def snapshot_of(
     rows = rows[_queue_order(rows, log.number is not None)]
     _, first, task = np.unique(rows.task, return_index=True, return_inverse=True)
     place = np.argsort(np.argsort(first))[task]
-    moment, latest = _moment(log, now, last), rows[rows.start >= began]
+    moment, latest = moment_in(log, now, last), rows[rows.start >= began]
     waiting = total - len(first)
-    notes = [_clock_note(log, moment, now is None)]
+    notes = [clock_note(log, moment, now is None)]
     if tasks is None:
         notes.append("The number of tasks is the log's; --tasks overrides it.")
     if given is None and waiting:
@@ -144,8 +144,10 @@ def snapshot_of(
     if log.is_mixed:
         notes.append(
             "The log mixes very different kinds of task, and those to come are taken to "
-            "be a like mix. In a workflow, choose one stage with --name."
+            "be a like mix."
         )
+    elif log.format == "nextflow" and waiting and not log.is_selected:
+        notes.append("If other processes are to follow, give an earlier run as --pilot.")
     is_timed, pool = log.start is not None, latest.occupancy()
     return Snapshot(
         times=rows.times + (moment - last) * rows.running,
@@ -231,11 +233,14 @@ def _total(log: TaskLog, listed: _Attempts, seen: int, tasks: int | None) -> int
         ):
             raise ValueError(
                 f"{log.source} does not show how many tasks have yet to start: give the number in "
-                "the whole job, with tasks= or --tasks"
+                "the whole job, with tasks= or --tasks; for a workflow, an earlier run as --pilot"
             )
     total = seen + log.waiting if tasks is None else tasks
     if total == seen and not listed.running.any():
-        more = " If more are to come, give the number in all, with tasks= or --tasks."
+        more = (
+            " If more are to come, give the number in all, with tasks= or --tasks; or for a "
+            "workflow, an earlier run as --pilot."
+        )
         raise JobFinished(
             f"The job has finished: {log.source} has {counted(seen, 'task')}, and none is running "
             f"or waiting.{more * (tasks is None)}"
@@ -294,7 +299,7 @@ def _limit(limits: Floats, times: Floats) -> float:
     return np.inf if np.isnan(limits).any() else float(max(limits.max(), times.max()))
 
 
-def _moment(log: TaskLog, now: datetime | float | str | None, last: float) -> float:
+def moment_in(log: TaskLog, now: datetime | float | str | None, last: float) -> float:
     if now is None:
         return last
     if log.start is None:
@@ -308,7 +313,7 @@ def _moment(log: TaskLog, now: datetime | float | str | None, last: float) -> fl
     return max(moment, last)
 
 
-def _clock_note(log: TaskLog, moment: float, is_default: bool) -> str:
+def clock_note(log: TaskLog, moment: float, is_default: bool) -> str:
     if log.start is None:
         return "The log has no start times, so the time so far is estimated from its work."
     how = "the log's last time; --now overrides it" if is_default else "as given"

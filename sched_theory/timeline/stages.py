@@ -1,26 +1,22 @@
 """`stage_graph`: the stages of a log and their links, from the file, its times or the user."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import numpy as np
 
 from .._core.checks import Floats, Ints
-from ..logs.kinds import name_pattern, unknown_name
-from ..logs.tasklog import ANOTHER_NAME, TaskLog
+from ..logs.tasklog import TaskLog
+from .corrections import Awaited, Names, drawn_in, matching, parents_first, refuse_cycles, said_of
 from .items import Items, items_of
 from .links import Link, Timing, item_pairs, links_in_order
-from .occupancy import number_runs
+from .one_run import IN_FLIGHT, one_run
 
 MOST_STAGES = 400
-_IN_FLIGHT = "still running"
 _LINKED_WORK, _LINKED_STAGES = 0.8, 0.5
 """In a workflow, firm links touch these shares of the work and of the stages."""
-Names = str | Collection[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +31,10 @@ class StageGraph:
         For each stage, its name and whether it runs for each item, rather than once.
     stage, order
         Each row's stage, and the rows in the order in which they ran.
-    links
-        How the stages wait for one another.
+    links, doubtful
+        How the stages wait for one another, and the further barriers that the times allow.
+    fixed
+        The stages that the user says are the same for any number of items.
     retries
         The pairs of rows that are one attempt at a task and the next.
     basis
@@ -51,11 +49,13 @@ class StageGraph:
     links: tuple[Link, ...]
     retries: Ints
     basis: str
+    doubtful: tuple[Link, ...] = ()
+    fixed: tuple[int, ...] = ()
 
     @property
     def is_workflow(self) -> bool:
         """Whether the stages depend on one another, unlike unrelated jobs."""
-        firm = [(link.earlier, link.later) for link in self.links if link.is_firm]
+        firm = [(link.earlier, link.later) for link in self.links + self.doubtful if link.is_firm]
         linked = np.isin(np.arange(len(self.names)), firm)
         work = np.bincount(self.stage, self.log.holding)
         is_most = linked.mean() > _LINKED_STAGES
@@ -71,7 +71,27 @@ class StageGraph:
     @property
     def is_unfinished(self) -> bool:
         """Whether the log stops while tasks run or wait."""
-        return bool(self.log.waiting) or _IN_FLIGHT in self.log.skipped
+        return bool(self.log.waiting) or IN_FLIGHT in self.log.skipped
+
+    @cached_property
+    def tasks_by_stage(self) -> Ints:
+        """However many attempts each took."""
+        return np.bincount(np.delete(self.stage, self.retries[:, 0]))
+
+    @property
+    def gathering(self) -> list[int]:
+        """The stages that run once after one that runs for each item, and so may grow with them."""
+        is_fed = list(self.grows)
+        for link in sorted(self.links + self.doubtful, key=lambda link: link.later):
+            is_fed[link.later] |= is_fed[link.earlier]
+        runs_once = (k for k, grows in enumerate(self.grows) if not (grows or k in self.fixed))
+        return [stage for stage in runs_once if is_fed[stage]]
+
+    @cached_property
+    def cautious(self) -> "StageGraph | None":
+        """With the doubtful links too. None if the others imply them all."""
+        graph = replace(self, links=self.links + self.doubtful, doubtful=())
+        return None if set(graph.direct_links) <= set(self.direct_links) else graph
 
     @property
     def barriers(self) -> list[Link]:
@@ -84,7 +104,7 @@ class StageGraph:
         over: list[set[int]] = [set() for _ in self.names]
         implied: list[set[int]] = [set() for _ in self.names]
         feeds: list[set[int]] = [set() for _ in self.names]
-        counts = np.bincount(np.delete(self.stage, self.retries[:, 0]))
+        counts = self.tasks_by_stage
         for link in sorted(self.links, key=lambda link: link.later):
             earlier, later = link.earlier, link.later
             parents, children = (len(np.unique(tasks)) for tasks in link.pairs.T)
@@ -99,33 +119,21 @@ class StageGraph:
                     feeds[later] |= feeds[earlier] | {earlier}
         return [link for link in self.links if link.earlier not in implied[link.later]]
 
-    def matching(self, names: Names) -> list[int]:
-        """The stages with these names, or with these last parts of a name such as 'a:b:c'."""
-        chosen = []
-        for name in [names] if isinstance(names, str) else map(str, names):
-            patterns = name_pattern(name), name_pattern(f"*:{name}")
-            matches = [
-                k
-                for k, stage_name in enumerate(self.names)
-                if any(re.match(p, stage_name) for p in patterns)
-            ]
-            chosen += matches
-            if not matches:
-                raise unknown_name(name, self.names)
-        return chosen
-
 
 def workflow_in(log: TaskLog, takes_chains: bool = False) -> StageGraph | None:
     """The stages of a log, if they depend on one another and no choice of names has cut them.
 
     Numbered pipelines whose stages simply run in turn count only if it `takes_chains`.
     """
-    if log.kind is None or ANOTHER_NAME in log.skipped or log.kind.max() >= MOST_STAGES:
+    if log.kind is None or log.is_selected or log.kind.max() >= MOST_STAGES:
         return None
-    is_ordered = takes_chains or log.start is not None or "wildcards" in log.extra
-    if log.dependencies is None and not (is_ordered and np.ptp(log.kind)):
+    is_by_rules = log.format == "snakemake" and ("wildcards" in log.extra or log.is_mixed)
+    is_ordered = takes_chains or log.start is not None or is_by_rules
+    if log.dependencies is None and not (
+        is_ordered and np.ptp(np.asarray((log.whole or log).kind))
+    ):
         return None
-    if (run := _one_run(log)) is None:
+    if (run := one_run(log)) is None:
         return None
     graph = stage_graph(run)
     return graph if graph.is_workflow and (takes_chains or not graph.is_chains) else None
@@ -136,6 +144,7 @@ def stage_graph(
     waits_for: Mapping[str, Names] | None = None,
     follows: Mapping[str, Names] | None = None,
     once: Names = (),
+    dag: str | os.PathLike[str] | None = None,
 ) -> StageGraph:
     """Find how the stages of a log wait for one another. The rest are a user's corrections."""
     if log.kind is None:
@@ -145,19 +154,26 @@ def stage_graph(
             f"{log.source} has {count:,} kinds of task, and a workflow can have {MOST_STAGES} "
             "stages: give the tasks of a stage one name, in a column 'stage'"
         )
-    log = _without_repeats(_one_run(log) or log)
+    log = one_run(log) or log
     if log.running is not None and not log.running.all():  # their stages may be guesses
-        log = log.subset(~log.running, _IN_FLIGHT)
+        log = log.subset(~log.running, IN_FLIGHT)
     tasks, times = _WholeTasks.of(log), [log.start]
     if log.start is not None and log.submit is not None and np.isfinite(log.submit).any():
         times.insert(0, np.fmin(log.submit, log.start))
+    said = {"all": said_of(log, waits_for, "waits_for"), "item": said_of(log, follows, "follows")}
+    drawn = drawn_in(log, dag) if dag else {}
+    order = drawn | said["all"] | said["item"]
     # Slurm takes dependent jobs all at once, and then only their starts show the links.
-    candidates = (_inferred(log, tasks, ready) for ready in times)
+    candidates = (_inferred(log, tasks, ready, drawn, order) for ready in times)
     first = next(candidates)
     graph = first if first.is_workflow else next((g for g in candidates if g.is_workflow), first)
-    runs_once = graph.matching(once)
-    grows = tuple(does_grow and k not in runs_once for k, does_grow in enumerate(graph.grows))
-    return _corrected(replace(graph, grows=grows), tasks, waits_for or {}, follows or {})
+    if dag and log.dependencies is None:
+        others = f"; for the stages that it lacks, from {graph.basis}"
+        is_whole = len(drawn) == len(graph.names)
+        graph = replace(graph, basis=os.path.basename(dag) + ("" if is_whole else others))
+    fixed = tuple(map(graph.names.index, matching(log, once)))
+    grows = tuple(does_grow and k not in fixed for k, does_grow in enumerate(graph.grows))
+    return _corrected(replace(graph, grows=grows, fixed=fixed), tasks, said)
 
 
 @dataclass(frozen=True)
@@ -191,37 +207,55 @@ class _WholeTasks:
         return replace(link, pairs=np.column_stack([self.last[parent], self.first[child]]))
 
 
-def _inferred(log: TaskLog, tasks: _WholeTasks, ready: Floats | None) -> StageGraph:
+def _inferred(
+    log: TaskLog, tasks: _WholeTasks, ready: Floats | None, drawn: Awaited, order: Awaited
+) -> StageGraph:
+    """`drawn` is the engine's own graph. Where the log has no times, `order` sorts the stages."""
     kinds, kind = np.unique(np.asarray(log.kind), return_inverse=True)
     turn = _turns(log) if ready is None else np.nan_to_num(ready, nan=np.inf)
     began = np.full(len(kinds), np.inf)
     np.minimum.at(began, kind, turn)
     if ready is None and "jobid" in log.extra:  # a rule's place is that of its nearest job
         np.maximum.at(began, kind, turn)
-    in_turn = np.argsort(began, kind="stable")
-    stage = np.argsort(in_turn)[kind]
+    elif (
+        ready is None and log.format == "snakemake"
+    ):  # a rule that runs once must not part the rest
+        began += len(turn) * (np.bincount(kind) == 1)
+    names = [log.kinds[number] for number in kinds[np.argsort(began, kind="stable")]]
+    names = parents_first(names, order) if ready is None else names
+    number = {name: place for place, name in enumerate(names)}
+    stage = np.array([number[log.kinds[k]] for k in kinds])[kind]
     stages = tasks.by_stage(stage)
     grows = _growing(stages, tasks.items, log.holding[tasks.last])
+    stated = {
+        number[later]: [number[name] for name in parents if number[name] < number[later]]
+        for later, parents in drawn.items()
+    }
     if log.dependencies is not None:
         links, basis = _listed(log, tasks, stage[tasks.first]), "the dependencies that it lists"
     elif log.start is None:
-        links = links_in_order(stages, tasks.items)
+        links = links_in_order(stages, tasks.items, stated)
         basis = f"its items and {'job ids' if 'jobid' in log.extra else 'rows'}, as it has no times"
     else:
         end = log.start + log.holding if log.end is None else log.end
-        end, is_submitted = np.nan_to_num(end, nan=-np.inf), ready is not log.start
-        timing = Timing(stages, tasks.items, turn[tasks.first], end[tasks.last], is_submitted)
-        links = timing.links(grows)
+        end, is_submitted = np.nan_to_num(end, nan=-np.inf)[tasks.last], ready is not log.start
+        ids = None if log.number is None else log.number[tasks.first]
+        timing = Timing(
+            stages, names, grows, tasks.items, turn[tasks.first], end, is_submitted, ids
+        )
+        links = timing.links(stated)
         basis = f"its items and times of {'submission' if is_submitted else 'start'}"
+    allowed = list(map(tasks.in_rows, links))
     return StageGraph(
         log,
-        tuple(log.kinds[number] for number in kinds[in_turn]),
+        tuple(names),
         grows,
         stage,
         np.lexsort((turn, stage if log.start is None else log.start)),
-        tuple(map(tasks.in_rows, links)),
+        tuple(link for link in allowed if not link.is_doubtful),
         tasks.retries,
         basis,
+        tuple(link for link in allowed if link.is_doubtful),
     )
 
 
@@ -260,67 +294,26 @@ def _listed(log: TaskLog, tasks: _WholeTasks, stage: Ints) -> Iterator[Link]:
         yield Link(earlier, later, "all") if is_all else Link(earlier, later, "listed", between)
 
 
-def _corrected(graph: StageGraph, tasks: _WholeTasks, waits_for: Any, follows: Any) -> StageGraph:
+def _corrected(graph: StageGraph, tasks: _WholeTasks, said: dict[str, Awaited]) -> StageGraph:
     """What is said of a stage replaces all that was inferred for it."""
-    stages, links, named = tasks.by_stage(graph.stage), list[Link](), set[int]()
-    for what, given in ("waits_for", waits_for), ("follows", follows):
-        if not isinstance(given, Mapping):
-            raise ValueError(f"{what} is {given!r:.60}: give a mapping, as in {{'merge': 'align'}}")
-        for later, names in ((k, v) for name, v in given.items() for k in graph.matching(name)):
-            named.add(later)
-            for earlier in (k for k in graph.matching(names) if k != later):
-                if what == "waits_for":
-                    links.append(Link(earlier, later, "all"))
-                elif (pairs := item_pairs(tasks.items, stages[earlier], stages[later])) is not None:
-                    links.append(tasks.in_rows(Link(earlier, later, "item", pairs)))
-                else:
-                    raise ValueError(
-                        f"stage {graph.names[later]!r} shares no items with "
-                        f"{graph.names[earlier]!r}, so it cannot follow them: use waits_for "
-                        "(--waits-for), or give the log a column 'item'"
-                    )
-    if not named:
+    stages, links, number = tasks.by_stage(graph.stage), list[Link](), graph.names.index
+    if not (named := {number(name) for awaited in said.values() for name in awaited}):
         return graph
+    for name, parents in said["all"].items():
+        links += [Link(number(parent), number(name), "all") for parent in parents]
+    for name, parent in ((k, parent) for k, parents in said["item"].items() for parent in parents):
+        earlier, later = number(parent), number(name)
+        if (pairs := item_pairs(tasks.items, stages[earlier], stages[later])) is None:
+            raise ValueError(
+                f"stage {name!r} shares no items with {parent!r}, so it cannot follow them: use "
+                "waits_for (--waits-for), or give the log a column 'item'"
+            )
+        links.append(tasks.in_rows(Link(earlier, later, "item", pairs)))
     links += [link for link in graph.links if link.later not in named]
+    # A doubtful link must not close a circle with one that goes against the log's order.
+    is_in_order = all(link.earlier <= link.later for link in links)
+    doubtful = tuple(link for link in graph.doubtful if is_in_order and link.later not in named)
     if graph.log.dependencies is None:
-        _refuse_cycles(graph.names, links)
-    return replace(graph, links=tuple(links), basis=f"your corrections, and {graph.basis}")
-
-
-def _refuse_cycles(names: Sequence[str], links: Sequence[Link]) -> None:
-    sorter = TopologicalSorter[str]()
-    for link in links:
-        sorter.add(names[link.later], names[link.earlier])
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        raise ValueError(
-            f"the stages wait in a circle, {' -> '.join(error.args[1])}: correct another of them "
-            "too, or give it nothing to wait for"
-        ) from None
-
-
-def _one_run(log: TaskLog) -> TaskLog | None:
-    """Of several runs of the same stages, the last. None for runs of different stages."""
-    if log.start is None or log.kind is None or log.dependencies is not None:
-        return log
-    began = log.start if log.submit is None else np.fmin(log.start, log.submit)
-    timed = np.isfinite(log.start)
-    if not timed.any():
-        return None
-    run = np.zeros(len(timed), np.int64)
-    run[timed] = number_runs(began[timed], (log.start + log.holding)[timed])
-    last = ~timed | (run == run.max())
-    has_all = np.isin(log.kind, log.kind[last])
-    if log.holding[has_all].sum() < _LINKED_WORK * log.holding.sum():
-        return None
-    return log.subset(last, "in an earlier run")
-
-
-def _without_repeats(log: TaskLog) -> TaskLog:
-    """Snakemake's benchmark of a job has a row for each repeat."""
-    if "wildcards" not in log.extra or "jobid" not in log.extra:
-        return log
-    jobs = list(zip(np.asarray(log.kind).tolist(), log.extra["wildcards"].tolist(), strict=True))
-    rows = {job: row for row, job in enumerate(jobs)}
-    return log.subset(np.isin(np.arange(len(jobs)), list(rows.values())), "a benchmark's repeat")
+        refuse_cycles(graph.names, links)
+    basis = f"your corrections, and {graph.basis}"
+    return replace(graph, links=tuple(links), doubtful=doubtful, basis=basis)

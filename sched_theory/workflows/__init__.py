@@ -1,4 +1,5 @@
 """A workflow as a workload: tasks that wait for one another, packed on like nodes.
 
-`packing`, `runs` and `bottlenecks` load the simulator, so they are imported on first use.
+`runs`, `rivals`, `remainders` and `bottlenecks` load the simulator, so they are imported on first
+use.
 """

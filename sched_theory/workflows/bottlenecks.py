@@ -8,14 +8,15 @@ import numpy as np
 from .._core.checks import Floats
 from .._core.display import counted, listed
 from .._core.units import format_duration
+from ..dag.like_nodes import PackedRun, Packing
 from ..dag.stage_tables import few, stage_labels
 from ..model.job import Job
 from ..model.needs import format_memory
 from ..pilots.usage import MEMORY_MARGIN
+from ..timeline.engines import Engine
 from ..timeline.occupancy import Occupancy
 from ..timeline.stages import MOST_STAGES
 from .evidence import WorkflowEvidence
-from .packing import PackedRun, Packing
 from .runs import WorkflowRuns
 
 _NEAR_THE_PATH, _MUCH_IDLE, _NEAR_THE_BEST = 0.8, 0.2, 1.1
@@ -29,8 +30,8 @@ class Bottleneck:
     Attributes
     ----------
     name
-        'critical path', 'barrier', 'launcher', or what fills the nodes: 'cores', 'memory', 'gpus'
-        or 'workers'.
+        'critical path', 'barrier', 'launcher', 'engine' for its cap on tasks in flight, or what
+        fills the nodes: 'cores', 'memory', 'gpus' or 'workers'.
     stages
         Those that are most to blame.
     critical_path
@@ -55,16 +56,17 @@ class Bottleneck:
 
 def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottleneck:
     """From the first run, which stands for them all."""
-    cluster, gap = solution.job.cluster, solution.job.overheads.gap
+    cluster = solution.job.cluster
+    engine = solution.first_block.tasks.engine_on(cluster)
     packing, (run,) = solution.first_block.packing, solution.first_block.runs()
-    unlimited, names = packing.unlimited_run(run.cost, gap), packing.table.kinds.values
-    name, stages, cause = _cause(solution.job, packing, run, unlimited)
+    unlimited, names = packing.unlimited_run(run.cost, engine), packing.table.kinds.values
+    name, stages, cause = _cause(solution.job, engine, packing, run, unlimited)
     path = float(unlimited.end.max())
 
     def is_near_the_best(nodes: int) -> bool:
-        return bool(packing.run(run.cost, nodes, gap).end.max() <= _NEAR_THE_BEST * path)
+        return bool(packing.run(run.cost, nodes, engine).end.max() <= _NEAR_THE_BEST * path)
 
-    most = max(packing.useful_nodes, 1)
+    most = max(packing.useful_nodes(engine), 1)
     counts = np.r_[np.arange(1, 200), np.round(200 * 1.03 ** np.arange(600))].astype(int)
     # Each try packs the whole workflow, so counts that lack room for its work are left out.
     # Half of it, since unlike tasks can pack more tightly than their shares say.
@@ -72,9 +74,14 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
     tries = [*counts[has_room & (counts < most)].tolist(), most]
     useful = tries[bisect_left(tries[:-1], True, key=is_near_the_best)]
     path *= float(solution.makespan(np.ones(1))[0] / run.end.max())
+    is_held_back = (
+        packing.unlimited_run(run.cost, Engine(lag=engine.lag)).end.max()
+        < 0.95 * unlimited.end.max()
+    )
+    least = "With this engine, the least time" if is_held_back else "The critical path"
     words = [
         cause,
-        f"The critical path is {format_duration(path)}, so more than "
+        f"{least} is {format_duration(path)}, so more than "
         f"{counted(useful, cluster.node_noun)} would save under 10%.",
     ]
     lean, saving = _lean_memory(evidence) if cluster.memory_per_node else {}, 0.0
@@ -82,7 +89,7 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
         resources, labels = packing.resources.copy(), stage_labels(names)
         for stage, size in lean.items():
             resources[packing.is_task & (packing.stage == stage), 1] = size
-        leaner = replace(packing, resources=resources).run(run.cost, cluster.nodes, gap)
+        leaner = replace(packing, resources=resources).run(run.cost, cluster.nodes, engine)
         saving = max(float(1 - leaner.end.max() / run.end.max()), 0.0)
         asks = few([f"{format_memory(size)} for {labels[stage]}" for stage, size in lean.items()])
         saved = f"{saving:.0%} of the time" if saving >= _WORTH_SAYING else "next to nothing here"
@@ -102,7 +109,7 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
 
 
 def _cause(
-    job: Job, packing: Packing, run: PackedRun, unlimited: PackedRun
+    job: Job, engine: Engine, packing: Packing, run: PackedRun, unlimited: PackedRun
 ) -> tuple[str, list[int], str]:
     """The limit's name, the stages that are to blame, and a sentence."""
     makespan, nodes, names = run.end.max(), job.cluster.nodes, packing.table.kinds.values
@@ -111,8 +118,14 @@ def _cause(
         labels = stage_labels(names) if len(names) <= MOST_STAGES else names
         return few([labels[stage] for stage in stages])
 
-    if job.tasks * job.overheads.gap > _NEAR_THE_PATH * makespan:
+    if job.tasks * engine.gap > _NEAR_THE_PATH * makespan:
         return "launcher", [], "The limit is the launcher, which cannot start the tasks faster."
+    if run.cost.sum() > _NEAR_THE_PATH * makespan * (engine.in_flight or np.inf):
+        words = (
+            f"The limit is the engine's cap of {engine.in_flight:,} tasks in flight. Raise "
+            "Nextflow's queueSize or Snakemake's --jobs, and give the new cap with --in-flight."
+        )
+        return "engine", [], words
     idle = 1 - run.cost @ packing.share / nodes / makespan
     is_near = unlimited.end.max() > _NEAR_THE_PATH * makespan
     waits = _idle_at_barriers(packing, run, nodes) / makespan

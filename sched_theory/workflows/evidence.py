@@ -8,10 +8,11 @@ import numpy as np
 
 from .._core import checks
 from .._core.display import counted
+from .._core.units import format_duration
 from ..laws import Law
-from ..logs import Outcome
+from ..logs import Outcome, TaskLog
 from ..pilots.evidence import Evidence, Mixture
-from ..pilots.observations import Observations, Reading, Sampling
+from ..pilots.observations import Mask, Observations, Reading, Sampling
 from ..pilots.posterior import Posterior
 from ..pilots.samples import LEAST_PILOT, Sample
 from .tasks import StageTasks, WorkflowTasks
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ..dag import LoggedWorkflow, Workflow
 
 MOST_CONFIDENCE = 0.999
+_GROSS_MISMATCH = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,10 @@ class WorkflowEvidence(Evidence):
     def records(self) -> tuple[Observations, ...]:
         return tuple(stage.seen for stage in self.stages)
 
+    @property
+    def infers_cores(self) -> bool:
+        return bool(self.logged and self.logged.stage_graph.log.cores is None)
+
     @cached_property
     def law(self) -> Law:
         """Of all the tasks together, as they are stated. No forecast rests on it."""
@@ -74,6 +80,19 @@ class WorkflowEvidence(Evidence):
             raise ValueError(
                 f"the run in {graph.log.source} had not ended, so it does not show all the work "
                 "and supports no confidence: give the log of a whole run"
+            )
+        if (match := self.logged.match).logged and match.unexplained > _GROSS_MISMATCH:
+            raise ValueError(
+                f"the run in {graph.log.source} took {format_duration(match.logged)}, and a replay "
+                f"takes {format_duration(match.best.makespan)}, with its tasks out by "
+                f"{match.misfit:.0%} of the run. So it supports no confidence: correct its links "
+                "(--dag, --waits-for, --follows), or give the log of an undisturbed run"
+            )
+        if self.logged.scale > 1 and graph.tasks_by_stage.max() == 1 and not self.is_exact:
+            raise ValueError(
+                f"the run in {graph.log.source} had one item, so it does not show how items differ "
+                "and supports no confidence for more: give the log of a run on several, or take "
+                "all items to be alike with --no-tail"
             )
         if confidence > MOST_CONFIDENCE:
             raise ValueError(
@@ -98,7 +117,24 @@ class WorkflowEvidence(Evidence):
             return stated
         links = sorted(self.logged.stage_graph.direct_links, key=lambda link: link.later)
         pairs = tuple((link.earlier, link.later) for link in links if link.earlier != link.later)
-        return replace(stated, logged_stages=_tasks_by_stage(self.logged, self.stages), links=pairs)
+        stages = _tasks_by_stage(self.logged, self.stages)
+        return replace(
+            stated,
+            logged_stages=stages,
+            links=pairs,
+            engine=self.logged.engine,
+            stalls=self.logged.stalls,
+            infers_cores=self.infers_cores,
+        )
+
+    def without_launch_gap(self) -> Self:
+        """For a user who names the launcher."""
+        if not (logged := self.logged):
+            return self
+        rivals = [r._replace(engine=replace(r.engine, gap=0.0)) for r in logged.match.rivals]
+        match = replace(logged.match, rivals=tuple(rivals))
+        logged = replace(logged, engine=replace(logged.engine, gap=0.0), match=match)
+        return replace(self, workflow=logged, logged=logged)
 
     def describe(self) -> str:
         if not self.logged:
@@ -109,17 +145,16 @@ class WorkflowEvidence(Evidence):
 
     def widening(self, makespan: float) -> float:
         """The cores that such a run keeps busy, over those of the log's; 1 if that is unknown."""
-        if not (self.logged and makespan) or (log := self.logged.stage_graph.log).start is None:
+        if not (self.logged and makespan and (span := self.logged.match.logged)):
             return 1.0
-        span = np.fmax.reduce(log.start + log.holding) - np.fmin.reduce(log.start)
-        held = (log.holding + self.logged.handover) * (1 if log.cores is None else log.cores)
+        log, needs = self.logged.stage_graph.log, self.logged.match.best.needs
         work = self.logged.compute_cost[0] @ self.logged.resource_rows[:, 0]
-        return float(work / makespan * span / held[np.isfinite(log.start)].sum())
+        return float(work / makespan * span / ((log.holding + self.logged.handover) @ needs[:, 0]))
 
     def caveats(self, makespan: float) -> list[str]:
         """What the log does not show of a run that takes this long."""
-        if self.logged and self.logged.stage_graph.log.start is None:
-            return ["The log has no times, so nothing allows for tasks that slow each other."]
+        if self.logged and not self.logged.match.logged:
+            return ["The log shows no whole run, so nothing allows for tasks that slow each other."]
         if (widening := self.widening(makespan)) <= 1.2:
             return []
         return [
@@ -147,11 +182,16 @@ def require_independent(evidence: Evidence, argument: str, remedy: str = "leave 
     )
 
 
+def _was_cut_short(log: TaskLog) -> Mask:
+    """An attempt that was made again is not: the next run may well lose that time too."""
+    return log.has(Outcome.CENSORED) & (True if log.run_again is None else ~log.run_again)
+
+
 def _stage_samples(workflow: "LoggedWorkflow") -> tuple[Sample, ...]:
     graph, log = workflow.stage_graph, workflow.stage_graph.log
     if not log.has(Outcome.COMPLETED).any():
         raise ValueError(f"{log.source} has no completed task: give a log with at least one")
-    outcome = np.where(log.has(Outcome.CENSORED), Outcome.CENSORED, Outcome.COMPLETED)
+    outcome = np.where(_was_cut_short(log), Outcome.CENSORED, Outcome.COMPLETED)
     # A stage holds all its tasks, so it is no stretch of a longer list.
     seen = Observations.of(log.holding, outcome, drawn=Sampling.AT_RANDOM).select(graph.order)
     stage = graph.stage[graph.order]
@@ -169,7 +209,7 @@ def _tasks_by_stage(
     workflow: "LoggedWorkflow", samples: tuple[Sample, ...]
 ) -> tuple[StageTasks, ...]:
     log, stage = workflow.stage_graph.log, workflow.stage
-    was_killed = log.has(Outcome.CENSORED)[workflow.row] & ~workflow.is_new
+    was_killed = _was_cut_short(log)[workflow.row] & ~workflow.is_new
     by_stage = np.split(np.argsort(stage, kind="stable"), np.bincount(stage).cumsum()[:-1])
     stages = []
     for rows, sample in zip(by_stage, samples, strict=True):

@@ -17,6 +17,7 @@ from ..model.job import Job
 from ..pilots.posterior import DRAWS, even_levels, pace_factors
 from ..pilots.samples import Sample
 from .evidence import WorkflowEvidence
+from .spreads import Luck, work_and_longest
 from .tasks import StageTasks, WorkflowTasks
 
 _RERUN_TASK_SD, _RERUN_SD = 0.1, 0.02
@@ -53,7 +54,11 @@ def fluid_times(job: Job, tasks: WorkflowTasks, figures: StageFigures) -> Floats
         ]
     )
     span = (figures.mean + overhead) * filled[:, None] / job.cluster.nodes
-    overhang = np.maximum(figures.longest + overhead - (1 - figures.place) * span, 0)
+    engine = tasks.engine_on(job.cluster)
+    in_flight = figures.mean + overhead + engine.lag
+    between_launches = np.maximum(in_flight / (engine.in_flight or np.inf), engine.gap)
+    span = np.maximum(span, between_launches * [[len(stage.rows)] for stage in tasks.logged_stages])
+    overhang = np.maximum(figures.longest + overhead - (1 - figures.place) * span, 0) + engine.lag
     path = overhang.copy()
     for earlier, later in tasks.links:
         path[later] = np.maximum(path[later], path[earlier] + overhang[later])
@@ -66,24 +71,51 @@ def possible_figures(tasks: WorkflowTasks, evidence: WorkflowEvidence | None) ->
         rng = np.random.default_rng(0)  # fixed, so that a log always gives the same answer
         samples = evidence.stages if evidence else [None] * len(tasks.logged_stages)
         stages = zip(tasks.logged_stages, samples, strict=True)
-        figures = [_possible(tasks, stage, sample, rng) for stage, sample in stages]
+        luck = Luck.drawn(rng)
+        figures = [_possible(tasks, stage, sample, luck, rng) for stage, sample in stages]
+        if evidence and evidence.logged:
+            growth = max(evidence.logged.scale, 1) ** _growth_exponents(rng)
+            for number in evidence.logged.stage_graph.gathering:
+                mean_and_longest = figures[number][:2] - tasks.engine.handover
+                grown = np.minimum(mean_and_longest * growth, tasks.limit)
+                figures[number][:2] = grown + tasks.engine.handover
         tasks.memo[evidence] = StageFigures(*np.stack(figures, axis=1))
     return tasks.memo[evidence]
+
+
+def _growth_exponents(rng: np.random.Generator) -> Floats:
+    """A stage that gathers may keep its time, grow in proportion to its items, or lie between.
+
+    One log cannot tell which, so the three are equally likely.
+    """
+    return np.clip(3 * even_levels(rng) - 1, 0, 1)
 
 
 def possible_factors(
     job: Job, tasks: WorkflowTasks, evidence: WorkflowEvidence, makespan: float
 ) -> Floats:
     """In each run that the log leaves possible: its time, over the `makespan` of the best guess."""
-    best, possible = (fluid_times(job, tasks, possible_figures(tasks, e)) for e in (None, evidence))
+    from .rivals import rival_factors  # loads numba
+
+    guessed, allowed = (possible_figures(tasks, known) for known in (None, evidence))
+    best = fluid_times(job, tasks, guessed._replace(place=allowed.place))
+    possible = fluid_times(job, tasks, allowed)
     rng = np.random.default_rng(1)
     crowding = _CROWDING_SD * ndtri(0.5 + even_levels(rng) / 2)
     slowdown = max(evidence.widening(makespan), 1.0) ** crowding
-    return possible / best.mean() * slowdown * pace_factors(_RERUN_SD, rng)
+    assert evidence.logged
+    pace = pace_factors(np.hypot(_RERUN_SD, evidence.logged.match.unexplained), rng)
+    return (
+        possible / best.mean() * slowdown * pace * rival_factors(job, tasks, evidence.logged, rng)
+    )
 
 
 def _possible(
-    tasks: WorkflowTasks, stage: StageTasks, sample: Sample | None, rng: np.random.Generator
+    tasks: WorkflowTasks,
+    stage: StageTasks,
+    sample: Sample | None,
+    luck: Luck,
+    rng: np.random.Generator,
 ) -> Floats:
     """One stage's rows of `StageFigures`."""
     if not (sample or stage.law):
@@ -95,7 +127,14 @@ def _possible(
     noise = (_RERUN_TASK_SD if sample else 0) * rng.standard_normal(DRAWS)
     work = kept.sum() * np.exp(noise / np.sqrt(max(len(kept), 1)))
     longest = np.minimum(kept.max(initial=0) * np.exp(noise), limit)
-    if is_drawn.any():
+    if sample and is_drawn.any() and not (stage.is_killed.any() or sample.is_exact):
+        new = int(is_drawn.sum())
+        new_work, new_longest = work_and_longest(
+            np.minimum(sample.seen.times, limit), new, luck, rng
+        )
+        work = work + np.minimum(new_work, new * limit)
+        longest = np.maximum(longest, np.minimum(new_longest, limit))
+    elif is_drawn.any():
         laws = partial(capped, _laws_of(stage, sample), limit)
         drawn_work, drawn_longest = _drawn(stage, laws, limit, rng)
         work, longest = work + drawn_work, np.maximum(longest, drawn_longest)

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from .._core.checks import Floats, Ints
+from ..dag.like_nodes import PackedRun, Packing
 from ..laws import Law, from_knots
 from ..model.job import Job
 from ..montecarlo.blocks import Outcomes
 from ..montecarlo.estimates import MonteCarlo
 from ..timeline.occupancy import Occupancy
 from .fluid import figures_of, fluid_times, possible_figures
-from .packing import PackedRun, Packing
 from .tasks import WorkflowTasks
 
 
@@ -40,10 +40,10 @@ class PackedBlock:
         return self.tasks.packing(self.job.cluster)
 
     def runs(self) -> Iterator[PackedRun]:
-        overheads = self.job.overheads
+        overheads, engine = self.job.overheads, self.tasks.engine_on(self.job.cluster)
         for cost in self.costs:
             held = cost + overheads.overhead * self.packing.is_task
-            yield self.packing.run(held, self.job.cluster.nodes, overheads.gap)
+            yield self.packing.run(held, self.job.cluster.nodes, engine)
 
     def outcomes(self, ranks: Ints) -> Outcomes:
         makespan, idle = np.empty((2, len(self.costs), len(ranks)))

@@ -12,10 +12,11 @@ from ..model.machines import Machine
 from ..model.overheads import Overheads
 from ..model.workloads import Drawn, Draws, Workload
 from ..pilots.observations import Mask
+from ..timeline.engines import Engine
 
 if TYPE_CHECKING:
     from ..dag import Workflow
-    from .packing import Packing
+    from ..dag.like_nodes import Packing
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,11 @@ class WorkflowTasks(Workload):
     """Empty for a workflow that states its own run times."""
     links: tuple[tuple[int, int], ...] = ()
     """The pairs of those stages of which the later waits for the earlier, by rising later one."""
+    engine: Engine = field(default_factory=Engine)
+    stalls: Floats | None = None
+    """For which the launcher stands still before each task."""
+    infers_cores: bool = False
+    """Whether the cores are a guess, which then gives way to the size of a node."""
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """What every node count shares, so that it is worked out once."""
 
@@ -68,6 +74,11 @@ class WorkflowTasks(Workload):
     @property
     def is_fixed(self) -> bool:
         return all(stage.law is None for stage in self.logged_stages)
+
+    @property
+    def has_order(self) -> bool:
+        """Whether an earlier row goes first, as in a log. Else tasks go as they get ready."""
+        return bool(self.logged_stages)
 
     @property
     def is_one_law(self) -> bool:
@@ -92,7 +103,7 @@ class WorkflowTasks(Workload):
         return self.packing(cluster).workers_per_node
 
     def useful_nodes(self, cluster: Machine) -> int:
-        return self.packing(cluster).useful_nodes
+        return self.packing(cluster).useful_nodes(self.engine_on(cluster))
 
     def wave_amplitude(self, cluster: Machine, nodes: Ints, completions: int) -> Floats:
         """The largest that the waves of any one stage cause."""
@@ -116,15 +127,23 @@ class WorkflowTasks(Workload):
             cost[stage.rows] -= np.maximum(stage.times - self.limit, 0)
         return cost if self.logged_stages else np.minimum(cost, self.limit)
 
-    def packing(self, cluster: Machine) -> "Packing":
-        """Tasks go in the order of their log, or else as they become ready."""
-        node = replace(cluster, nodes=1, overheads=Overheads())
-        if node not in self.memo:
-            from ..dag.task_table import TaskTable  # these load numba
-            from .packing import Packing
+    def engine_on(self, cluster: Machine, engine: Engine | None = None) -> Engine:
+        """Its own or another, with the cluster's launcher if that is the slower."""
+        engine = engine or self.engine
+        return replace(engine, gap=max(engine.gap, cluster.overheads.gap))
 
-            table = TaskTable([self.workflow])
-            priority = np.arange(table.size) * bool(self.logged_stages)
-            resources = self.workflow.resource_rows
-            self.memo[node] = Packing(table, resources, priority, self.usual_cost, node)
-        return self.memo[node]
+    def packing(self, cluster: Machine, variant: "Workflow | None" = None) -> "Packing":
+        """On such nodes. A `variant` has the same tasks, with other links or needs."""
+        node, workflow = replace(cluster, nodes=1, overheads=Overheads()), variant or self.workflow
+        if (node, workflow) not in self.memo:
+            from ..dag.like_nodes import Packing  # these load numba
+            from ..dag.task_table import TaskTable
+
+            table, needs = TaskTable([workflow]), workflow.resource_rows
+            if self.infers_cores and node.cores_per_node:
+                needs = np.minimum(needs, [node.cores_per_node, np.inf, np.inf])
+            priority = np.arange(table.size) * self.has_order
+            cost = self.usual_cost[: table.size]
+            cost = np.pad(cost, (0, table.size - len(cost)))
+            self.memo[node, workflow] = Packing(table, needs, priority, cost, node, self.stalls)
+        return self.memo[node, workflow]

@@ -4,7 +4,6 @@ import click
 
 from ... import forecasting
 from ...forecasting.backtests import TRIALS
-from ...pilots import evidence_of
 from ..options import LogOptions, OutputOptions
 from ..output import print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, argument, command, option
@@ -49,8 +48,7 @@ def backtest(request: BacktestRequest) -> None:
     terms = request.given("workers", "pilot", "tasks", "fraction", "confidence", "trials", "rng")
     with progress_bar("Testing") as progress:
         log = request.reading.read(request.logs)
-        times = evidence_of(log) if request.reading.name else log  # one stage is no workflow
-        result = forecasting.backtest(times, progress=progress, **terms)
+        result = forecasting.backtest(log, progress=progress, **terms)
         save_plot(request.output.plot, lambda plots: plots.backtest_figure(result))
     plain = "held", "margin", "workers", "fraction", "confidence", "notes"
     document = {name: getattr(result, name) for name in plain} | {"rows": result.rows()}

@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import process_time, sleep
 
 import click
 
 from ...forecasting import in_progress
+from ...pilots import Times
 from ...pilots.so_far import TooEarly
+from ...pilots.sources import opened
 from ...timeline.snapshots import JobFinished
-from ..options import LogOptions, OutputOptions
+from ..options import LogOptions, OutputOptions, StageOptions
 from ..output import print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, argument, command, option
 
@@ -32,13 +35,16 @@ class EtaRequest(Options):
     confidence: float = option(
         "--confidence", type=Fraction(), default=0.95, help="Of the late end. Default: 95%."
     )
-    pilot: str | None = option("--pilot", metavar="TIMES", help="An earlier log, or a law.")
+    pilot: str | None = option(
+        "--pilot", metavar="TIMES", help="An earlier log or a law; for a workflow, an earlier run."
+    )
     estimates: str | None = option(
         "--estimates", metavar="FILE", help="A time for each task, in the order of the queue."
     )
     runs: int | None = option("--runs", type=Count(), help="Simulations. Default: up to 1,000.")
     watch: bool = option("--watch", is_flag=True, help="Answer again whenever the log grows.")
     output: OutputOptions
+    stages: StageOptions
     reading: LogOptions
 
 
@@ -50,13 +56,20 @@ def eta(request: EtaRequest) -> None:
     """
     spare_inputs(request.logs, request.output.plot)
     try:
-        _follow(request) if request.watch else _answer(request)
+        (_follow if request.watch else _answer)(request, _pilot(request))
     except JobFinished as finished:
         click.echo(json.dumps({"finished": True}) if request.output.as_json else finished)
 
 
-def _answer(request: EtaRequest) -> None:
-    options = request.given("tasks", "workers", "walltime", "now", "pilot", "estimates", "runs")
+def _pilot(request: EtaRequest) -> Times | None:
+    """Read once, however often the answer is given. --scale is left to `eta`."""
+    pilot = None if request.pilot is None else opened(request.pilot)
+    return replace(request.stages, scale=None).corrected(pilot)
+
+
+def _answer(request: EtaRequest, pilot: Times | None) -> None:
+    options = request.given("tasks", "workers", "walltime", "now", "estimates", "runs")
+    options |= {"pilot": pilot, "scale": request.stages.scale}
     with progress_bar("Forecasting"):
         left = in_progress.eta(request.reading.read(request.logs), **options)
         result = (left.as_dict if request.output.as_json else left.summary)(request.confidence)
@@ -67,13 +80,13 @@ def _answer(request: EtaRequest) -> None:
         print_result(result)
 
 
-def _follow(request: EtaRequest) -> None:
+def _follow(request: EtaRequest, pilot: Times | None) -> None:
     """Until the job has finished. A log that is being rewritten may be unreadable for a moment."""
     has_answered = False
     while True:
         seen, began = _sizes(request.logs), process_time()
         try:
-            _answer(request)
+            _answer(request, pilot)
             has_answered = True
             click.echo("" if request.output.as_json else "\n", nl=False)
         except ValueError as error:

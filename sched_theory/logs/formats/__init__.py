@@ -78,6 +78,7 @@ def _read_source(source: Source, format: str, settings: Settings) -> Records:
         records = _READERS[format].read(source := source.cut(), settings)
         if records.rows.is_empty():
             raise
+    records.format = format
     if source.was_cut:
         records.skipped[CUT_OFF] += 1
     elif source.unfinished and not source.is_json and source.holds("\n"):

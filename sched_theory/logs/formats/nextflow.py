@@ -11,9 +11,9 @@ from ..sources import Source
 from ..tables import find_layout, read_rows
 from ..tables.choices import run_time_column
 from ..tables.damage import mend_rows
-from ..tasklog import Outcome
+from ..tasklog import CACHED, Outcome
 from ..values import read_times
-from ..values.amounts import amount, number, time_limits
+from ..values.amounts import amount, busy_cores, number, time_limits
 from ..values.cells import Cells
 from ..values.durations import read_durations
 from ..values.outcomes import STOP_CODES, from_exit, read_statuses, whole_number
@@ -73,6 +73,7 @@ def read(source: Source, settings: Settings) -> Records:
         "submit": layout.index("submit"),
         "memory": layout.index("memory"),
         "peak_memory": layout.index("peak_rss"),
+        "busy_cores": layout.index("%cpu"),
         "time_limit": layout.index("time"),
     }
     free = [i for i in map(layout.index, _FREE_TEXT) if i is not None]
@@ -101,6 +102,10 @@ def read(source: Source, settings: Settings) -> Records:
         if "outcome" in records:  # a task that is killed reports no realtime
             lost = pl.when(pl.col("outcome") != Outcome.COMPLETED).then(span)
             records.set(elapsed=pl.col("elapsed").fill_null(lost))
+    if "running" in records and "start" in records and "submit" in records:
+        _age_running_tasks(records)
+    if "status" in records:
+        _set_cached_aside(records, settings.cached)
     if settings.unit == _MILLISECOND and not layout.has(*_OWN_FIELDS, "status"):
         records.notes.append("This is read as Nextflow's trace, whose bare times are milliseconds.")
     if records.column == "duration":
@@ -116,7 +121,15 @@ def _read_details(records: Records) -> None:
         records.set(name=pl.format("{} ({})", "stage", "tag"))
     if "name" in records:
         records.set(task=pl.col("name"))
-    records.set(**{n: amount(pl.col(n)) for n in ("memory", "peak_memory") if n in records})
+    for role in (role for role in ("memory", "peak_memory") if role in records):
+        cells = records.rows[role]
+        records.set(**{role: amount(pl.col(role))})
+        if len(unread := cells.filter(records.rows[role].is_null() & (cells != "-"))):
+            records.notes.append(f"A memory of {unread[0]!r:.40} cannot be read, so it is unknown.")
+    if "host" in records:
+        records.set(host=pl.col("host").replace("-", None))
+    if "busy_cores" in records:
+        records.set(busy_cores=busy_cores(pl.col("busy_cores")))
     if "time_limit" in records:
         records.set(time_limit=time_limits(records.rows["time_limit"], _MILLISECOND))
     if "exit" in records:
@@ -125,14 +138,28 @@ def _read_details(records: Records) -> None:
 
 
 def _read_outcomes(records: Records, settings: Settings) -> None:
-    is_cached = pl.col("status").str.to_uppercase() == "CACHED"
-    if settings.cached:
-        stamps = [name for name in ("submit", "start", "end") if name in records]
-        records.set(**{name: pl.when(~is_cached).then(name) for name in stamps})
-        records.set(status=pl.when(is_cached).then(pl.lit("COMPLETED")).otherwise("status"))
-    else:
-        records.skip(is_cached, "cached from an earlier run (see --cached)")
+    records.set(cached=pl.col("status").str.to_uppercase() == "CACHED")
+    records.set(status=pl.when("cached").then(pl.lit("COMPLETED")).otherwise("status"))
     read_statuses(records, settings.success)
     if "exit" in records and "outcome" in records:
         stopped = whole_number(pl.col("exit")).is_in(STOP_CODES)
         records.mark(stopped & (pl.col("outcome") == Outcome.FAILED), Outcome.CENSORED)
+
+
+def _age_running_tasks(records: Records) -> None:
+    """A trace is of one run, and may say of a running task only when it was submitted."""
+    start = pl.col("start").fill_null(pl.when("running").then("submit"))
+    so_far = pl.max_horizontal(start.max(), pl.col("end").max()) - start
+    records.set(start=start, elapsed=pl.col("elapsed").fill_null(pl.when("running").then(so_far)))
+
+
+def _set_cached_aside(records: Records, counts: bool | None) -> None:
+    """Their stamps are those of the run that made them, and no part of this one's timeline."""
+    is_cached = pl.col("cached").fill_null(False)
+    if counts is not False:
+        records.cached = records.rows.filter(is_cached)
+    if counts:
+        stamps = [name for name in ("submit", "start", "end") if name in records]
+        records.set(**{name: pl.when(~is_cached).then(name) for name in stamps})
+    else:
+        records.skip(is_cached, CACHED)

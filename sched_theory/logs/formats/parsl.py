@@ -19,14 +19,14 @@ _TRIES = """
            CAST(coalesce(ended, task_try_time_returned) AS TEXT),
            CAST(try.task_id AS TEXT), CAST(task_try_time_launched AS TEXT),
            run_id || ' ' || replace(task_depends, ',', ',' || run_id || ' '),
-           done, failed, cached
+           done, failed, is_memoized
     FROM try JOIN task USING (run_id, task_id)
     LEFT JOIN (
         SELECT run_id, task_id, try_id,
                max(CASE task_status_name WHEN 'running_ended' THEN timestamp END) AS ended,
                max(task_status_name IN ('exec_done', 'done')) AS done,
                max(task_status_name IN ('failed', 'fail_retryable')) AS failed,
-               max(task_status_name = 'memo_done') AS cached
+               max(task_status_name = 'memo_done') AS is_memoized
         FROM status GROUP BY run_id, task_id, try_id
     ) USING (run_id, task_id, try_id)
     ORDER BY try.rowid
@@ -34,7 +34,7 @@ _TRIES = """
 _COUNT = "SELECT count(*) FROM try"
 _BYTES_PER_TRY = 1000
 _TEXT = ("run", "executor", "stage", "host", "start", "end", "task", "submit", "depends")
-_FLAGS = ("done", "failed", "cached")
+_FLAGS = ("done", "failed", "is_memoized")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -51,8 +51,8 @@ def read(source: Source, settings: Settings) -> Records:
     schema = dict.fromkeys(_TEXT, pl.String()) | dict.fromkeys(_FLAGS, pl.Int8())
     records = Records(pl.DataFrame(tries, schema, orient="row").with_row_index("line", 1))
     records.lists_all = True
-    done, failed, cached = (pl.col(flag) == 1 for flag in _FLAGS)
-    records.skip(cached, "result taken from the cache")
+    done, failed, is_memoized = (pl.col(flag) == 1 for flag in _FLAGS)
+    records.skip(is_memoized, "result taken from the cache")
     records.skip(pl.col("executor") == "_parsl_internal", "join app, which holds no worker")
     records.skip(pl.col("start").is_null() & done, "no start was reported")
     is_open = pl.col("end").is_null() & ~(done | failed).fill_null(False)

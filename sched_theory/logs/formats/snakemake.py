@@ -1,4 +1,4 @@
-"""Snakemake's benchmark files: one a job, with a row for each repeat."""
+"""Snakemake's benchmark files, one a job with a row for each repeat; or else its own log."""
 
 import json
 import re
@@ -12,11 +12,17 @@ from ..sources import Source
 from ..tables import find_layout, read_rows
 from ..tables.choices import run_time_column
 from ..values import read_times
-from ..values.amounts import MIB, number
+from ..values.amounts import MIB, busy_cores, number
+from . import snakemake_runs
 
 JSON_ROW = r'\{.*"h:m:s": '
 
-_DETAILS = {"cores": "threads", "peak_memory": "max_rss", "resources": "resources"}
+_DETAILS = {
+    "cores": "threads",
+    "peak_memory": "max_rss",
+    "busy_cores": "mean_load",
+    "resources": "resources",
+}
 _JOB = ("jobid", "wildcards")
 _RESOURCES = {
     "memory": ("mem_mb", 1e6),
@@ -26,13 +32,28 @@ _RESOURCES = {
 
 
 def recognises(source: Source, settings: Settings) -> bool:
-    if source.shows(JSON_ROW):
+    if source.shows(JSON_ROW) or snakemake_runs.recognises(source):
         return True
     layout = find_layout(source, None)
     return layout.has("s") and layout.has("h:m:s")
 
 
 def read(source: Source, settings: Settings) -> Records:
+    is_log = snakemake_runs.recognises(source)
+    records = snakemake_runs.read(source) if is_log else _benchmarks(source, settings)
+    read_times(records, settings)
+    if "peak_memory" in records:
+        records.set(peak_memory=number(pl.col("peak_memory")) * MIB)
+    if "busy_cores" in records:
+        records.set(busy_cores=busy_cores(pl.col("busy_cores")))
+    if "resources" in records:
+        asked = pl.col("resources").str.extract
+        for role, (key, unit) in _RESOURCES.items():
+            records.set(**{role: number(asked(rf"\b{key}(?:['\"]: |=)([\d.]+)")) * unit})
+    return records
+
+
+def _benchmarks(source: Source, settings: Settings) -> Records:
     if source.shows(JSON_ROW):
         records = _json_lines(source)
     else:
@@ -45,13 +66,6 @@ def read(source: Source, settings: Settings) -> Records:
         records = read_rows(source, layout, columns, verbatim=layout.separator == "\t")
     # Unless the benchmarks are extended, only the file's path says which rule ran.
     records.set(name=pl.lit(re.sub(r"(\.(benchmark|tsv|txt|jsonl|gz))+$", "", source.label)))
-    read_times(records, settings)
-    if "peak_memory" in records:
-        records.set(peak_memory=number(pl.col("peak_memory")) * MIB)
-    if "resources" in records:
-        asked = pl.col("resources").str.extract
-        for role, (key, unit) in _RESOURCES.items():
-            records.set(**{role: number(asked(rf"['\"]{key}['\"]: ([\d.]+)")) * unit})
     return records
 
 

@@ -14,8 +14,9 @@ from ..records import Records
 from ..settings import Settings
 from ..sources import Source
 from ..values import read_times
+from ..values.amounts import busy_cores
 
-_COLUMNS = ("elapsed", "start", "name", "stage", "host", "cores", "peak_memory")
+_COLUMNS = ("elapsed", "start", "name", "stage", "host", "cores", "peak_memory", "busy_cores")
 
 
 def recognises(source: Source, settings: Settings) -> bool:
@@ -34,6 +35,7 @@ def read(source: Source, settings: Settings) -> Records:
         executed = wfcommons.executed_tasks(workflow)
         rows = [_row(task, names) for task in executed]
         links = _links(planned, executed)
+        cores, memory = wfcommons.largest_machine(workflow)
     except ValueError as error:
         raise ValueError(f"the JSON is broken or cut off ({error}): export it again") from None
     except RecursionError:
@@ -45,7 +47,8 @@ def read(source: Source, settings: Settings) -> Records:
         ) from None
     table = pl.DataFrame(rows, dict.fromkeys(_COLUMNS, pl.String), orient="row")
     records = Records(table.hstack(links).with_row_index("line", 1))
-    records.set(task=pl.col("key"))
+    records.set(task=pl.col("key"), busy_cores=busy_cores(pl.col("busy_cores")))
+    records.host_cores, records.host_memory = int(cores) or None, memory or None
     try:
         read_times(records, settings)
     except ValueError as error:
@@ -82,5 +85,6 @@ def _row(task: dict[str, Any], names: dict[str, str]) -> list[str | None]:
         task.get("machine") or next(iter(task.get("machines") or []), None),
         wfcommons.cores(task),
         wfcommons.memory(task),
+        task.get("avgCPU"),
     )
     return [None if value is None else str(value) for value in values]

@@ -9,6 +9,9 @@ from ..._core.units import seconds
 
 KIB, MIB = 1024.0, 1024.0**2
 _SIZE = r"(?i)^(\d+(?:\.\d+)?(?:e[-+]?\d+)?) ?([kmgtp](?:i?b)?|b)?$"
+_GROUPING = ",' \u00a0\u202f"
+_GROUPED = rf"^[1-9]\d{{0,2}}([{_GROUPING}]\d{{3}})+(\.\d+)?( ?[[:alpha:]]+)?$"
+_BY_POINTS = r"^[1-9]\d{0,2}(\.\d{3}){2,}$"
 _PREFIXES = {prefix: KIB**power for power, prefix in enumerate("bkmgtp")}
 
 
@@ -20,9 +23,26 @@ def number(text: pl.Expr) -> pl.Expr:
 
 def amount(text: pl.Expr, bare: float | None = 1.0) -> pl.Expr:
     """16G, 2.5 GB or 4kb, in powers of 1024 as schedulers mean them. `bare` is the unit of 16."""
+    text = _plain(text)
     prefix = text.str.extract(_SIZE, 2).str.head(1).str.to_lowercase()
     unit = prefix.replace_strict(_PREFIXES, default=bare, return_dtype=pl.Float64)
     return number(text.str.extract(_SIZE, 1)) * unit
+
+
+def busy_cores(percent: pl.Expr) -> pl.Expr:
+    """From a task's CPU load, such as 385.2 or 385.2%."""
+    return number(_plain(percent.str.strip_chars_end("% "))) / 100
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    """Without the marks that a spreadsheet puts between thousands, and with a decimal point."""
+    return (
+        pl.when(text.str.contains(_GROUPED))
+        .then(text.str.replace_all(f"[{_GROUPING}]", ""))
+        .when(text.str.contains(_BY_POINTS))
+        .then(text.str.replace_all(".", "", literal=True))
+        .otherwise(text.str.replace(",", "."))
+    )
 
 
 def size_unit(word: str) -> float | None:

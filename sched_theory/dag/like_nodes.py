@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.checks import Floats, Ints
-from ..dag.packed import cargo_of, require_room, whole_needs, whole_room
-from ..dag.task_table import TaskTable
-from ..kernels.packing import CORES, GPUS, MEMORY, SLOTS, Cargo, like_bins, pack
+from ..kernels.packing import CORES, GPUS, MEMORY, SLOTS, Bins, Cargo, like_bins, pack
 from ..model.machines import Machine
+from ..timeline.engines import Engine
 from ..timeline.occupancy import most_at_once
+from .packed import cargo_of, require_room, whole_needs, whole_room
+from .task_table import TaskTable
 
 _RESOURCES = {"cores": CORES, "memory": MEMORY, "gpus": GPUS, "workers": SLOTS}
 
@@ -35,15 +36,21 @@ class Packing:
     usual_cost: Floats
     """The seconds for which each row holds them, as the workflow states."""
     node: Machine
+    stall: Floats | None = None
+    """For which the launcher stands still before each task. A junction needs no entry."""
 
-    def run(self, cost: Floats, nodes: int, launch_gap: float) -> PackedRun:
-        bins = like_bins(min(nodes, self.table.size), self._room, launch_gap)
-        return PackedRun(cost, *pack(self._cargo, cost, bins)[:2])
+    def run(self, cost: Floats, nodes: int, engine: Engine) -> PackedRun:
+        """`cost` has the engine's handover in it."""
+        return self._run(cost, like_bins(min(nodes, self.table.size), self._room), engine)
 
-    def unlimited_run(self, cost: Floats, launch_gap: float) -> PackedRun:
+    def unlimited_run(self, cost: Floats, engine: Engine) -> PackedRun:
         """With room for every task as soon as it is ready."""
-        bins = like_bins(1, whole_room(self.table.size, np.inf, np.inf, np.inf), launch_gap)
-        return PackedRun(cost, *pack(self._cargo, cost, bins)[:2])
+        room = whole_room(self.table.size, np.inf, np.inf, np.inf)
+        return self._run(cost, like_bins(1, room), engine)
+
+    def _run(self, cost: Floats, bins: Bins, engine: Engine) -> PackedRun:
+        bins = bins._replace(launch_gap=engine.gap, lag=engine.lag, most_in_flight=engine.in_flight)
+        return PackedRun(cost, *pack(self._cargo, cost, bins, stall=self.stall)[:2])
 
     @cached_property
     def stage(self) -> Ints:
@@ -86,10 +93,9 @@ class Packing:
         heaviest = self.tasks_of(int(np.bincount(self.stage, self.work).argmax()))
         return round(1 / float(np.median(self.share[heaviest])))
 
-    @cached_property
-    def useful_nodes(self) -> int:
+    def useful_nodes(self, engine: Engine) -> int:
         """No more could be kept busy."""
-        _, start, end = self.unlimited_run(self.usual_cost, 0.0)
+        _, start, end = self.unlimited_run(self.usual_cost, engine)
         return int(np.ceil(most_at_once(start, end, self.share) - 1e-6))
 
     @cached_property
