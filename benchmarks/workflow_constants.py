@@ -53,7 +53,7 @@ def stage_spreads():
             if share < 0.02 or len(times) < 4 * seen or not (known.any() and new[: 9 * seen].any()):
                 continue
             new = new[: 9 * seen]
-            draws = [work_and_longest(known, len(new), luck, rng, prior) for prior in PRIORS]
+            draws = [work_and_longest(known, len(new), luck, prior) for prior in PRIORS]
             bounds = np.quantile(draws, LEVEL, axis=2).T / [[new.sum()], [new.max()]]
             trials[source] += [(share, ratios) for ratios in bounds]
     fit("PRIOR", PRIORS, {k: tuple(map(np.array, zip(*v, strict=True))) for k, v in trials.items()})

@@ -173,7 +173,8 @@ class _Replay:
             closed = [self._closing(first, cause, self.logged) for cause in _CAUSES]
             yield first
             yield from closed
-            yield self._polished(min([first, *closed], key=lambda account: account.misfit))
+            if (best := min([first, *closed], key=lambda account: account.misfit)).misfit > _CLOSE:
+                yield self._polished(best)
 
     def run(self, node: Machine | None, engine: Engine) -> Account:
         assert node

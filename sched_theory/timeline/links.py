@@ -224,7 +224,7 @@ class Timing:
         """The stages that were over when this one began, in the order of their ends."""
         first = self.ready[self.stages[later]].min()
         order = np.argsort(self._last_done[:later], kind="stable").tolist()
-        return [stage for stage in order if self._last_done[stage] <= first]
+        return [stage for stage in order if -np.inf < self._last_done[stage] <= first]
 
     def _suspects(self, later: int, candidates: Sequence[int]) -> list[_Suspect]:
         """From the one that the stage follows most closely."""
@@ -299,6 +299,7 @@ class Timing:
         ready, best = self.ready[later_stage], list[tuple[float, Link]]()
         for earlier in candidates:
             theirs, done = self._in_turn[earlier]
+            theirs, done = theirs[np.isfinite(done)], done[np.isfinite(done)]
             before = done.searchsorted(ready, "right") - 1
             if not len(later_stage) or before.min() < 0 or np.ptp(before) == 0:
                 continue

@@ -129,9 +129,7 @@ def _possible(
     longest = np.minimum(kept.max(initial=0) * np.exp(noise), limit)
     if sample and is_drawn.any() and not (stage.is_killed.any() or sample.is_exact):
         new = int(is_drawn.sum())
-        new_work, new_longest = work_and_longest(
-            np.minimum(sample.seen.times, limit), new, luck, rng
-        )
+        new_work, new_longest = work_and_longest(np.minimum(sample.seen.times, limit), new, luck)
         work = work + np.minimum(new_work, new * limit)
         longest = np.maximum(longest, np.minimum(new_longest, limit))
     elif is_drawn.any():

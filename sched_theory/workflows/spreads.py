@@ -23,7 +23,7 @@ class Prior(NamedTuple):
     """The usual sd of the log of a stage's times, and the number of tasks that this is worth."""
 
 
-PRIOR = Prior(0.5, 2)
+PRIOR = Prior(0.7, 4)
 """benchmarks/workflow_constants.py fits it on real stages."""
 
 
@@ -34,10 +34,13 @@ class Luck(NamedTuple):
     """A normal score, which is high if they were light."""
     spread: Floats
     """A level from 0 to 1, which is low if they were alike."""
+    top_seen: Floats
+    top_new: Floats
+    """Levels of the slowest item so far, and of the slowest to come."""
 
     @classmethod
     def drawn(cls, rng: np.random.Generator) -> "Luck":
-        return cls(ndtri(even_levels(rng)), even_levels(rng))
+        return cls(ndtri(even_levels(rng)), *(even_levels(rng) for _ in range(3)))
 
 
 def log_variance(times: Floats) -> float:
@@ -46,7 +49,7 @@ def log_variance(times: Floats) -> float:
 
 
 def work_and_longest(
-    seen: Floats, new: int, luck: Luck, rng: np.random.Generator, prior: Prior = PRIOR
+    seen: Floats, new: int, luck: Luck, prior: Prior = PRIOR
 ) -> tuple[Floats, Floats]:
     """Of `new` more tasks like those `seen`, for each draw.
 
@@ -58,7 +61,7 @@ def work_and_longest(
     most = max(_MOST_SD, np.sqrt(log_variance(seen)))
     sd = np.minimum(np.sqrt(squares / chi_square), most)
     error = np.sqrt(np.log1p(np.expm1(sd**2) * (1 / count + 1 / new)))
-    top_seen, top_new = (ndtri(even_levels(rng) ** (1 / n)) for n in (count, new))
+    top_seen, top_new = ndtri(luck.top_seen ** (1 / count)), ndtri(luck.top_new ** (1 / new))
     longest = seen.max() * np.exp(sd * (top_new - top_seen))
     # A sample's mean is more often below its law's than above.
     return new * seen.mean() * np.exp(
