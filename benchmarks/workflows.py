@@ -290,7 +290,7 @@ def advice():
             heapq.heapreplace(free, free[0] + duration)
 
     path = SHARED_LOGS / "workflows" / "rangeland-10-nodes.txt"
-    for goal in {}, {"deadline": "24h"}, {"budget": 1200}:
+    for goal in {}, {"deadline": "48h"}, {"budget": 1200}:
         ask = partial(st.advise, path, scale=10, machine=RANGELAND, **goal)
         base, whole = cpu_times(papers_job, lambda ask=ask: str(ask()))
         print(f"rangeland at scale 10, {goal}: {whole:.2f} s, {whole / base:.0f} heapq runs")

@@ -128,6 +128,9 @@ def test_the_user_can_change_the_engine(trace, cli):
     )
     with pytest.raises(ValueError, match="in_flight"):
         dag.from_log(path, in_flight=0)
+    bare = st.forecast(dag.from_log(trace(SETTINGS["start-up"]), gaps=False), **job)
+    assert bare.makespan() == pytest.approx(truth, rel=0.05)
+    assert "Between tasks" not in cli("predict", path, "--no-gaps")[1]
     slow = trace(SETTINGS["rate"])
     assert st.forecast(slow, **job).limit.name == "launcher"
     assert st.forecast(slow, launcher=None, **job).makespan() == pytest.approx(truth, rel=0.15)

@@ -178,6 +178,8 @@ def test_advice_is_the_best_of_all_counts(log):
 def test_a_workflow_is_not_split_into_jobs(log):
     with pytest.raises(st.InfeasibleError, match=r"--max-walltime \d.*critical path"):
         st.advise(log, machine=CLUSTER, max_walltime="30m")
+    with pytest.raises(st.InfeasibleError, match="--once names any"):
+        st.advise(log, scale=2, machine=CLUSTER, max_walltime="30m", max_nodes=3)
     small = replace(CLUSTER, queues=(QueueRule("short", 1, 2, 3 * 3600),))
     with pytest.raises(st.InfeasibleError, match="nothing fits the queue rules: on 2 nodes"):
         st.advise(log, machine=small)

@@ -102,7 +102,6 @@ class StageOptions(Options):
     once: tuple[str, ...] = option(
         "--once", multiple=True, metavar="STAGE", help="A stage that --scale leaves as it is."
     )
-
     dag: str | None = option(
         "--dag",
         metavar="FILE",
@@ -114,10 +113,15 @@ class StageOptions(Options):
         metavar="N",
         help="The most tasks that the engine will submit at once, or inf. Default: as in the log.",
     )
+    gaps: bool | None = option(
+        "--gaps/--no-gaps",
+        default=None,
+        help="Whether to repeat what lay between the log's tasks. Default: repeat it.",
+    )
 
     def corrected(self, source: Times) -> Times:
         """The workflow that the user has corrected; or else the source as it is."""
-        if not (given := self.given("waits_for", "follows", "once", "dag", "in_flight")):
+        if not (given := self.given("waits_for", "follows", "once", "dag", "in_flight", "gaps")):
             return source
         if not isinstance(source, TaskLog):
             raise ValueError(
@@ -130,7 +134,7 @@ class StageOptions(Options):
             scale=1 if self.scale is None else self.scale,
             waits_for=_by_stage(self.waits_for, "--waits-for"),
             follows=_by_stage(self.follows, "--follows"),
-            **self.given("once", "dag", "in_flight"),
+            **self.given("once", "dag", "in_flight", "gaps"),
         )
 
 

@@ -98,6 +98,7 @@ def from_log(
     once: Names = (),
     dag: str | os.PathLike[str] | None = None,
     in_flight: float | None = None,
+    gaps: bool = True,
 ) -> LoggedWorkflow:
     """Make a workflow from the log of its run. Print it to see what was inferred.
 
@@ -118,6 +119,9 @@ def from_log(
     in_flight
         The most tasks that the engine will submit at once; inf for no cap. By default it is any
         cap that the log shows.
+    gaps
+        False leaves out all that lay between the log's tasks, such as their waits in a shared
+        queue that the next run will not use.
 
     Returns
     -------
@@ -136,7 +140,11 @@ def from_log(
             "give the number of its tasks with tasks= (--tasks), or say what waits for what with "
             "waits_for= (--waits-for)"
         )
-    workflow = scaled(graph, scale)
+    match = match_of(graph)
+    if not gaps:
+        best = match.best._replace(engine=Engine())
+        match = replace(match, best=best, rivals=(), stalls=0 * match.stalls)
+    workflow = scaled(graph, scale, match)
     if in_flight is None:
         return workflow
     cap = 0 if in_flight == math.inf else checks.count(in_flight, "in_flight")

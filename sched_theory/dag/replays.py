@@ -192,7 +192,6 @@ class _Replay:
 
     def _closing(self, account: Account, cause: str, makespan: float) -> Account:
         """With as much of one cause as makes the replay this long."""
-
         amount, most = getattr(account.engine, cause), getattr(self.most, cause)
         low, high = (0.0, amount) if account.makespan > makespan else (amount, max(amount, most))
         step = abs(makespan - account.makespan) / len(self.needs)

@@ -120,12 +120,16 @@ def _growth(graph: StageGraph, rows: Rows, scale: float) -> list[str]:
     notes = [f"Every stage grows with the items{others}. To keep a stage as it is, give --once."]
     if gathers:
         gathers.sort(key=lambda stage: -rows[stage]["longest"])
+        more = (scale - 1) * sum(rows[stage]["longest"] for stage in gathers)
         notes.append(
             f"A stage that gathers ({few([labels[stage] for stage in gathers])}) is expected to "
             "take the same time and memory as in the log."
-            + " A confidence allows for its time to grow with the items, unless --once names it."
-            * (scale > 1)
         )
+        if more > 0:
+            notes.append(
+                f"A confidence allows up to {format_duration(more)} more, in case its time grows "
+                "with the items. If it does not, name it with --once."
+            )
     return notes
 
 

@@ -159,8 +159,8 @@ def _refuse_unseen_stages(log: TaskLog, state: Snapshot, has_pilot: bool) -> Non
     Tasks that are only numbered, and not tagged with a sample, are taken for a plain sweep.
     """
     is_open = log.format in ("nextflow", "snakemake") and not (log.is_selected or has_pilot)
-    is_open = is_open and state.waiting > 0 and items_of(log, np.arange(1)).is_telling[0]
-    if is_open or workflow_in(log):
+    is_sweep = len(log.kinds) <= 1 and not (is_open and items_of(log, np.arange(1)).is_telling[0])
+    if (is_open and state.waiting and not is_sweep) or workflow_in(log):
         first = log.kinds[np.asarray(log.kind)[0]] if log.kinds else "*"
         raise ValueError(
             f"{log.source} is the log of a workflow, with {counted(state.done, 'task')} done, and "

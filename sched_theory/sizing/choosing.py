@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core.display import counted, listed, percent
 from .._core.units import format_duration, rounded_up
+from ..workflows.evidence import WorkflowEvidence
 from .campaigns import Campaign, Option
 from .goals import ALONE, BALANCED, CHEAPEST, Figures, Goal, Limits, Totals
 from .search import best_nodes, least
@@ -202,7 +203,9 @@ def _long_tasks(campaign: Campaign, limits: Limits) -> list[str]:
     if campaign.least_walltime <= longest:
         return []
     if not campaign.is_divisible:
-        return [f"Its critical path alone needs {format_duration(campaign.least_walltime)}."]
+        assert isinstance(campaign.evidence, WorkflowEvidence)
+        path = f"Its critical path alone needs {format_duration(campaign.least_walltime)}."
+        return [path, *campaign.evidence.what_holds_it_up()]
     cause = f"The longest tasks alone need {format_duration(campaign.least_walltime)}."
     for stopped in (campaign.up_to(p) for p in reversed(STOPS) if p < campaign.fraction):
         if stopped.least_walltime <= longest and choose(stopped, limits, CHEAPEST):

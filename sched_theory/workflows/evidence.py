@@ -151,6 +151,18 @@ class WorkflowEvidence(Evidence):
         work = self.logged.compute_cost[0] @ self.logged.resource_rows[:, 0]
         return float(work / makespan * span / ((log.holding + self.logged.handover) @ needs[:, 0]))
 
+    def what_holds_it_up(self) -> list[str]:
+        """What is assumed that no more nodes can make up for, and that the user may know better."""
+        if not (logged := self.logged):
+            return []
+        cap, may_grow = logged.engine.in_flight, logged.scale > 1 and logged.stage_graph.gathering
+        hints = {
+            "That allows for the stages that gather to grow; --once names any that do not.": may_grow,
+            f"That is with the log's cap of {cap:,} tasks in flight; --in-flight raises it.": cap,
+            "That is at the log's launch rate; --launcher gives another.": logged.engine.gap,
+        }
+        return [words for words, applies in hints.items() if applies]
+
     def caveats(self, makespan: float) -> list[str]:
         """What the log does not show of a run that takes this long."""
         if self.logged and not self.logged.match.logged:

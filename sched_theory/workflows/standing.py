@@ -49,13 +49,13 @@ class Standing:
         order = np.argsort(whole, kind="stable")
         attempt = np.empty_like(order)
         attempt[order] = np.arange(len(order)) - whole[order].searchsorted(whole[order])
+        # A task that is not over has made its failed attempts, but never its counterpart's last.
         is_paired, failures = self.paired >= 0, seen.attempts - seen.is_running
         allowed = np.where(seen.is_over, np.inf, np.minimum(failures, attempt[self.paired]))
         made, end = np.zeros((2, whole.max() + 1))
         made[whole[self.paired[is_paired]]] = allowed[is_paired]
-        end[whole[self.paired[is_paired]]] = np.where(seen.is_running, self.began, seen.end)[
-            is_paired
-        ]
+        last_end = np.where(seen.is_running, self.began, seen.end)
+        end[whole[self.paired[is_paired]]] = last_end[is_paired]
         return np.where(attempt < made[whole], end[whole], np.inf)
 
     @cached_property
