@@ -219,6 +219,24 @@ def test_cached_tasks_are_work_to_come(trace, has_times):
     assert len(st.postmortem(path).log.elapsed) == 91
 
 
+def test_the_traces_of_a_run_and_of_its_resumption_are_one_workflow(tmp_path):
+    tasks = engines.run(STAGES, 10, Setting())
+    paths = []
+    for name, listed in ("first.txt", tasks[:20]), ("resumed.txt", tasks):
+
+        def as_run(rows, is_resumed=name != "first.txt"):
+            for row in rows[20:]:
+                row.update({n: int(row[n]) + 86_400_000 for n in ("submit", "start", "complete")})
+            for row in rows[: 20 * is_resumed]:
+                row["status"] = "CACHED"
+            return [row | {"hash": f"aa/{row['task_id']}"} for row in rows]
+
+        paths.append(edited(engines.write(tmp_path / name, listed), as_run))
+    workflow = dag.from_log(st.read_log(paths))
+    assert workflow.tasks == len(tasks)
+    assert tasks[-1].end <= workflow.match.logged + 0.01 < 1.5 * tasks[-1].end
+
+
 def test_attempts_that_timed_out_are_run_again_and_reported(tmp_path):
     rows = [("prep", n, 0, 100, "COMPLETED", 0) for n in range(6)]
     rows += [("scan", n, 100, 1070, "FAILED", 140) for n in range(5)]

@@ -157,7 +157,7 @@ class WorkflowEvidence(Evidence):
             return []
         cap, may_grow = logged.engine.in_flight, logged.scale > 1 and logged.stage_graph.gathering
         hints = {
-            "That allows for the stages that gather to grow; --once names any that do not.": may_grow,
+            "That lets the stages that gather grow; --once names any that do not.": may_grow,
             f"That is with the log's cap of {cap:,} tasks in flight; --in-flight raises it.": cap,
             "That is at the log's launch rate; --launcher gives another.": logged.engine.gap,
         }
