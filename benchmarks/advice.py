@@ -1,11 +1,10 @@
 """Advice against an exhaustive search by Monte Carlo, and its speed against heapq."""
 
 import argparse
-import heapq
 from functools import partial
 
 import numpy as np
-from timing import best_times
+from timing import best_times, heapq_run
 from workloads import gamma, random_law
 
 import sched_theory as st
@@ -119,11 +118,6 @@ def speed(rng):
     _, draw = gamma(2220, 0.33)
     durations = draw(rng, 104_448).tolist()
 
-    def with_heapq():
-        free = [0.0] * 26_112
-        for duration in durations:
-            heapq.heapreplace(free, free[0] + duration)
-
     for size, tasks, goal in (
         (2000, 104_448, {}),
         (500, 104_448, {}),
@@ -134,7 +128,7 @@ def speed(rng):
             lambda job=(pilot, tasks, goal): repr(
                 st.advise(job[0], tasks=job[1], machine="aurora", **job[2])
             ),
-            with_heapq,
+            partial(heapq_run, durations),
             repeats=2,
         )
         print(f"pilot {size}, {tasks:,} tasks {goal}: {ours:.2f} s, {ours / peer:.0f} heapq runs")

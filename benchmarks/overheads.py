@@ -7,8 +7,7 @@ from functools import partial
 
 import numpy as np
 from accuracy import error_beyond_noise
-from questions import heapq_run
-from timing import best_times
+from timing import best_times, heapq_run
 from workloads import random_law
 
 import sched_theory as st

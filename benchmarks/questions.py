@@ -1,13 +1,12 @@
 """The time of random questions, in runs of the paper's job on a heapq."""
 
 import argparse
-import heapq
 import time
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from timing import best_times
+from timing import best_times, heapq_run
 from workloads import SHARED_LOGS, real_sample
 
 import sched_theory as st
@@ -34,12 +33,6 @@ NAMED = [
     (st.advise, LAWS[1], 50_000, {"machine": "polaris", "deadline": "10m"}),
     (st.forecast, "20 stages", 100_000, {"workers": 10_000, "policy": "two-stage"}),
 ]
-
-
-def heapq_run(durations):
-    free = [0.0] * 26_112
-    for duration in durations:
-        heapq.heapreplace(free, free[0] + duration)
 
 
 def pairs(count, rng):

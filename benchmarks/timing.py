@@ -1,10 +1,18 @@
 """Side-by-side timing, and the C++ peers."""
 
 import ctypes
+import heapq
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+
+def heapq_run(durations):
+    """On the workers of the paper's job. Its time is the unit for that of an answer."""
+    free = [0.0] * 26_112
+    for duration in durations:
+        heapq.heapreplace(free, free[0] + duration)
 
 
 def best_times(*functions, repeats=7):

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import real_workflows as real
 import simpy
+from timing import heapq_run
 from workloads import SHARED_LOGS
 
 import sched_theory as st
@@ -284,15 +285,10 @@ def million():
 def advice():
     durations = np.random.default_rng(0).gamma(9.5, 233, 104_448).tolist()
 
-    def papers_job():
-        free = [0.0] * 26_112
-        for duration in durations:
-            heapq.heapreplace(free, free[0] + duration)
-
     path = SHARED_LOGS / "workflows" / "rangeland-10-nodes.txt"
     for goal in {}, {"deadline": "48h"}, {"budget": 1200}:
         ask = partial(st.advise, path, scale=10, machine=RANGELAND, **goal)
-        base, whole = cpu_times(papers_job, lambda ask=ask: str(ask()))
+        base, whole = cpu_times(partial(heapq_run, durations), lambda ask=ask: str(ask()))
         print(f"rangeland at scale 10, {goal}: {whole:.2f} s, {whole / base:.0f} heapq runs")
 
 

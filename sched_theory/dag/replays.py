@@ -9,11 +9,11 @@ import numpy as np
 
 from .._core.checks import Floats, Ints
 from ..model.machines import Machine
-from ..timeline.engines import Engine, engine_in, most_possible, released_at, stalls, usual_waits
+from ..timeline.engines import Engine, engine_in, most_possible, stalls, usual_waits
 from ..timeline.gaps import even_gap
 from ..timeline.links import Link
 from ..timeline.stages import StageGraph
-from ..timeline.widths import busy_cores, crowding_cores
+from ..timeline.widths import crowding_cores, held_cores
 from .like_nodes import Packing
 from .logged_nodes import logged_nodes, needs_in
 from .scaling import Copies
@@ -82,14 +82,14 @@ def match_of(graph: StageGraph) -> Match:
     """The timeline gives a first engine. Where that is not enough, each cause is tried in turn."""
     log, engine = graph.log, engine_in(graph)
     stalled = stalls(graph, engine)
-    needs = needs_in(log, graph.stage, busy_cores(graph) if log.cores is None else log.cores)
+    needs = needs_in(log, graph.stage, held_cores(graph))
     nodes = list(logged_nodes(log, needs))
     if not (nodes and log.holding.any() and (logged := _length(graph))):
         return Match(Account(needs, engine, next(iter(nodes), None)), stalled)
     replay = _Replay(_as_it_ran(graph), needs, stalled, logged, engine, most_possible(graph))
     accounts = list(replay.accounts(nodes))
     if log.cores is None and log.start is not None and accounts[0].misfit > _CLOSE:
-        ready = np.nan_to_num(released_at(graph), nan=np.nanmin(log.start))
+        ready = np.nan_to_num(graph.released, nan=np.nanmin(log.start))
         cores = crowding_cores(graph, needs[:, 0], ready + 3 * (engine.handover + engine.lag))
         if (cores != needs[:, 0]).any():
             wider = replace(replay, needs=needs_in(log, graph.stage, cores))
@@ -236,7 +236,7 @@ class _Replay:
     def _least(self) -> tuple[float, float]:
         if (log := self.graph.log).start is None:
             return 0.0, 0.0
-        return even_gap(log), usual_waits(self.graph, released_at(self.graph))[1]
+        return even_gap(log), usual_waits(self.graph)[1]
 
     @cached_property
     def _packings(self) -> dict[Machine, Packing]:

@@ -16,14 +16,13 @@ from ..model.machines import Machine
 from ..pilots import Evidence, Times, evidence_of
 from ..pilots.estimates import Estimates
 from ..pilots.so_far import LEAST_ENDED, evidence_so_far
-from ..pilots.sources import is_workflow, opened
+from ..pilots.sources import opened
 from ..timeline import as_log, read_log
 from ..timeline.gaps import launch_gap
 from ..timeline.items import items_of
 from ..timeline.snapshots import Snapshot, snapshot_of
 from ..timeline.stages import workflow_in
-from ..workflows.evidence import WorkflowEvidence
-from .jobs import evidence_for
+from .jobs import workflow_evidence
 from .queue_left import QueueLeft, time_left_on
 from .time_left import TimeLeft
 
@@ -144,9 +143,9 @@ def time_left(
 
 
 def _earlier_run(pilot: Times | None) -> "LoggedWorkflow | None":
-    if not (is_workflow(pilot) or (isinstance(pilot, TaskLog) and workflow_in(pilot))):
+    if not (evidence := workflow_evidence(pilot)):
         return None
-    if not (isinstance(evidence := evidence_for(pilot), WorkflowEvidence) and evidence.logged):
+    if not evidence.logged:
         raise ValueError(
             "this workflow comes from no log: give that of an earlier run as the pilot"
         )

@@ -152,18 +152,24 @@ def evidence_for(
             else "scale is for the log of a workflow, and these tasks have no stages: give tasks= "
             "(--tasks) for their number"
         )
-    if isinstance(times, TaskLog) and not by_stages and (graph := workflow_in(times, on_nodes)):
-        from ..dag.logged import scaled  # loads numba
-
-        times = scaled(graph, 1)
-    if is_workflow(times):
-        return WorkflowEvidence.of(times)
+    is_of_pipelines = by_stages and isinstance(times, TaskLog)
+    if not is_of_pipelines and (workflow := workflow_evidence(times, on_nodes)):
+        return workflow
     if isinstance(times, list | tuple):
         refuse_workflows(times)
     if isinstance(times, WorkflowEvidence):
         return times
     evidence = evidence_of(times.with_cached() if isinstance(times, TaskLog) else times)
     return pipeline(times).evidence if by_stages and len(stages_of(evidence)) == 1 else evidence
+
+
+def workflow_evidence(times: Times | None, takes_chains: bool = False) -> WorkflowEvidence | None:
+    """If `times` are a workflow, or the log of one."""
+    if isinstance(times, TaskLog) and (graph := workflow_in(times, takes_chains)):
+        from ..dag.logged import scaled  # loads numba
+
+        times = scaled(graph, 1)
+    return WorkflowEvidence.of(times) if is_workflow(times) else None
 
 
 def _refuse_unused(policy: Policy, is_predicted: bool, overheads: OverheadOptions) -> None:

@@ -229,6 +229,11 @@ def from_knots(
     return Law(t[support], s[support], description, tail_shape)
 
 
+def from_runs(times: Floats) -> Law:
+    """Make the law of one more run: the i-th of n holds it with probability i / (n + 1)."""
+    return from_knots(np.sort(times), np.arange(len(times), 0, -1) / (len(times) + 1))
+
+
 def from_steps(times: Floats, survival: Floats) -> Law:
     """Make a law of atoms, from the survival just after each."""
     return from_knots(np.repeat(times, 2), np.repeat(np.r_[1.0, survival], 2)[1:-1])

@@ -50,9 +50,16 @@ def differ_widely(durations: Floats, kind: Ints) -> bool:
         return False
     logs = log_times(durations)
     means = np.bincount(kind, logs) / np.maximum(tasks, 1)
-    within = np.sum((logs - means[kind]) ** 2) / (len(logs) - seen.sum())
     far_apart = np.ptp(means[seen]) >= np.log(_VERY_DIFFERENT)
-    return bool(far_apart and within <= (1 - _EXPLAINED_SHARE) * logs.var(ddof=1))
+    most_within = (1 - _EXPLAINED_SHARE) * logs.var(ddof=1)
+    return bool(far_apart and variance_within(logs, kind) <= most_within)
+
+
+def variance_within(values: Floats, kind: Ints) -> float:
+    """About the mean of each value's own kind."""
+    tasks = np.bincount(kind)
+    means = np.bincount(kind, values) / np.maximum(tasks, 1)
+    return float(np.sum((values - means[kind]) ** 2) / (len(values) - np.count_nonzero(tasks)))
 
 
 def kind_table(durations: Floats, kind: Ints, kinds: Sequence[str]) -> Table:

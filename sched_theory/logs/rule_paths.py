@@ -1,9 +1,8 @@
 """The rule in the path of a plain Snakemake benchmark, which says it nowhere else."""
 
-import numpy as np
 import polars as pl
 
-from .kinds import log_times
+from .kinds import log_times, variance_within
 
 _CUTS = [f"^({head})[{mark}](.+)$" for mark in "/._" for head in (".+?", ".+")]
 
@@ -18,10 +17,8 @@ def rules_in(rows: pl.DataFrame) -> pl.Series | None:
     cuts = ([paths.str.extract(cut, side).fill_null(paths) for side in (1, 2)] for cut in _CUTS)
     sides = min(cuts, key=lambda sides: sum(side.n_unique() for side in sides))
     repeated = [side for side in sides if side.n_unique() <= 0.6 * paths.n_unique()]
-    return min(repeated, key=lambda side: _variance_within(side, logs), default=None)
 
+    def unexplained(side: pl.Series) -> float:
+        return variance_within(logs, side.rank("dense").cast(pl.Int64).to_numpy())
 
-def _variance_within(groups: pl.Series, values: np.ndarray) -> float:
-    group = groups.rank("dense").cast(pl.Int64).to_numpy() - 1
-    means = np.bincount(group, values) / np.bincount(group)
-    return float(np.sum((values - means[group]) ** 2) / (len(values) - len(means)))
+    return min(repeated, key=unexplained, default=None)

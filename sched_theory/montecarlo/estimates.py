@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.checks import Floats
-from ..laws import Law, from_knots
+from ..laws.law import Law, from_runs
 from ..model.policies import Order
 from ..model.solution import Solution, is_vague
 from .blocks import heavy_longest
@@ -56,13 +56,7 @@ class MonteCarlo(Solution):
                 f"{runs:,} runs cannot show a confidence of {near:g}: "
                 f"give at least {needed:,} runs, or use method 'finite'"
             )
-        # The i-th of n runs holds a new one with probability i / (n + 1).
-        survival = np.arange(runs, 0, -1) / (runs + 1)
-        laws = [
-            from_knots(np.sort(times), survival)
-            for part in self._parts(p)
-            for times in self.samples(part)[0].T
-        ]
+        laws = [from_runs(times) for part in self._parts(p) for times in self.samples(part)[0].T]
         vague = np.flatnonzero([runs < 10 * needed or is_vague(law, near, runs) for law in laws])
         if vague.size and runs < self._most_runs and not certain:
             for index, law in zip(vague, self._longer.distributions(p[vague], near), strict=True):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.checks import Floats, Ints
-from ..laws import Law, from_knots
+from ..laws.law import Law, from_runs
 from ..model.job import Job
 from ..model.solution import Solution
 from ..model.workloads.remainder import Remainder
@@ -57,9 +57,9 @@ class RemainderRuns(Solution):
             )
         if needed > self.runs:
             return self._longer.distributions(p, near)
-        ranks, survival = self.job.ranks(p), np.arange(self.runs, 0, -1) / (self.runs + 1)
+        ranks = self.job.ranks(p)
         times = np.array([np.interp(ranks, self._ranks, run) for run in self._possible])
-        return [from_knots(np.sort(column), survival) for column in times.T]
+        return [from_runs(column) for column in times.T]
 
     def progress(self, t: Floats) -> tuple[Floats, Floats]:
         done = np.floor([np.interp(t, run, self._ranks) for run in self._possible])

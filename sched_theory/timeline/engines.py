@@ -8,7 +8,7 @@ from .._core.checks import Floats
 from .gaps import even_gap, launch_gap
 from .occupancy import Occupancy, most_at_once, trimmed_ends
 from .stages import StageGraph
-from .widths import busy_cores
+from .widths import held_cores
 
 _FULL, _LEAST_WAVES = 0.8, 2
 _LONGEST_HANDOVER = 60.0
@@ -47,23 +47,22 @@ def engine_in(graph: StageGraph) -> Engine:
     log = graph.log
     if log.start is None:
         return Engine()
-    released = released_at(graph)
-    starting, wait = usual_waits(graph, released)
+    starting, wait = usual_waits(graph)
     handover = _handover_when_full(graph)
     handover = min(starting, _LONGEST_HANDOVER) if handover is None else handover
     if gap := even_gap(log):  # a task that has room then waits for the launcher too
         handover = min(handover, wait)
     gap = gap or launch_gap(log)
-    return Engine(handover, max(wait - handover, 0.0), gap, _cap(graph, released, wait))
+    return Engine(handover, max(wait - handover, 0.0), gap, _cap(graph, wait))
 
 
-def usual_waits(graph: StageGraph, released: Floats) -> tuple[float, float]:
+def usual_waits(graph: StageGraph) -> tuple[float, float]:
     """With room to spare, from a task's submission to its start, and from its parents' end."""
     start, submit = np.asarray(graph.log.start), graph.log.submit
     if submit is None:
-        return (_least_wait(graph, start - released),) * 2
+        return (_least_wait(graph, start - graph.released),) * 2
     starting = _least_wait(graph, start - submit)
-    return starting, starting + _submission_lag(submit, released)
+    return starting, starting + _submission_lag(submit, graph.released)
 
 
 def most_possible(graph: StageGraph) -> Engine:
@@ -71,7 +70,7 @@ def most_possible(graph: StageGraph) -> Engine:
     log = graph.log
     if log.start is None:
         return Engine(np.inf, np.inf, np.inf)
-    since_ready = log.start - released_at(graph)
+    since_ready = log.start - graph.released
     waits = since_ready if log.submit is None else log.start - log.submit
     handover = max(float(np.nanquantile(waits, 0.75)), 0) if np.isfinite(waits).any() else 0.0
     starts = np.sort(log.start[np.isfinite(log.start)])
@@ -80,18 +79,6 @@ def most_possible(graph: StageGraph) -> Engine:
     return Engine(
         handover, _UNEVEN * _least_wait(graph, since_ready, 0.5), _UNEVEN * float(quickest)
     )
-
-
-def released_at(graph: StageGraph) -> Floats:
-    """When each task's parents had all ended. NaN for a task with none."""
-    end = np.asarray(graph.log.start) + graph.log.holding
-    released = np.full(len(end), np.nan)
-    parent, child = np.concatenate([graph.retries, *(link.pairs for link in graph.direct_links)]).T
-    np.fmax.at(released, child, end[parent])
-    for link in graph.barriers:
-        last = np.fmax.reduce(end[graph.stage == link.earlier])
-        np.fmax(released, last, out=released, where=graph.stage == link.later)
-    return released
 
 
 def stalls(graph: StageGraph, engine: Engine) -> Floats:
@@ -140,7 +127,7 @@ def _handover_when_full(graph: StageGraph) -> float | None:
     return None
 
 
-def _cap(graph: StageGraph, released: Floats, wait: float) -> int:
+def _cap(graph: StageGraph, wait: float) -> int:
     """Tasks that were ready were not submitted until one of so many others had ended.
 
     An engine that runs its tasks itself does that when its node is full, which is no cap.
@@ -155,14 +142,13 @@ def _cap(graph: StageGraph, released: Floats, wait: float) -> int:
     submit = np.minimum(log.submit[rows], start)
     flight = Occupancy(submit, trimmed_ends(submit, end))
     most = int(flight.level.max())
-    is_held = submit - np.nan_to_num(released[rows], nan=submit.min()) > 3 * wait + 2
+    is_held = submit - np.nan_to_num(graph.released[rows], nan=submit.min()) > 3 * wait + 2
     is_refill = is_held & (flight.at(submit) >= 0.95 * most) & (submit >= end.min())
     # Tasks that wait at a barrier which was missed go all at once.
     if len(np.unique(submit[is_refill].round())) < _LEAST_REFILLS or is_refill.sum() < 0.1 * most:
         return 0
     queued = float(np.median((start - submit)[is_refill]))
-    cores = busy_cores(graph) if log.cores is None else log.cores.astype(float)
-    needs = [need[rows] for need in (cores, log.memory) if need is not None]
+    needs = [need[rows] for need in (held_cores(graph), log.memory) if need is not None]
     held = [Occupancy(submit, end, np.nan_to_num(need)).at(submit[is_refill]) for need in needs]
     has_room = all(np.quantile(h, 0.25) < 0.7 * h.max() for h in held)
     is_remote = queued > 0 and log.host is not None and np.ptp(log.host) > 0

@@ -33,12 +33,12 @@ class Occupancy:
         order = np.argsort(times, kind="stable")
         self.times, self.is_start = times[order], order >= len(end)
         self.task = order - len(end) * self.is_start
-        self.level = np.r_[-held, held][order].cumsum()
+        self._after_changes = np.cumulative_sum(np.r_[-held, held][order], include_initial=True)
+        self.level = self._after_changes[1:]
 
     def at(self, t: ArrayLike) -> Floats:
         """What is held at time t."""
-        changes = self.times.searchsorted(np.asarray(t), "right")
-        return np.where(changes > 0, self.level[changes - 1], 0)[()]
+        return self._after_changes[self.times.searchsorted(np.asarray(t), "right")]
 
     def work(self, t: ArrayLike) -> Floats:
         """The integral of that up to time t, such as worker-seconds."""

@@ -119,6 +119,18 @@ class StageGraph:
                     feeds[later] |= feeds[earlier] | {earlier}
         return [link for link in self.links if link.earlier not in implied[link.later]]
 
+    @cached_property
+    def released(self) -> Floats:
+        """When each task's parents had all ended, in a log with times. NaN for a task with none."""
+        end = np.asarray(self.log.start) + self.log.holding
+        released = np.full(len(end), np.nan)
+        pairs = np.concatenate([self.retries, *(link.pairs for link in self.direct_links)])
+        np.fmax.at(released, pairs[:, 1], end[pairs[:, 0]])
+        for link in self.barriers:
+            last = np.fmax.reduce(end[self.stage == link.earlier])
+            np.fmax(released, last, out=released, where=self.stage == link.later)
+        return released
+
 
 def workflow_in(log: TaskLog, takes_chains: bool = False) -> StageGraph | None:
     """The stages of a log, if they depend on one another and no choice of names has cut them.
@@ -217,9 +229,8 @@ def _inferred(
     np.minimum.at(began, kind, turn)
     if ready is None and "jobid" in log.extra:  # a rule's place is that of its nearest job
         np.maximum.at(began, kind, turn)
-    elif (
-        ready is None and log.format == "snakemake"
-    ):  # a rule that runs once must not part the rest
+    elif ready is None and log.format == "snakemake":
+        # A rule that runs once must not part the rest.
         began += len(turn) * (np.bincount(kind) == 1)
     names = [log.kinds[number] for number in kinds[np.argsort(began, kind="stable")]]
     names = parents_first(names, order) if ready is None else names

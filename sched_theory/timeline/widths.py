@@ -1,4 +1,4 @@
-"""The cores that each task held, where its log does not say."""
+"""The cores that each task held, even where its log does not say."""
 
 import numpy as np
 
@@ -11,9 +11,11 @@ _SPARE = 0.2
 _MOMENTS = 300
 
 
-def busy_cores(graph: StageGraph) -> Floats:
-    """What its stage kept busy, where the longer tasks count for more; or else one core."""
+def held_cores(graph: StageGraph) -> Floats:
+    """As logged. Else what its stage kept busy, where the longer tasks count for more; or one."""
     log = graph.log
+    if log.cores is not None:
+        return log.cores.astype(float)
     if log.busy_cores is None:
         return np.ones(len(graph.stage))
     known = np.isfinite(log.busy_cores) * log.elapsed
@@ -38,7 +40,7 @@ def crowding_cores(graph: StageGraph, least: Floats, waiting_from: Floats) -> Fl
     stages = [Occupancy(start[stage == k], end[stage == k]) for k in range(len(graph.names))]
     moments = np.linspace(start.min(), end.max(), 4 * _MOMENTS)
     is_waiting = Occupancy(np.fmin(waiting_from[timed], start), start).at(moments) > 0
-    while_waiting = np.array([_running(tasks, moments) @ is_waiting for tasks in stages])
+    while_waiting = np.array([tasks.at(moments) @ is_waiting for tasks in stages])
     fewest = np.ones(len(stages))
     fewest[stage] = least
     # The pool is fullest just after a start. The fullest moments are added until none overfills it.
@@ -50,12 +52,8 @@ def crowding_cores(graph: StageGraph, least: Floats, waiting_from: Floats) -> Fl
         (over,) = np.nonzero(held > pool)
         over = over[np.argsort(-held[over], kind="stable")]
         moments = np.r_[moments, start[over[:20]], start[over[:: len(over) // _MOMENTS + 1]]]
-        running = np.column_stack([_running(tasks, moments) for tasks in stages])
+        running = np.column_stack([tasks.at(moments) for tasks in stages])
         bounds = np.column_stack([fewest, np.where(while_waiting > 0, pool, fewest)])
         room = np.maximum(running @ fewest, pool)
         widths = linprog(-while_waiting, running, room, bounds=bounds).x
     return np.floor(widths + 0.3)[graph.stage]
-
-
-def _running(tasks: Occupancy, moments: Floats) -> Floats:
-    return tasks.at(moments) if len(tasks.times) else np.zeros(len(moments))

@@ -1,5 +1,4 @@
 """A workflow as a workload: tasks that wait for one another, packed on like nodes.
 
-`runs`, `rivals`, `remainders` and `bottlenecks` load the simulator, so they are imported on first
-use.
+The modules that import `dag` load the simulator, so they are imported on first use.
 """

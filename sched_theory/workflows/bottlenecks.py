@@ -56,8 +56,8 @@ class Bottleneck:
 
 def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottleneck:
     """From the first run, which stands for them all."""
-    cluster = solution.job.cluster
-    engine = solution.first_block.tasks.engine_on(cluster)
+    cluster, tasks = solution.job.cluster, solution.first_block.tasks
+    engine = tasks.engine_on(cluster)
     packing, (run,) = solution.first_block.packing, solution.first_block.runs()
     unlimited, names = packing.unlimited_run(run.cost, engine), packing.table.kinds.values
     name, stages, cause = _cause(solution.job, engine, packing, run, unlimited)
@@ -66,7 +66,7 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
     def is_near_the_best(nodes: int) -> bool:
         return bool(packing.run(run.cost, nodes, engine).end.max() <= _NEAR_THE_BEST * path)
 
-    most = max(packing.useful_nodes(engine), 1)
+    most = max(tasks.useful_nodes(cluster), 1)
     counts = np.r_[np.arange(1, 200), np.round(200 * 1.03 ** np.arange(600))].astype(int)
     # Each try packs the whole workflow, so counts that lack room for its work are left out.
     # Half of it, since unlike tasks can pack more tightly than their shares say.
@@ -74,7 +74,7 @@ def bottleneck_of(solution: WorkflowRuns, evidence: WorkflowEvidence) -> Bottlen
     tries = [*counts[has_room & (counts < most)].tolist(), most]
     useful = tries[bisect_left(tries[:-1], True, key=is_near_the_best)]
     path *= float(solution.makespan(np.ones(1))[0] / run.end.max())
-    is_held_back = (
+    is_held_back = (engine.gap or engine.in_flight) and (
         packing.unlimited_run(run.cost, Engine(lag=engine.lag)).end.max()
         < 0.95 * unlimited.end.max()
     )

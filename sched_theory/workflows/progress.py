@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -117,13 +118,19 @@ def _by_numbers(seen: Seen, earlier: StageGraph) -> float | None:
     return 1.0 if _SAME_COUNT < scale < 1 / _SAME_COUNT else scale if scale > 0 else None
 
 
-def items_in(workflow: LoggedWorkflow) -> tuple[Ints, dict[str, int]]:
+class ItemNumbers(NamedTuple):
     """A number for each task's item, and for each of the log's tags. Untagged tasks share none."""
+
+    of_task: Ints
+    of_tag: dict[str, int]
+
+
+def items_in(workflow: LoggedWorkflow) -> ItemNumbers:
     log = workflow.stage_graph.log
     tags, number = np.unique(tags_of(log, np.arange(len(log.elapsed))), return_inverse=True)
     number = np.where(tags[number] == "", len(tags) + np.arange(len(number)), number)
     item = number[workflow.row] + (number.max() + 1) * workflow.scaling.copy
-    return item, {tag: place for place, tag in enumerate(tags.tolist()) if tag}
+    return ItemNumbers(item, {tag: place for place, tag in enumerate(tags.tolist()) if tag})
 
 
 def next_in_turn(seen: Seen, stage: Ints, in_turn: Ints) -> Ints:
@@ -135,14 +142,14 @@ def next_in_turn(seen: Seen, stage: Ints, in_turn: Ints) -> Ints:
     return paired
 
 
-def counterparts(seen: Seen, workflow: LoggedWorkflow, in_turn: Ints) -> Ints:
+def counterparts(seen: Seen, stage: Ints, numbers: ItemNumbers, in_turn: Ints) -> Ints:
     """The same, but an item keeps one counterpart in every stage: its namesake, if there is one."""
-    (item_of, named), tags = items_in(workflow), tags_of(seen.log, seen.row)
+    (item_of, named), tags = numbers, tags_of(seen.log, seen.row)
     items = {tag: named[tag] for tag in tags if tag in named}
     paired, is_claimed = np.full(len(tags), -1), np.zeros(item_of.max() + 1, bool)
     is_claimed[list(items.values())] = True
-    for stage in np.unique(seen.stage):
-        rows, tasks = seen.of_stage(stage), in_turn[workflow.stage[in_turn] == stage]
+    for number in np.unique(seen.stage):
+        rows, tasks = seen.of_stage(number), in_turn[stage[in_turn] == number]
         of_item = defaultdict[int | None, list[int]](list)
         for task, item in zip(tasks[::-1].tolist(), item_of[tasks[::-1]].tolist(), strict=True):
             of_item[item].append(task)

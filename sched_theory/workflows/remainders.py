@@ -9,7 +9,7 @@ from .._core.checks import Floats, Ints
 from ..dag import LoggedWorkflow, Workflow
 from ..dag.graphs import make_graph
 from ..dag.workflows import CPU, Labels
-from ..laws import Law, from_knots
+from ..laws.law import Law, from_runs
 from ..model.workloads import Drawn
 from ..pilots.observations import Mask
 from ..pilots.posterior import pace_factors
@@ -73,9 +73,8 @@ class RemainderPackings(WorkflowRuns):
     def distributions(self, p: Floats, near: float) -> list[Law]:
         """The runs' own spread, widened by the error of such forecasts."""
         factors = pace_factors(TIME_LEFT_SD, np.random.default_rng(0))
-        survival = np.arange(len(factors), 0, -1) / (len(factors) + 1)
         columns = (np.resize(times, len(factors)) for times in self.samples(p)[0].T)
-        return [from_knots(np.sort(times * factors), survival) for times in columns]
+        return [from_runs(times * factors) for times in columns]
 
 
 def edges_of(workflow: Workflow) -> tuple[Ints, Ints]:
@@ -99,9 +98,9 @@ def released_times(workflow: LoggedWorkflow, ended: Floats, began: float) -> Flo
 def first_room(held: Occupancy, room: float, needs: Floats, began: float) -> Floats:
     """For tasks in turn that have not ended: since when there has been room for them without a
     break, beside what the others `held`. Infinite if there is none even now."""
-    times, level = np.r_[began, held.times], np.r_[0, held.level]
-    spare = room - np.maximum.accumulate(level[::-1])[::-1]
-    return np.r_[times, np.inf][spare.searchsorted(needs.cumsum() - 1e-6)]
+    in_use = held.slots_in_use()
+    spare = room - np.r_[in_use.max(initial=0), in_use]
+    return np.r_[began, held.times, np.inf][spare.searchsorted(needs.cumsum() - 1e-6)]
 
 
 def part_of(workflow: LoggedWorkflow, tasks: Ints, cost: Floats) -> Workflow:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.checks import Floats, Ints
 from ..dag.like_nodes import PackedRun, Packing
-from ..laws import Law, from_knots
+from ..laws.law import Law, from_runs
 from ..model.job import Job
 from ..montecarlo.blocks import Outcomes
 from ..montecarlo.estimates import MonteCarlo
@@ -75,9 +75,8 @@ class WorkflowRuns(MonteCarlo):
         tasks, factors = self.first_block.tasks, np.ones(1)
         if not self.job.never_varies:
             possible = fluid_times(self.job, tasks, possible_figures(tasks, None))
-            factors = np.sort(possible) / self._fluid_time
-        survival = np.arange(len(factors), 0, -1) / (len(factors) + 1)
-        return [from_knots(time * factors, survival) for time in self.makespan(p)]
+            factors = possible / self._fluid_time
+        return [from_runs(time * factors) for time in self.makespan(p)]
 
     @property
     def drain_start(self) -> float:

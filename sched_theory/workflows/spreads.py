@@ -56,9 +56,10 @@ def work_and_longest(
     All stages share their `luck`, as they share their items.
     """
     count, freedom = len(seen), prior.tasks + len(seen) - 1
-    squares = prior.tasks * prior.sd**2 + (count - 1) * log_variance(seen)
+    variance = log_variance(seen)
+    squares = prior.tasks * prior.sd**2 + (count - 1) * variance
     chi_square = 2 * np.interp(luck.spread, _LEVELS, gammaincinv(freedom / 2, _LEVELS))
-    most = max(_MOST_SD, np.sqrt(log_variance(seen)))
+    most = max(_MOST_SD, np.sqrt(variance))
     sd = np.minimum(np.sqrt(squares / chi_square), most)
     error = np.sqrt(np.log1p(np.expm1(sd**2) * (1 / count + 1 / new)))
     top_seen, top_new = ndtri(luck.top_seen ** (1 / count)), ndtri(luck.top_new ** (1 / new))

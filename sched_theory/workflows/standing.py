@@ -8,14 +8,14 @@ import numpy as np
 
 from .._core.checks import Floats, Ints
 from ..dag import LoggedWorkflow
-from ..dag.like_nodes import PackedRun, Packing
+from ..dag.like_nodes import PackedRun
 from ..dag.logged_nodes import nodes_to_hold
 from ..model.machines import Machine
 from ..pilots.observations import Mask
 from ..timeline.occupancy import Occupancy, trimmed_ends
 from .evidence import WorkflowEvidence
 from .paces import Earlier, Pace
-from .progress import Seen, counterparts, items_in, next_in_turn
+from .progress import ItemNumbers, Seen, counterparts, items_in, next_in_turn
 from .remainders import WorkflowRemainder, first_room, part_of, released_times
 from .tasks import WorkflowTasks
 
@@ -36,7 +36,7 @@ class Standing:
     @cached_property
     def paired(self) -> Ints:
         """The task that stands for each that was seen, or -1."""
-        return counterparts(self.seen, self.workflow, self._in_turn)
+        return counterparts(self.seen, self.workflow.stage, self._items, self._in_turn)
 
     @cached_property
     def ended(self) -> Floats:
@@ -64,7 +64,7 @@ class Standing:
         quickest = next_in_turn(seen, self.workflow.stage, self._in_turn)
         quickest = np.where(quickest < 0, self.paired, quickest)[done]
         now = seen.log.holding[seen.row[done]]
-        tasks = Earlier(self.workflow.stage, items_in(self.workflow)[0], self._usual_times)
+        tasks = Earlier(self.workflow.stage, self._items.of_task, self._usual_times)
         return Pace.of(tasks, now, self.paired[done], quickest)
 
     @cached_property
@@ -91,7 +91,7 @@ class Standing:
     @cached_property
     def starts(self) -> Floats:
         """Of each running task: as the log lists it, or as soon as it had room. Else inf."""
-        seen, engine, packing = self.seen, self.workflow.engine, self._packing(self.cluster)
+        seen, engine, packing = self.seen, self.workflow.engine, self._tasks.packing(self.cluster)
         starts, is_paired = np.full(self.workflow.tasks, np.inf), self.paired >= 0
         logged = np.nan_to_num(np.asarray(seen.log.start)[seen.row], nan=self.began)
         if seen.log.running is not None and seen.log.running.any():
@@ -135,6 +135,10 @@ class Standing:
             has_backlog=bool(np.isfinite(self._released[left]).sum() > len(running)),
             pace=self.pace,
         )
+
+    @cached_property
+    def _items(self) -> ItemNumbers:
+        return items_in(self.workflow)
 
     @cached_property
     def _released(self) -> Floats:
@@ -193,9 +197,6 @@ class Standing:
             gpus_per_node=math.ceil(gpus),
         )
 
-    def _packing(self, nodes: Machine) -> Packing:
-        return self._tasks.packing(nodes)
-
     def _run(self, nodes: Machine, times: Floats) -> PackedRun:
         cost = np.pad(times + self.workflow.handover, (0, len(self.workflow.names) - len(times)))
-        return self._packing(nodes).run(cost, nodes.nodes, self.workflow.engine)
+        return self._tasks.packing(nodes).run(cost, nodes.nodes, self.workflow.engine)

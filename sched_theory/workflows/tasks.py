@@ -103,7 +103,10 @@ class WorkflowTasks(Workload):
         return self.packing(cluster).workers_per_node
 
     def useful_nodes(self, cluster: Machine) -> int:
-        return self.packing(cluster).useful_nodes(self.engine_on(cluster))
+        packing, engine = self.packing(cluster), self.engine_on(cluster)
+        if (packing, engine) not in self.memo:
+            self.memo[packing, engine] = packing.useful_nodes(engine)
+        return self.memo[packing, engine]
 
     def wave_amplitude(self, cluster: Machine, nodes: Ints, completions: int) -> Floats:
         """The largest that the waves of any one stage cause."""
