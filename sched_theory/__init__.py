@@ -2,76 +2,21 @@
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .forecasting import (
-    Backtest,
-    Forecast,
-    LastTask,
-    Simulation,
-    Sweep,
-    TimeLeft,
-    backtest,
-    eta,
-    forecast,
-    last_task,
-    simulate,
-)
-from .laws import Law
-from .logs import TaskLog
-from .montecarlo import Schedule, schedule
-from .pilots import Estimates, Pipeline, estimate, pipeline, runtimes
-from .report import PostMortem, postmortem
-from .sizing import (
-    Advice,
-    ArrayAdvice,
-    InfeasibleError,
-    SavingCurve,
-    advise,
-    advise_array,
-    saving_curve,
-)
-from .theory.residuals import Residual, residual
-from .timeline import read_log
-
-__all__ = [
-    "Advice",
-    "ArrayAdvice",
-    "Backtest",
-    "Estimates",
-    "Forecast",
-    "InfeasibleError",
-    "LastTask",
-    "Law",
-    "Pipeline",
-    "PostMortem",
-    "Residual",
-    "SavingCurve",
-    "Schedule",
-    "Simulation",
-    "Sweep",
-    "TaskLog",
-    "TimeLeft",
-    "advise",
-    "advise_array",
-    "backtest",
-    "estimate",
-    "eta",
-    "forecast",
-    "last_task",
-    "pipeline",
-    "postmortem",
-    "read_log",
-    "residual",
-    "runtimes",
-    "saving_curve",
-    "schedule",
-    "simulate",
-]
+if TYPE_CHECKING:
+    from ._api import *  # noqa: F403
 
 
 def __getattr__(name: str) -> Any:
-    """Subpackages that are slow to import, such as `plots`, load on first use."""
-    if name.startswith("_") or not find_spec(f"{__name__}.{name}"):
+    """Everything loads on first use, so that a worker or an array's element needs no numpy."""
+    if name.isidentifier() and find_spec(f"{__name__}.{name}"):
+        return import_module(f"{__name__}.{name}")
+    api = import_module(f"{__name__}._api")
+    if name not in ("__all__", *api.__all__):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module(f"{__name__}.{name}")
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__getattr__("__all__")]

@@ -45,6 +45,10 @@ class Records:
     """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
     lists_all: bool = False
     """Whether the file is known to list every task that started."""
+    hides_waiting: bool = False
+    """Whether more tasks may be waiting than the file shows."""
+    counts_threads: bool = False
+    """Whether `cores` are a scheduler's CPUs, which may be hardware threads."""
     hides_kills: bool = False
     """Whether a task that was killed at its limit would look like one that completed."""
     slots: int | None = None

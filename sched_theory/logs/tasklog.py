@@ -120,13 +120,14 @@ class TaskLog(Result):
     inferred, running_id
         Whether it is running though the file has no row for it; and the scheduler's id of each
         running task, with None for the others.
-    waiting
-        The number of tasks that the file shows as not yet started.
+    waiting, hides_waiting
+        The number of tasks that the file shows as not yet started, and whether there may be more.
     workers, slots
         The number of workers: as a simulated trace knows it, and as it was used to infer the tasks
         in flight.
-    cores
-        How many each task held; 1 where its row does not say.
+    cores, counts_threads
+        How many each task held, or 1 where its row does not say; and whether they are a scheduler's
+        CPUs, which may be hardware threads.
     memory, peak_memory
         The bytes that each task asked for on all its nodes, and the most that it used. Here and in
         the next two entries, NaN marks a row that does not say.
@@ -208,6 +209,8 @@ class TaskLog(Result):
     run_again: NDArray[np.bool_] | None = None
     format: str | None = None
     is_selected: bool = False
+    hides_waiting: bool = False
+    counts_threads: bool = False
 
     @cached_property
     def holding(self) -> Floats:

@@ -1,43 +1,17 @@
 """The cluster that a job runs on: plain workers, a preset, or a user's TOML file."""
 
-import itertools
-import math
 import os
-import re
-import tomllib
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import counted, listed
-from .needs import Needs, format_memory, memory_size
+from .machine_files import SCHEDULERS, fields_in
+from .needs import Needs, format_memory
 from .overheads import Overheads
-
-SCHEDULERS = ("slurm", "pbs")
-_PRESETS = Path(__file__).with_name("presets")
-_LARGEST_FILE = 2**20
-
-
-@dataclass(frozen=True)
-class QueueRule:
-    """One rule: between these node counts, this queue allows these wall times, in seconds."""
-
-    name: str | None = None
-    min_nodes: int = 1
-    max_nodes: int = checks.MAX_COUNT
-    max_walltime: float = math.inf
-    production: bool = True
-    min_walltime: float = 0.0
-    max_running: int = checks.MAX_COUNT
-    """The jobs that a user may run at once. Each element of an array counts."""
-    max_queued: int = checks.MAX_COUNT
-    """The jobs that a user may have in the queue, with those that run."""
+from .queues import QueueRule
 
 
 @dataclass(frozen=True)
@@ -60,15 +34,25 @@ class Machine:
     """Bytes."""
     threads_per_core: int = 1
     """The CPUs that the scheduler counts for one core."""
+    logged_threads: int = 0
+    """Those that its logs show for one core, if that differs from what a job asks for."""
+    tiles_per_gpu: int = 1
+    """The parts of an Intel GPU, which its flat hierarchy counts as devices."""
     reserved_cores: int = 0
     """Those that it counts on top of `cores_per_node`, and that tasks cannot use."""
     scheduler: str | None = None
     """One of `SCHEDULERS`; None allows a script for either."""
     max_array: int = 1001
     """The most elements in an array. The default is Slurm's, and PBS's is higher."""
+    max_jobs: int = 10_000
+    """The most jobs of all users together, with each element of an array. It is Slurm's too."""
     whole_nodes: bool = False
     """Whether a job gets, and pays for, all of each node."""
     needs_account: bool = False
+    account: str | None = None
+    """The one to charge, unless another is given."""
+    passes_environment: bool = True
+    """Whether a PBS job should inherit the environment in which it is submitted."""
     filesystems: str | None = None
     """Where PBS jobs must name their file systems, the usual ones."""
     directives: tuple[str, ...] = ()
@@ -231,111 +215,4 @@ def load_machine(machine: Machine | str | os.PathLike[str] | None) -> Machine:
     """
     if machine is None or isinstance(machine, Machine):
         return machine or Machine()
-    presets = {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
-    path = presets.get(str(machine).strip().lower()) or Path(str(machine)).expanduser()
-    if not os.path.isfile(path):
-        raise ValueError(
-            f"unknown machine {str(machine)!r}: use {', '.join(presets)}, or a TOML file's path"
-        )
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise ValueError("the file is over 1 MiB, too large for queue rules")
-        return _machine(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.stem)
-    except RecursionError:
-        raise ValueError(f"{path}: its values nest too deeply: give plain queue rules") from None
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def plain_name(name: object, what: str) -> str:
-    """A name that can stand in a script's directive, where there is no portable quoting."""
-    if not re.fullmatch(r"\w[\w.@,:+/-]*", str(name), re.ASCII):
-        raise ValueError(f"{name!r:.80} is no {what}: use only letters, digits and _ . @ , : + / -")
-    return str(name)
-
-
-def _machine(table: dict[str, Any], default_name: str) -> Machine:
-    fields = _read(table, _MACHINE_FIELDS, ("queue",), "the machine", "")
-    if "cores_per_node" not in fields and "workers_per_node" not in fields:
-        raise ValueError("the machine has no workers_per_node and no cores_per_node: add one")
-    if fields.keys() & {"directives", "filesystems"} and "scheduler" not in fields:
-        raise ValueError('the machine has directives but no scheduler: add "slurm" or "pbs"')
-    if "filesystems" in fields and fields["scheduler"] != "pbs":
-        raise ValueError("filesystems is for PBS: with Slurm, put the option in directives")
-    fields.setdefault("name", default_name)
-    return Machine(queues=fields.pop("queue"), **fields)
-
-
-def _queues(rules: Any, what: str) -> tuple[QueueRule, ...]:
-    if not (isinstance(rules, list) and rules and all(isinstance(rule, dict) for rule in rules)):
-        raise ValueError(f"{what} is not a list of tables: start each rule with [[queue]]")
-    queues = tuple(_queue(rule, number) for number, rule in enumerate(rules, 1))
-    for one, other in itertools.pairwise(sorted(queues, key=lambda q: (q.name, q.min_nodes))):
-        if one.name == other.name and other.min_nodes <= one.max_nodes:
-            raise ValueError(
-                f"queue {one.name!r} has two rules for {other.min_nodes} nodes: make its min_nodes "
-                "and max_nodes ranges distinct"
-            )
-    return queues
-
-
-def _queue(rule: dict[str, Any], number: int) -> QueueRule:
-    where = f"queue {rule['name']!r}" if "name" in rule else f"queue {number}"
-    required = "name", "max_nodes", "max_walltime"
-    fields = _read(rule, _QUEUE_FIELDS, required, where, f" of {where}")
-    for least, most in ("min_nodes", "max_nodes"), ("min_walltime", "max_walltime"):
-        if fields.get(least, 0) > fields[most]:
-            raise ValueError(
-                f"{least} of {where} is {rule[least]}, above its {most} of {rule[most]}: swap them"
-            )
-    return QueueRule(**fields)
-
-
-def _read(
-    table: dict[str, Any], readers: "_Readers", required: tuple[str, ...], where: str, suffix: str
-) -> dict[str, Any]:
-    if unknown := [key for key in table if key not in readers]:
-        known = ", ".join(readers)
-        raise ValueError(f"{where} has an unknown field {unknown[0]!r}: the fields are {known}")
-    if missing := [key for key in required if key not in table]:
-        raise ValueError(f"{where} has no {missing[0]}: add it")
-    return {key: readers[key](value, key + suffix) for key, value in table.items()}
-
-
-def _flag(value: Any, what: str) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError(f"{what} is {value!r}: write true or false")
-    return value
-
-
-def _walltime(value: Any, what: str) -> float:
-    return checks.walltime(str(value), what)
-
-
-def _directives(lines: Any, what: str) -> tuple[str, ...]:
-    for line in (lines := lines if isinstance(lines, list) else [lines]):
-        if not (isinstance(line, str) and line.startswith("-") and line.isprintable()):
-            raise ValueError(f'{what} holds {line!r:.80}: give options, such as ["--qos=normal"]')
-    return tuple(lines)
-
-
-_Readers = dict[str, Callable[[Any, str], Any]]
-_MACHINE_FIELDS: _Readers = {
-    **dict.fromkeys(("name", "source", "date", "node_launcher"), lambda value, _: str(value)),
-    **dict.fromkeys(
-        ("cores_per_node", "workers_per_node", "threads_per_core", "max_array"), checks.count
-    ),
-    **dict.fromkeys(("gpus_per_node", "reserved_cores"), partial(checks.count, least=0)),
-    **dict.fromkeys(("whole_nodes", "needs_account"), _flag),
-    "memory_per_node": lambda value, what: memory_size(str(value), what),
-    "scheduler": lambda value, what: checks.choice(value, SCHEDULERS, what),
-    "filesystems": plain_name,
-    "directives": _directives,
-    "queue": _queues,
-}
-_QUEUE_FIELDS: _Readers = {
-    "name": plain_name,
-    **dict.fromkeys(("min_nodes", "max_nodes", "max_running", "max_queued"), checks.count),
-    **dict.fromkeys(("min_walltime", "max_walltime"), _walltime),
-    "production": _flag,
-}
+    return Machine(**fields_in(str(machine)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .._core import checks
-from ..model.machines import plain_name
+from ..model.machine_files import plain_name
 from ..model.needs import Needs
 from .limits import time_limit
 

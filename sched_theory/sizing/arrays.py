@@ -11,9 +11,10 @@ from .._core import checks
 from .._core.display import Rows, Summary, counted, percent, rough
 from .._core.units import format_duration, rounded_up
 from ..forecasting.jobs import describe_job, evidence_for
-from ..model.machines import Machine, QueueRule, load_machine
+from ..model.machines import Machine, load_machine
 from ..model.needs import Needs
 from ..model.overheads import OverheadOptions
+from ..model.queues import QueueRule
 from ..model.workloads.draws import in_bundles
 from ..pilots import Times
 from ..pilots.individual import EachTask

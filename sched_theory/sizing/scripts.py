@@ -15,8 +15,10 @@ from typing import Any
 from .._core import checks
 from .._core.display import Result
 from ..model.commands import count_commands
-from ..model.machines import Machine, QueueRule, plain_name
+from ..model.machine_files import plain_name
+from ..model.machines import Machine
 from ..model.needs import MEBIBYTE, Needs, whole
+from ..model.queues import QueueRule
 
 _LARGEST_SCRIPT = 4 * MEBIBYTE
 """Slurm's default max_script_size."""

@@ -225,11 +225,13 @@ def _total(log: TaskLog, listed: _Attempts, seen: int, tasks: int | None) -> int
             f"tasks is {tasks:,}, and {log.source} already has {seen:,}: give the number in the "
             "whole job, with those that are done"
         )
-    if tasks is None and not log.waiting:
+    if tasks is None and (log.hides_waiting or not log.waiting):
         last_start = listed.start.max()
         is_refilled = log.start is not None and (ends <= last_start).any()
-        if log.inferred is not None or (
-            listed.running.any() and is_refilled and np.sum(ends > last_start) < 2
+        if (
+            log.hides_waiting
+            or log.inferred is not None
+            or (listed.running.any() and is_refilled and np.sum(ends > last_start) < 2)
         ):
             raise ValueError(
                 f"{log.source} does not show how many tasks have yet to start: give the number in "

@@ -8,7 +8,8 @@ import click
 
 from ..._core.display import Summary, as_text
 from ...model.commands import count_commands
-from ...model.machines import SCHEDULERS, load_machine
+from ...model.machine_files import SCHEDULERS
+from ...model.machines import load_machine
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
 from ..options import OutputOptions, TaskOptions
 from ..output import Output, print_result, progress_bar, save_plot, spare_inputs
