@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sched_theory.runner.standalone import attempts
+from sched_theory.shell import attempts
 
 pytestmark = pytest.mark.slow
 

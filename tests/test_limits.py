@@ -21,7 +21,6 @@ from scipy import stats
 import sched_theory as st
 from sched_theory._core import memory
 from sched_theory._core.units import format_duration, seconds
-from sched_theory.model.commands import count_commands
 from sched_theory.model.machines import load_machine
 from sched_theory.model.needs import Needs
 
@@ -383,7 +382,7 @@ def test_refusals_past_each_limit_under_a_cap(tmp_path):
         "st.eta('running.txt', runs=10**5 + 1)": "at most 100,000",
         "st.forecast('trace.txt', scale=10**5)": "GiB of memory",
         "st.forecast('trace.txt', scale=10**7)": "at most 200,000,000",
-        "st.model.commands.count_commands('huge.csv')": "over 256 MiB",
+        "st.advise(1, commands='huge.csv')": "over 256 MiB",
         "st.dag.chain([1]).copies(10**9)": "at most 200,000,000",
     }
     one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}

@@ -16,7 +16,7 @@ import pytest
 import sched_theory as st
 from sched_theory import runner
 from sched_theory.runner.journal import open_journal
-from sched_theory.runner.standalone.attempts import Attempt
+from sched_theory.shell.attempts import Attempt
 
 pytestmark = pytest.mark.slow
 

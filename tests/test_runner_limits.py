@@ -15,7 +15,7 @@ from hypothesis import strategies as some
 import sched_theory as st
 from sched_theory import runner
 from sched_theory.runner.journal import history_in, open_journal
-from sched_theory.runner.standalone.attempts import Attempt
+from sched_theory.shell.attempts import Attempt
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as hs
 
 from sched_theory import runner
-from sched_theory.model.commands import count_commands
 from sched_theory.model.machines import Machine, load_machine
 from sched_theory.model.needs import Needs, memory_size
 from sched_theory.sizing.scripts import Block, JobArray, array_script, block_script
@@ -95,7 +94,6 @@ def machine_of(text):
             lambda: array_script(JobArray(tasks=1, walltime=60, account="a\nrm"), "pbs"),
             "no account",
         ),
-        (lambda: Path("c").write_text("true\xa0\n") and count_commands("c"), "xa0"),
         (lambda: runner.Allocation(), "inside a Slurm or PBS job"),
         (lambda: runner.preview(runner.pipelines(["a", "b"]), part=(3, 2)), "the part is 3"),
     ],
@@ -177,7 +175,7 @@ def test_an_array_and_the_runner_agree_on_what_a_command_is(data, stages, lines)
             any_of("\t", "\t\t", " \t \t ").join(cells) + any_of("", " ", "\t", "\t #x\techo") + end
         )
     Path("c.txt").write_bytes(text.rstrip(any_of("", "\r\n")).encode())
-    array = JobArray(tasks=count_commands("c.txt"), bundle=9, walltime=60, commands="c.txt")
+    array = JobArray(tasks=lines, bundle=9, walltime=60, commands="c.txt")
     expected = bash("\n".join(task.command for task in runner.read_plan("c.txt").tasks)).stdout
     assert bash(array_script(array, "slurm")).stdout == expected and array.tasks == lines
 

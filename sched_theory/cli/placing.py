@@ -14,8 +14,8 @@ from ..runner.plans import ShellTask
 from ..runner.previews import workload
 from .parsing import Count, Options, flag, option
 
-_FOR_NEW_JOBS = ("workers", "advise", "machine", "walltime", "queue", "account", "directives")
-_FOR_ALLOCATIONS = ("gpus", "node_launcher")
+_FOR_NEW_JOBS = ("workers", "advise", "machine", "queue", "account", "directives")
+_FOR_ALLOCATIONS = ("gpus", "gpu_tiles", "node_launcher")
 
 
 class Placing(Options):
@@ -35,6 +35,9 @@ class Placing(Options):
         "--workers-per-node", type=Count(), help="Default: 1, or the machine's cores."
     )
     gpus: float | None = option("--gpus", type=float, help="For each worker in an allocation.")
+    gpu_tiles: int | None = option(
+        "--gpu-tiles", type=Count(), help="Of each Intel GPU, where a tile may count as a device."
+    )
     node_launcher: str | None = option(
         "--node-launcher", help="Starts a program on each of an allocation's {nodes} nodes."
     )
@@ -74,7 +77,7 @@ class Placing(Options):
         if self.batch == "allocation":
             self._refuse(_FOR_NEW_JOBS, "does not go with --batch allocation: leave it out")
             settings = self.given(
-                "nodes", "workers_per_node", "address", "folder", *_FOR_ALLOCATIONS
+                "nodes", "workers_per_node", "walltime", "address", "folder", *_FOR_ALLOCATIONS
             )
             return plan.on(Allocation(**settings))
         self._refuse(_FOR_ALLOCATIONS, "goes with --batch allocation: add that, or leave it out")
@@ -89,8 +92,8 @@ class Placing(Options):
             advised = Cluster.from_advice(SYSTEMS[0], advice)
             click.echo(f"{advice}\n", err=True)
             shape = {"nodes": advised.nodes, "workers_per_node": advised.workers_per_node}
-            given |= {"walltime": advised.walltime}
-            given |= {"queue": advised.queue} if advised.queue else {}
+            chosen = {name: getattr(advised, name) for name in ("walltime", "queue", "qos")}
+            given = {"account": advised.account} | given | {n: v for n, v in chosen.items() if v}
 
         def choose(planned: Backend) -> Backend:
             system = self.batch or (planned.system if isinstance(planned, Cluster) else "local")

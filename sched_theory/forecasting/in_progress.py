@@ -20,7 +20,7 @@ from ..pilots.sources import opened
 from ..timeline import as_log, read_log
 from ..timeline.gaps import launch_gap
 from ..timeline.items import items_of
-from ..timeline.snapshots import Snapshot, snapshot_of
+from ..timeline.snapshots import Snapshot, latest_run, snapshot_of
 from ..timeline.stages import workflow_in
 from .jobs import workflow_evidence
 from .queue_left import QueueLeft, time_left_on
@@ -59,7 +59,7 @@ def eta(
     now
         A date, ``"now"``, or seconds on the log's clock. By default it is the log's last time.
     walltime
-        The job's limit, counted from its first start.
+        The job's limit, counted from its first start. The runner's log may have it.
     pilot
         Earlier run times of such tasks: anything that `runtimes` takes. For a workflow it is the
         log of an earlier run, or what `dag.from_log` makes of that.
@@ -92,6 +92,7 @@ def eta(
     if pilot is not None and estimates is not None:
         raise ValueError("estimates already say what an earlier pilot would: give only one of them")
     log, pilot = as_log(log), None if pilot is None else opened(pilot)
+    limit = limit or latest_run(log).walltime
     if log.is_selected and isinstance(pilot, TaskLog) and workflow_in(pilot):
         pilot = pilot.select(*(log.kinds[kind] for kind in np.unique(np.asarray(log.kind))))
     if workflow := _earlier_run(pilot):

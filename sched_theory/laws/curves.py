@@ -89,7 +89,20 @@ def enriched(
     return fair * survival + long * np.minimum(survival, beyond), fair * mean + long * long_mean
 
 
-@lru_cache(maxsize=4)
+def outlasting(
+    curves: Curves, ages: Sequence[float], shares: Sequence[float], t: Floats
+) -> tuple[Floats, Floats]:
+    """These shares of the tasks are known to outlast these ages, and the others are as ever."""
+    survival, mean = curves(t)
+    total = (1 - sum(shares)) * np.array([survival, mean])
+    for age, share in zip(ages, shares, strict=True):
+        beyond, up_to = _at_one_time(curves, age, t.shape[-1])
+        more = np.array([survival, mean - up_to]) / np.maximum(beyond, 1e-12)
+        total += share * np.where(t <= age, [np.ones_like(t), t], [more[0], age + more[1]])
+    return total[0], total[1]
+
+
+@lru_cache(maxsize=16)
 def _at_one_time(curves: Curves, t: float, laws: int) -> tuple[Floats, Floats]:
     return curves(np.full(laws, t))
 

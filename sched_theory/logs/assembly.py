@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from .._core.checks import Floats, Ints
+from ..shell.runlog import Run
 from .kinds import name_pattern, unknown_name
 from .records import NEVER_STARTED, Records
 from .repeats import drop_repeated_ids, drop_repeated_rows
@@ -76,7 +77,8 @@ def _assembled(
     if _is_logged(records, "cores"):
         cores = pl.col("cores").ceil().cast(pl.Int64, strict=False)
         records.set(cores=cores.fill_null(1).clip(1))
-    running = _flags(records, "running")
+    running, has_others = _flags(records, "running"), ANOTHER_NAME in records.skipped
+    run, runs = _runs(records)
     kind, kinds = _numbered(records, "kind")
     worker, worker_names = _numbered(records, "worker")
     host, host_names = _numbered(records, "host")
@@ -110,8 +112,10 @@ def _assembled(
         **{name: _array(records, name) for name in MEASURES},
         dependencies=_dependencies(records),
         waiting=waiting,
-        hides_waiting=records.hides_waiting,
+        hides_waiting=records.hides_waiting or (waiting > 0 and has_others and bool(records.runs)),
         counts_threads=records.counts_threads,
+        run=run,
+        runs=runs,
         slots=records.slots,
         zoneless=records.zoneless,
         stated_makespan=records.makespan,
@@ -148,6 +152,7 @@ def _concatenated(files: list[Records]) -> Records:
         slots=slots[0] if len(slots) == 1 else None,
         hides_waiting=any(file.hides_waiting for file in files),
         counts_threads=all(file.counts_threads for file in files),
+        runs=[run for file in files for run in file.runs],
         zoneless=any(file.zoneless for file in files),
         column=columns.pop() if len(columns) == 1 else None,
         format=formats.pop() if len(formats) == 1 else None,
@@ -236,6 +241,16 @@ def _complete_times(records: Records) -> None:
         never_ran = (_OUTCOME == Outcome.CENSORED) & (_ELAPSED.fill_null(0) == 0)
         records.skip(never_ran & ~pl.any_horizontal(is_new).fill_null(False), NEVER_STARTED)
     records.skip(_ELAPSED.is_null(), "no run time")
+
+
+def _runs(records: Records) -> tuple[Ints | None, tuple[Run, ...]]:
+    """If every row has one. The latest may have no task yet."""
+    if "run" not in records or records.rows["run"].has_nulls():
+        return None, ()
+    known = {start: Run(start) for start in records.rows["run"].unique()}
+    known |= {run.start: run for run in records.runs}
+    starts = sorted(known)
+    return np.searchsorted(starts, records.rows["run"]), tuple(known[start] for start in starts)
 
 
 def _dependencies(records: Records) -> Ints | None:

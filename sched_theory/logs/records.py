@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ..shell.runlog import Run
 from .tasklog import Outcome
 
 NEVER_STARTED = "never started"
@@ -27,6 +28,7 @@ class Records:
     - `cores` and `tasklog.MEASURES`: numbers, or their text;
     - `task`: a label that all attempts at one task share;
     - `key` and `parents`: a task's label, and a list of the labels of those that it waits for;
+    - `run`: the start of the run that it belongs to;
     - `id`: with `start`, the same in every file that lists this run of the task.
     """
 
@@ -43,6 +45,8 @@ class Records:
     """The rows of tasks that an earlier run did, with their times in that run."""
     numbers: pl.Series | None = None
     """Where tasks are counted as they are launched: every `number`, even of skipped rows."""
+    runs: list[Run] = field(default_factory=list)
+    """Those that the file describes, in turn."""
     lists_all: bool = False
     """Whether the file is known to list every task that started."""
     hides_waiting: bool = False

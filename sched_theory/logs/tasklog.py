@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .._core.checks import Floats, Ints
 from .._core.display import Result, Rows, Summary, as_rows, counted
 from .._core.units import format_duration
+from ..shell.runlog import Run
 from .kinds import differ_widely, kind_table, name_pattern, unknown_name
 
 ANOTHER_NAME = "another name"
@@ -26,7 +27,7 @@ MEASURES = (
 _PER_TASK = (
     *("elapsed", "outcome", "start", "end", "worker", "kind", "pipeline", "host", "cores"),
     *("running", "inferred", "running_id", "task", "number", "name", *MEASURES),
-    *("cached", "run_again"),
+    *("cached", "run_again", "run"),
 )
 Columns = Mapping[str, NDArray[Any]]
 
@@ -157,6 +158,9 @@ class TaskLog(Result):
         Whether its dates named no zone, so that they were read as UTC.
     stated_makespan
         The length of the whole run, where the file states it.
+    run, runs
+        Of the runner's log: each task's run, counted from 0; and what the file says of each run,
+        such as its `tasks`, `workers`, `order` and `walltime`.
     is_selected
         Whether its tasks were chosen by name, so that they count as independent.
     is_random
@@ -211,6 +215,8 @@ class TaskLog(Result):
     is_selected: bool = False
     hides_waiting: bool = False
     counts_threads: bool = False
+    run: Ints | None = None
+    runs: tuple[Run, ...] = ()
 
     @cached_property
     def holding(self) -> Floats:

@@ -1,5 +1,6 @@
 """The cluster that a job runs on: plain workers, a preset, or a user's TOML file."""
 
+import math
 import os
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +10,9 @@ from .._core import checks
 from .._core.checks import Floats, Ints
 from .._core.display import counted, listed
 from .machine_files import SCHEDULERS, fields_in
-from .needs import Needs, format_memory
+from .needs import Needs, format_memory, whole
 from .overheads import Overheads
-from .queues import QueueRule
+from .queues import HARDWARE, QueueRule
 
 
 @dataclass(frozen=True)
@@ -164,9 +165,62 @@ class Machine:
                     )
         return room
 
+    @property
+    def terms(self) -> QueueRule:
+        """Of one of the `partitions`: the QOS, charge, wait and caps that its queues share."""
+        return self.queues[0]
+
+    def partitions(self) -> list["Machine"]:
+        """A machine for each set of queues that differ only in the jobs that they allow."""
+        alike: dict[tuple[object, ...], list[QueueRule]] = {}
+        for queue in self.queues:
+            hardware = {name: getattr(self, name) for name in HARDWARE} | queue.hardware
+            alike.setdefault((*hardware.values(), *queue.terms), []).append(queue)
+        parts = [replace(self, queues=tuple(qs), **qs[0].hardware) for qs in alike.values()]
+        return [part._within_caps() for part in parts]
+
+    def _within_caps(self) -> "Machine":
+        """A user who may hold less than a node has that much of one."""
+        return replace(
+            self,
+            cores_per_node=min(self.cores_per_node, self.terms.max_cores),
+            gpus_per_node=min(self.gpus_per_node, self.terms.max_gpus),
+        )
+
+    def held(self, needs: Needs, workers: int) -> tuple[int, int]:
+        """The cores and the GPUs of a node that a job holds, for this many tasks at once."""
+        cores, gpus = whole(workers * needs.cores), math.ceil(workers * needs.gpu_share)
+        if self.cores_per_node and (self.whole_nodes or needs.nodes):
+            return self.cores_per_node, max(gpus, self.gpus_per_node)
+        return min(cores, self.cores_per_node or cores), gpus
+
+    def most_nodes(self, needs: Needs, workers: int) -> int:
+        """How many such shares of a node a user may hold at once."""
+        caps = self.terms.max_cores, self.terms.max_gpus
+        pairs = zip(caps, self.held(needs, workers), strict=True)
+        counts = (cap // held for cap, held in pairs if held and cap < checks.MAX_COUNT)
+        if not (most := min(counts, default=checks.MAX_COUNT)):
+            raise ValueError(
+                f"queue {self.terms.label} lets you hold less than {workers} x {needs}: give less"
+            )
+        return most
+
+    def charge_rate(self, needs: Needs, workers: int) -> float:
+        """The core-hours that such a share costs an hour. Memory or GPUs may tie up more cores."""
+        cores, gpus = self.held(needs, workers)
+        others = (gpus, self.gpus_per_node), (workers * needs.memory, self.memory_per_node)
+        share = min(max((used / had for used, had in others if had), default=0.0), 1.0)
+        return self.terms.charge * max(cores, share * self.cores_per_node)
+
+    def most_queued(self, queue: QueueRule) -> int:
+        """The jobs that a user may submit. Half of Slurm's table of jobs is left to others."""
+        if self.scheduler == "pbs":
+            return queue.max_queued
+        return min(queue.max_queued, max(self.max_jobs // 2, 1))
+
     def largest_array(self, queue: QueueRule) -> int:
         """The most elements that one array may have in this queue."""
-        return min(self.max_array, queue.max_queued)
+        return min(self.max_array, self.most_queued(queue))
 
     def checked_scheduler(self, scheduler: str) -> str:
         """The scheduler's name, if this machine can take its scripts."""
@@ -180,16 +234,19 @@ class Machine:
     def restricted(self, queue: str | None, max_nodes: float) -> "Machine":
         """Keep the named queue, or else the production ones, up to the node cap."""
         queue = None if queue is None else str(queue)
-        kept = [q for q in self.queues if (q.name == queue if queue else q.production)]
+        kept = [q for q in self.queues if (queue in (q.name, q.label) if queue else q.production)]
+        kept = kept or [q for q in self.queues if q.preemptible and not queue]
         if not kept:
-            names = ", ".join(dict.fromkeys(q.name for q in self.queues if q.name))
+            names = ", ".join(dict.fromkeys(q.label for q in self.queues if q.name))
             wanted = f"queue {queue!r}" if queue else "production queue"
             raise ValueError(f"there is no {wanted}: name a machine and one of its queues: {names}")
-        cap = int(min(max_nodes, checks.MAX_COUNT))
+        return replace(self, queues=tuple(kept)).up_to(max_nodes, "max_nodes")
+
+    def up_to(self, nodes: float, cause: str) -> "Machine":
+        """With no queue for more nodes than this."""
+        cap, kept = int(min(nodes, checks.MAX_COUNT)), self.queues
         if cap < (least := min(q.min_nodes for q in kept)):
-            raise ValueError(
-                f"max_nodes is {cap}, but the queues need at least {least}: allow that"
-            )
+            raise ValueError(f"{cause} is {cap}, but the queues need at least {least}: allow that")
         capped = (replace(q, max_nodes=min(q.max_nodes, cap)) for q in kept if q.min_nodes <= cap)
         return replace(self, queues=tuple(capped))
 

@@ -53,6 +53,11 @@ class QueueRule:
         return ":".join(filter(None, (self.name, self.qos)))
 
     @property
+    def terms(self) -> tuple[object, ...]:
+        """All that a job's size and cost depend on, apart from its nodes and wall time."""
+        return self.qos, self.charge, self.wait, self.preemptible, self.max_cores, self.max_gpus
+
+    @property
     def hardware(self) -> dict[str, Any]:
         """What it states of its own nodes."""
         return {name: value for name in HARDWARE if (value := getattr(self, name)) is not None}

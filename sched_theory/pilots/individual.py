@@ -115,8 +115,12 @@ class EachTask(Evidence):
             for rows, end in zip(np.split(order, best[:-1]), best, strict=True)
         ]
 
+    def only(self, rows: Ints) -> "EachTask":
+        """These tasks, as all that are to come."""
+        return self._class_of(rows, has_longest=True)
+
     def _class_of(self, rows: Ints, has_longest: bool) -> "EachTask":
-        share = len(rows) / len(self.laws.scale)
+        share = self.share * len(rows) / len(self.laws.scale)
         part = replace(self, laws=self.laws[rows], share=share, has_longest=has_longest)
         if self.memory is None:
             return part

@@ -14,6 +14,8 @@ from ..timeline.gaps import launch_gap
 
 # Less than this is within a forecast's own error, and mostly tasks that crashed at once.
 _LEAST_FAILURE = 0.01
+_BUSY_SLACK = 0.25
+"""A task may keep this much more than a core busy, as with a helper thread, and fit on one."""
 MEMORY_MARGIN = 1.2
 """What to ask for, over the most memory that a task used."""
 
@@ -37,6 +39,8 @@ class Usage(NamedTuple):
     """The share of the tasks that never completed, where the log shows that they were retried."""
     launch_gap: float = 0.0
     """The seconds between launches, where the launcher held tasks back."""
+    cpus: float = 0.0
+    """In place of `cores`, where the log counts a scheduler's CPUs, which may be threads."""
 
 
 def largest(usages: Iterable[Usage]) -> Usage:
@@ -49,13 +53,13 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
     if not (total := time.sum()):
         return Usage()
     useful_time = time * log.has(Outcome.COMPLETED) + 1e-300
-    cores = 1.0 if log.cores is None else float(np.average(log.cores, weights=useful_time))
+    cores = round(_cores(log, useful_time), 1)
     wasted = time[failed & (time <= longest)]
     useful = max(total - wasted.sum(), 1e-3 * total)
     failure = min(round(float(wasted.sum() / total), 3), 0.999)
     error = np.sqrt((wasted**2).sum() * useful / total) / total
     return Usage(
-        round(cores, 1),
+        1.0 if log.counts_threads else cores,
         _of_completed(log, log.memory) or MEMORY_MARGIN * _of_completed(log, log.peak_memory),
         _of_completed(log, log.gpus),
         _of_completed(log, log.nodes, 0.5),
@@ -63,6 +67,18 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
         float(failed.mean()),
         _lost(log),
         launch_gap(log),
+        cores * log.counts_threads,
+    )
+
+
+def _cores(log: TaskLog, weights: Floats) -> float:
+    """Those that tasks held; or else those that they kept busy, as fewer would slow them."""
+    if log.cores is not None:
+        return float(np.average(log.cores, weights=weights))
+    if log.busy_cores is None or not (known := np.isfinite(log.busy_cores)).any():
+        return 1.0
+    return max(
+        np.ceil(np.average(log.busy_cores[known], weights=weights[known]) - _BUSY_SLACK), 1.0
     )
 
 
@@ -87,11 +103,14 @@ def needs_of(
 ) -> Needs:
     """What a task needs, from the user or else from the log.
 
-    A log that counts hardware threads can show more cores than a node has: that is all of it.
+    A scheduler's CPUs may be hardware threads. Where jobs get whole nodes, and in a table, they
+    show only as more cores than a node has: that is all of it.
     """
-    threads = (machine.cores_per_node + machine.reserved_cores) * machine.threads_per_core
-    is_whole = cores is None and machine.cores_per_node < usage.cores <= threads
-    logged = machine.cores_per_node if is_whole else max(usage.cores, 1)
+    per_core = machine.logged_threads or machine.threads_per_core
+    held = max(usage.cores, usage.cpus / (1 if machine.whole_nodes else per_core))
+    threads = (machine.cores_per_node + machine.reserved_cores) * per_core
+    is_whole = cores is None and machine.cores_per_node < held <= threads
+    logged = machine.cores_per_node if is_whole else held
     spans = int(usage.nodes) if usage.nodes > 1 and machine.name and cores is None else 0
     return Needs(
         logged if cores is None else cores,

@@ -15,6 +15,7 @@ from ..logs import TaskLog
 from ..timeline import as_log
 from ..timeline.barriers import barriers
 from ..timeline.occupancy import arrivals, number_runs
+from ..timeline.snapshots import latest_run
 from . import wording
 from .alternatives import LaunchOrder, alternatives
 from .assumptions import check_assumptions
@@ -104,7 +105,8 @@ def postmortem(
     run
         Where long pauses part a log into runs: the number of one, from 1, or ``"all"``.
         By default it is the run with the most work. A pause in which nothing runs is long if it
-        exceeds 10 minutes, the longest task, and either 6 hours or all the log's busy time.
+        exceeds 10 minutes, the longest task, and either 6 hours or all the log's busy time. The
+        runner's log states its runs, and one that has not ended goes first.
 
     Returns
     -------
@@ -124,6 +126,7 @@ def postmortem(
     if workers_per_node is not None:
         workers_per_node = checks.count(workers_per_node, "workers per node")
     log = _one_run(log, run)
+    given = given or (None if run == "all" else latest_run(log).workers)
     queue, came = _launched(log)
     if given is None and came is None:
         raise ValueError(
@@ -180,18 +183,26 @@ def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
     if run == "all":
         return log
     number = np.zeros(len(log.elapsed), np.int64)
-    if log.start is not None and log.workers is None:  # a simulated trace is one run
+    if log.run is not None:
+        number = np.unique(log.run, return_inverse=True)[1]
+    elif log.start is not None and log.workers is None:  # a simulated trace is one run
         log, start, end = timed(log)
         other_start, other_end = other_spans(log).T
         number = number_runs(np.r_[start, other_start], np.r_[end, other_end])[: len(start)]
         number = np.unique(number, return_inverse=True)[1]
     work = np.bincount(number, log.elapsed)
-    chosen = int(work.argmax()) + 1 if run is None else checks.count(run, "run", most=len(work))
+    if run is not None:
+        chosen, why = checks.count(run, "run", most=len(work)), ""
+    elif log.run is not None and in_flight(log)[number == number.max()].any():
+        chosen, why = len(work), ", which has not ended"
+    else:
+        chosen, why = int(work.argmax()) + 1, ", which has the most work"
     if len(work) == 1:
         return log
+    parted = ", with long pauses between them" * (log.run is None)
     note = (
-        f"The log holds {len(work):,} runs, with long pauses between them. This is run {chosen:,}"
-        f"{', which has the most work' * (run is None)}; --run takes another number, or 'all'."
+        f"The log holds {len(work):,} runs{parted}. This is run {chosen:,}{why}; --run takes "
+        "another number, or 'all'."
     )
     log = replace(log, notes=(*log.notes, note), waiting=log.waiting * (chosen == len(work)))
     return log.subset(number == chosen - 1, "another run")

@@ -140,13 +140,17 @@ class Cluster:
 
     @classmethod
     def from_advice(cls, system: str, advice: "Advice", **settings: Any) -> Self:
-        """The nodes, queue and wall time that `advise` chose. A run is one job, so that must be."""
+        """The nodes, queue and wall time that `advise` chose. A run is one job, so that must be.
+
+        Advice is for a random order unless it names another, so give `run` its ``shuffle=True``.
+        """
         if (jobs := advice.jobs + (advice.cleanup.jobs if advice.cleanup else 0)) > 1:
             raise ValueError(
                 f"the advice is {jobs:,} jobs in a row, and a run submits only one: allow more "
                 "nodes or a longer wall time, or write their scripts with 'size --script'"
             )
         advised: dict[str, Any] = {"walltime": advice.walltime, "queue": advice.queue}
+        advised |= {"qos": advice.qos, "account": advice.machine.account}
         return cls(system, advice.nodes, advice.workers_per_node, **advised | settings)
 
     @property
@@ -184,6 +188,10 @@ class Allocation:
         For Parsl's keys and logs. The nodes must see it.
     nodes
         By default, all that the job has.
+    gpu_tiles
+        Those of each Intel GPU. Under its flat hierarchy each tile is a device.
+    walltime
+        The job's, for the log to record.
 
     Attributes
     ----------
@@ -199,6 +207,8 @@ class Allocation:
     address: str | None = None
     folder: str = "runinfo"
     nodes: int = field(default_factory=lambda: _allocated_nodes())
+    gpu_tiles: int = 1
+    walltime: float | str | None = None
 
     def __post_init__(self) -> None:
         most = _MOST_WORKERS_ON_A_NODE
@@ -207,6 +217,8 @@ class Allocation:
             nodes=checks.count(self.nodes, "nodes", most=_MOST_NODES),
             workers_per_node=checks.count(self.workers_per_node, "workers per node", most=most),
             gpus=Needs(gpus=self.gpus).gpus,
+            gpu_tiles=checks.count(self.gpu_tiles, "the tiles of a GPU", most=64),
+            walltime=None if self.walltime is None else time_limit(self.walltime, "walltime"),
         )
 
     @property

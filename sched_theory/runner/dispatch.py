@@ -8,27 +8,27 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ..shell.attempts import STRICT, Attempt
+from ..shell.runlog import Run, UnwritableLog
 from .backends import Backend
 from .countdowns import Countdown
-from .journal import Journal, UnwritableLog
+from .journal import Journal
 from .plans import ShellTask
 from .pools import WorkerPool
 from .reports import Progress, RunReport, overwrite_needed
 from .scheduler import Scheduler, State
-from .standalone.attempts import Attempt
 
 _CHECK_PERIOD = 0.5
 # Parsl gets one task for each worker, so that each choice is made as late as it can be. Only
 # while tasks are so brief that the round trip would show does it get a few more, by priority.
 _BRIEF, _BRIEF_TASKS_PER_WORKER, _SMOOTHING = 0.05, 8, 0.1
-# Without it, a program that fails goes unseen if its output is piped to one that does not.
-_STRICT = "set -o pipefail\n"
 
-Pending = Future[tuple[dict[str, Any], str | None]]
+Pending = Future[tuple[Attempt, str | None]]
 
 
 class _InFlight:
@@ -49,6 +49,7 @@ class Rules(NamedTuple):
 
     retries: int
     time_limit: float | None
+    per_pipeline: bool
     target: int
     """The number of completed pipelines at which the run stops."""
     overwrite: bool
@@ -84,13 +85,16 @@ class Dispatcher:
         self.signal = signal
         self._returned.put(None)
 
-    def run(self, progress: Callable[[Progress], None] | None) -> RunReport:
+    def run(self, about: Run, progress: Callable[[Progress], None] | None) -> RunReport:
         with ExitStack() as self._closing:
             self._closing.callback(self._countdown.close)
             with self._noting_faults():
+                self._note(about)
                 self._loop(progress)
             with self._noting_faults():
                 self._wind_up()
+                left = len(self._tasks) - self._scheduler.states.count(State.COMPLETED)
+                self._note(replace(about, left=left))
         counts = Counter(self._scheduler.states)
         return RunReport(
             self._journal.path,
@@ -102,6 +106,10 @@ class Dispatcher:
             makespan=max(self._last_end - self._first_start, 0.0),
             fault="\n".join(self._faults) or None,
         )
+
+    def _note(self, about: Run) -> None:
+        if about.tasks:
+            self._journal.note(about)
 
     @contextmanager
     def _noting_faults(self) -> Iterator[None]:
@@ -163,14 +171,16 @@ class Dispatcher:
     def _submit(self, pool: WorkerPool, backend: Backend, index: int, priority: float) -> None:
         task = self._tasks[index]
         job = self._scheduler.jobs[task.job]
+        if (limit := self._rules.time_limit) and self._rules.per_pipeline:
+            limit = max(limit - self._scheduler.spent.get(task.pipeline, 0.0), 1e-3)
         future = pool.submit(
             priority,
             task.name,
-            job.setup + _STRICT + task.command,
+            job.setup + STRICT + task.command,
             self._folder,
             task.output,
             job.printed_to or self._printed_to,
-            self._rules.time_limit,
+            limit,
         )
         future.add_done_callback(lambda done: self._returned.put((backend, index, done)))
 
@@ -196,8 +206,7 @@ class Dispatcher:
     def _take(self, backend: Backend, index: int, future: Pending) -> None:
         sent, pool = self._sent[backend], self._pools[backend]
         if (error := future.exception()) is None:
-            fields, unkept = future.result()
-            attempt = Attempt(**fields)
+            attempt, unkept = future.result()
             if unkept:
                 self._faults[f"What some tasks printed is lost, as {unkept}."] = None
         elif pool.has_failed:
@@ -213,6 +222,7 @@ class Dispatcher:
     def _record(self, index: int, attempt: Attempt) -> None:
         task = self._tasks[index]
         self._log(index, attempt)
+        is_final = attempt.status == "timeout" and self._rules.per_pipeline
         if attempt.status == "completed":
             self._scheduler.settle(index, State.COMPLETED, attempt.elapsed)
             for path in task.consumes:
@@ -221,7 +231,7 @@ class Dispatcher:
             self._countdown.add(task.stage, attempt.start, attempt.elapsed)
             typical = attempt.elapsed if self._typical is None else self._typical
             self._typical = typical + _SMOOTHING * (attempt.elapsed - typical)
-        elif self._retried[index] < self._rules.retries:
+        elif self._retried[index] < self._rules.retries and not is_final:
             self._retried[index] += 1
             self._scheduler.enqueue(index)
         else:
@@ -251,7 +261,7 @@ class Dispatcher:
         while not self._returned.empty():
             if (returned := self._returned.get()) and not returned[-1].exception():
                 backend, index, future = returned
-                if future.result()[0]["status"] == "completed":
+                if future.result()[0].status == "completed":
                     unfinished.pop(index, None)
                     self._take(backend, index, future)
         for index, attempt in unfinished.items():

@@ -2,9 +2,10 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from ..model.commands import contents, stages_by_line
+from ..shell.commands import contents, stages_by_line
 from .jobfiles import read_jobs
 from .plans import Plan, pipelines
 
@@ -41,7 +42,7 @@ def read_plan(
         with file.open("rb") as stream:
             data = contents(stream)
         if file.suffix.lower() == ".xml" or _STARTS_AS_XML.match(data):
-            return read_jobs(data, database, resume)
-        return pipelines(stages_by_line(data))
+            return replace(read_jobs(data, database, resume), source=file.absolute())
+        return replace(pipelines(stages_by_line(data)), source=file.absolute())
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from None

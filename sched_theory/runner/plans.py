@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from .._core import checks
 from .._core.display import Result, Rows, Summary, Table
 from .._core.memory import gc_paused
 from ..forecasting.questions import Seed
-from ..model.commands import MOST_STAGES, command_bytes
+from ..shell.commands import MOST_STAGES, command_bytes
+from ..shell.runlog import names_of
 from . import limits
 from .backends import Backend, Local
 
@@ -80,10 +82,13 @@ class Plan(Result):
         The number of tasks in each pipeline, in each job and on each back end.
     stage_places
         The place of each stage in the order of their first tasks.
+    source
+        The file that it was read from, or None.
     """
 
     jobs: tuple[PlannedJob, ...]
     tasks: tuple[ShellTask, ...]
+    source: Path | None = None
 
     @cached_property
     def pipeline_sizes(self) -> Counter[str]:
@@ -125,18 +130,26 @@ class Plan(Result):
         of = dict(zip(self.pipeline_sizes, values.tolist(), strict=True))
         return replace(self, tasks=tuple(replace(t, estimate=of[t.pipeline]) for t in self.tasks))
 
-    def chosen(self, pilot: int | None, rng: Seed, part: tuple[int, int] | None) -> set[str] | None:
-        """The pipelines of a pilot or of a part, or None for all."""
-        if part is None:
-            return None if pilot is None else self.pilot(pilot, rng)
-        if pilot is not None or len(self.jobs) > 1:
+    def lineup(
+        self, pilot: int | None, rng: Seed, part: tuple[int, int] | None, shuffle: bool
+    ) -> dict[str, int] | None:
+        """The pipelines to run, each with its place in the queue; or None for all, as written."""
+        if part is not None and (pilot is not None or len(self.jobs) > 1):
             raise ValueError("--part splits all the pipelines of a single job: leave it out")
-        parts = checks.count(part[1], "the number of parts", most=len(self.pipeline_sizes))
-        # Every n-th, so that the parts are alike even if the file is sorted.
-        first = checks.count(part[0], "the part", most=parts) - 1
-        return set(islice(self.pipeline_sizes, first, None, parts))
+        if pilot is None and part is None and not shuffle:
+            return None
+        names = list(self.pipeline_sizes)
+        if pilot is not None:
+            names = self.pilot(pilot, rng)
+        elif shuffle:  # with the pilot's seed, its pipelines come first
+            names = [names[index] for index in np.random.default_rng(rng).permutation(len(names))]
+        if part is not None:
+            parts = checks.count(part[1], "the number of parts", most=len(names))
+            # Every n-th, so that the parts are alike even if the file is sorted.
+            names = names[checks.count(part[0], "the part", most=parts) - 1 :: parts]
+        return {name: place for place, name in enumerate(names)}
 
-    def pilot(self, size: int, rng: Seed) -> set[str]:
+    def pilot(self, size: int, rng: Seed) -> list[str]:
         """Random pipelines, and the jobs of a single task that they wait for.
 
         A pipeline that needs the whole of a larger job cannot be tried by itself.
@@ -155,7 +168,7 @@ class Plan(Result):
         passed_over = blocked | preparations
         candidates = [name for name in self.pipeline_sizes if name not in passed_over]
         drawn = np.random.default_rng(rng).permutation(len(candidates))[:size]
-        return preparations | {candidates[index] for index in drawn}
+        return [*sorted(preparations), *(candidates[index] for index in drawn)]
 
     def rows(self) -> Rows:
         """One for each task."""
@@ -219,11 +232,10 @@ def _tasks(
 ) -> tuple[ShellTask, ...]:
     tasks: list[ShellTask] = []
     for number, steps in enumerate(rows, 1):
-        name = str(number)
         for depth, command in enumerate(steps):
-            stage = stages[depth] if stages else f"stage{depth + 1}"
+            name, stage, pipeline = names_of(number, depth, stages).values()
             needs = (len(tasks) - 1,) if depth else ()
-            tasks.append(ShellTask(f"{name}/{stage}", command, job.name, stage, name, needs))
+            tasks.append(ShellTask(name, command, job.name, stage, pipeline, needs))
     return tuple(tasks)
 
 

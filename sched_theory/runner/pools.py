@@ -12,10 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass
-from operator import call
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from parsl.config import Config
@@ -29,10 +26,11 @@ from parsl.providers import LocalProvider
 from .._core.memory import require_memory
 from .._core.units import format_duration
 from ..model.needs import Needs
+from ..shell.attempts import Attempt, attempt, await_others
+from ..shell.gpus import GpuShare
 from .backends import Allocation, Backend, Cluster, Local
 from .providers import provider_for
 from .standalone import guardian, interchange, workers
-from .standalone.attempts import Attempt
 
 _LOOPBACK = "127.0.0.1"
 # -P keeps the user's folder off sys.path.
@@ -42,16 +40,6 @@ _HEARTBEAT, _GIVEN_UP_AFTER = 5, 60
 _START_UP_LIMIT = 900
 """An allocation is paid for while it waits for its first worker."""
 _BYTES_PER_WORKER = 40 * 2**20
-
-
-@dataclass(frozen=True)
-class _OnWorker:
-    """Unpickles as a function of `standalone.attempts`, so that no worker imports the package."""
-
-    name: str
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return resolve_name, (f"attempts:{self.name}",)
 
 
 class _OnEachNode(SimpleLauncher):
@@ -81,7 +69,9 @@ class WorkerPool:
         self._walltime = float(walltime or math.inf)
         is_paid_for = isinstance(backend, Allocation)
         self._due = time.monotonic() + (_START_UP_LIMIT if is_paid_for else math.inf)
-        self._gpus = Needs(gpus=backend.gpus).gpu_share if isinstance(backend, Allocation) else None
+        self._gpus = None
+        if isinstance(backend, Allocation) and backend.gpus:
+            self._gpus = GpuShare(Needs(gpus=backend.gpus).gpu_share, backend.gpu_tiles)
         with ExitStack() as stack:
             self._rolls = _guarded_folder(stack, backend, lock)
             self._executor = executor_for(backend, self._rolls)
@@ -108,7 +98,7 @@ class WorkerPool:
         """Queue an `attempt`."""
         if self.has_failed:
             self.check()
-        return self._send(priority, "attempt", *arguments, self._gpus)
+        return self._send(priority, attempt, *arguments, self._gpus)
 
     def cut_short(self, start: float, error: BaseException | None = None) -> Attempt:
         """An attempt that its worker did not report."""
@@ -154,14 +144,14 @@ class WorkerPool:
         """End the workers that were started from here, while their results can still arrive."""
         guardian.end_enrolled(self._rolls / guardian.WORKERS)
 
-    def _send(self, priority: float, function: str, *arguments: Any) -> Future[Any]:
-        return self._executor.submit(call, {"priority": priority}, _OnWorker(function), *arguments)
+    def _send(self, priority: float, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self._executor.submit(function, {"priority": priority}, *arguments)
 
     def _muster(self) -> None:
         """Have the workers begin together: those still starting would slow the first tasks."""
         arguments = str(self._rolls / "started"), self.backend.workers
         for _ in range(self.backend.workers):
-            future = self._send(-math.inf, "await_others", *arguments)
+            future = self._send(-math.inf, await_others, *arguments)
             future.add_done_callback(lambda _: self._count(self.connected + 1))
 
     def _enrol_batch_jobs(self) -> None:

@@ -83,6 +83,7 @@ def preview(
     policy: str = "unordered",
     pilot: int | None = None,
     part: tuple[int, int] | None = None,
+    shuffle: bool = False,
     rng: Seed = 0,
     resume_from: str | os.PathLike[str] | None = None,
 ) -> Preview:
@@ -90,7 +91,7 @@ def preview(
 
     Parameters
     ----------
-    plan, policy, pilot, part, rng
+    plan, policy, pilot, part, shuffle, rng
         As for `run`.
     times
         Anything that `runtimes` takes. Without it there is no forecast.
@@ -110,8 +111,7 @@ def preview(
     """
     order = checked_policy(policy, plan)
     past = History() if resume_from is None else history_in(Path(resume_from).expanduser(), plan)
-    chosen = plan.chosen(pilot, rng, part)
-    tasks = Scheduler(plan, order, past.done, chosen).open_tasks()
+    tasks = Scheduler(plan, order, past.done, plan.lineup(pilot, rng, part, shuffle)).open_tasks()
     of_job = defaultdict(list)
     for task in tasks:
         of_job[task.job].append(task)

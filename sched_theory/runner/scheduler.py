@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from enum import Enum, auto
 
 from .._core import checks
@@ -39,11 +39,15 @@ def checked_policy(name: str, plan: Plan) -> Policy:
 class Scheduler:
     """The state of each task, and a queue of those that are ready for each back end.
 
-    `done` has the run times of the tasks that completed earlier; `pilot`, the pipelines to run.
+    `done` has the run times of the tasks that completed earlier; `lineup` is the plan's.
     """
 
     def __init__(
-        self, plan: Plan, policy: Policy, done: Mapping[int, float], pilot: Container[str] | None
+        self,
+        plan: Plan,
+        policy: Policy,
+        done: Mapping[int, float],
+        lineup: Mapping[str, int] | None,
     ) -> None:
         self.plan = plan
         self.jobs = {job.name: job for job in plan.jobs}
@@ -51,10 +55,12 @@ class Scheduler:
         self.open_on = plan.backend_sizes.copy()
         self.open_in_stage = Counter(task.stage for task in plan.tasks)
         self.completed_pipelines = 0
-        """Of the pilot's, if there is one."""
-        self._policy, self._pilot = policy, pilot
+        """Of the lineup's."""
+        self.spent: defaultdict[str, float] = defaultdict(float)
+        """The run time so far of each pipeline that is under way."""
+        self._policy, self._lineup = policy, lineup
         self._elapsed = dict(done)
-        self._ready: dict[Backend, list[tuple[float, int]]] = {b: [] for b in self.open_on}
+        self._ready: dict[Backend, list[tuple[float, int, int]]] = {b: [] for b in self.open_on}
         self._open_in_job = plan.job_sizes.copy()
         self._left_in_pipeline = plan.pipeline_sizes.copy()
         self._incomplete_jobs: dict[str, State] = {}
@@ -69,7 +75,7 @@ class Scheduler:
             self._depths.append(max((self._depths[need] + 1 for need in task.needs), default=0))
             if index in done:
                 self.states[index] = State.COMPLETED
-            elif pilot is not None and task.pipeline not in pilot:
+            elif lineup is not None and task.pipeline not in lineup:
                 self.states[index] = State.OMITTED
             elif not awaited:
                 self.enqueue(index)
@@ -78,24 +84,29 @@ class Scheduler:
     def open_tasks(self) -> tuple[ShellTask, ...]:
         pairs = zip(self.plan.tasks, self.states, strict=True)
         tasks = (task for task, state in pairs if state is State.OPEN)
-        return tuple(sorted(tasks, key=lambda task: -(task.estimate or 0)))
+        return tuple(sorted(tasks, key=lambda task: (-(task.estimate or 0), self._place(task))))
 
     def has_ready(self, backend: Backend) -> bool:
         return bool(self._ready[backend])
 
     def take(self, backend: Backend) -> tuple[float, int]:
         """The priority and the index of the next task."""
-        return heapq.heappop(self._ready[backend])
+        priority, _, index = heapq.heappop(self._ready[backend])
+        return priority, index
 
     def enqueue(self, index: int) -> None:
         """Queue a task that is ready, or that is to be tried again."""
-        backend = self.jobs[self.plan.tasks[index].job].backend
-        heapq.heappush(self._ready[backend], (self._priority(index), index))
+        task = self.plan.tasks[index]
+        queue = self._ready[self.jobs[task.job].backend]
+        heapq.heappush(queue, (self._priority(index), self._place(task), index))
 
     def settle(self, index: int, state: State, elapsed: float) -> None:
         """A task has completed, or has failed for good."""
         self.states[index], self._elapsed[index] = state, elapsed
         self._pass_on([index])
+
+    def _place(self, task: ShellTask) -> int:
+        return self._lineup[task.pipeline] if self._lineup else 0
 
     def _priority(self, index: int) -> float:
         """The lowest goes first, as in Parsl."""
@@ -113,7 +124,9 @@ class Scheduler:
             self._open_in_job[task.job] -= 1
             if state is State.COMPLETED:
                 self._left_in_pipeline[task.pipeline] -= 1
-                if self._pilot is None or task.pipeline in self._pilot:
+                if self._left_in_pipeline[task.pipeline]:
+                    self.spent[task.pipeline] += self._elapsed[index]
+                if self._lineup is None or task.pipeline in self._lineup:
                     self.completed_pipelines += not self._left_in_pipeline[task.pipeline]
             else:
                 self._incomplete_jobs[task.job] = state

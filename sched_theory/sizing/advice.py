@@ -14,11 +14,13 @@ from ..model.machines import Machine
 from ..model.needs import Needs
 from ..model.policies import POLICIES
 from ..pilots.individual import EachTask
-from .campaigns import Campaign, Option, describe_request, options_table
+from .backlog import Backlog
+from .campaigns import Campaign, Option, describe_promise, describe_request, options_table, with_qos
 from .choosing import Choice, binding
-from .goals import ALONE, BALANCED, Figures, Limits, Totals, goal_of
+from .goals import ALONE, BALANCED, CORE_HOURS, Figures, Limits, Totals, goal_of
 from .margins import OrderSaving, PilotMargin, pilot_margin
-from .scripts import Block, Submittable, block_script
+from .scripts import Block
+from .submitting import SEED, Round, Submittable
 from .two_jobs import TwoJobPlan, best_stop, cleanup_after
 
 if TYPE_CHECKING:
@@ -43,6 +45,12 @@ class Advice(Submittable, Option):
         The job that runs the rest, where the advice is two jobs; otherwise None.
     total_walltime, total_time, total_node_hours
         For all jobs in a row, with any clean-up: as asked for, as expected, and the expected cost.
+    core_hours, charge_rate
+        That cost as the queue charges it, and the core-hours that it charges for a node-hour.
+    qos, wait, preemptible
+        The queue's QOS; its usual wait, for all the jobs; and whether it may end a job early.
+    backlog, retries
+        The commands file and what is left of it, if it was given; and a script's further attempts.
     needs, workers_per_node, fills_node
         A task's cores, memory and GPUs; the tasks that a node runs at once; and what limits that.
     lost
@@ -71,10 +79,10 @@ class Advice(Submittable, Option):
     """
 
     cleanup: TwoJobPlan | None
-    needs: Needs
     fills_node: str
     limits: Limits
     choice: Choice
+    charge_rate: float
 
     @property
     def fraction(self) -> float:
@@ -121,6 +129,14 @@ class Advice(Submittable, Option):
     @property
     def total_node_hours(self) -> float:
         return self.node_hours + self._others.cost
+
+    @property
+    def core_hours(self) -> float:
+        return self.total_node_hours * self.charge_rate
+
+    @property
+    def wait(self) -> float:
+        return self.jobs * self.machine.terms.wait + self._others.wait
 
     @cached_property
     def forecast(self) -> Forecast:
@@ -212,10 +228,11 @@ class Advice(Submittable, Option):
         """Everything, ready for JSON."""
         plain = """nodes workers workers_per_node fills_node queue walltime makespan node_hours
             idle_fraction jobs tasks_per_job total_walltime total_time total_node_hours fraction
-            confidence lost binding"""
+            lost binding tasks core_hours qos wait preemptible"""
         parts = "needs", "pilot", "cleanup", "two_jobs", "longest_first"
         return {
             **{name: getattr(self, name) for name in plain.split()},
+            "confidence": None if self.preemptible else self.confidence,
             "machine": self.machine.name,
             "goal": goal_of(self.limits).words,
             "overheads": asdict(self.campaign.whole.overheads),
@@ -251,7 +268,7 @@ class Advice(Submittable, Option):
         """Every job to submit, the promise and the totals."""
         plan, request = (
             self.cleanup,
-            describe_request(self.jobs, self.nodes, self.queue, self.walltime),
+            describe_request(self.jobs, self.nodes, with_qos(self.queue, self.qos), self.walltime),
         )
         workers = f" ({counted(self.workers, 'worker')})" * (not self.workflow)
         stop = f", and stop at {percent(self.fraction)} of the tasks" * (self.fraction < 1)
@@ -265,27 +282,29 @@ class Advice(Submittable, Option):
         when = "the first job" if plan else "that wall time"
         if self.jobs > 1:
             when = f"the {'first ' * bool(plan)}{self.jobs:,} jobs"
-        lines.append(
-            f"{share} {self.tasks:,} tasks {verb} within {when}, with "
-            f"{percent(self.confidence)} confidence."
-        )
+        promise = f"{share} {self.tasks:,} tasks {verb} within {when},"
+        lines.append(describe_promise(promise, self.confidence, self.machine.terms))
         if self.lost >= 0.5:
             lines[-1] += (
                 f" About {rough(round(self.lost + 1e-9))} of them "
                 f"({self.lost / self.tasks:.1%}) run out of retries."
             )
         in_all = f" in all, of {format_duration(self.total_walltime)} asked for"
+        waited = f" after a wait of {format_duration(self.wait)}" * bool(self.wait)
+        is_charged = self.limits.budget_unit == CORE_HOURS or self.machine.terms.charge != 1
+        charged = f", charged as {rough(self.core_hours)} core-hours" * is_charged
         lines.append(
-            f"Expect {format_duration(self.total_time)}{in_all * (self.jobs > 1 or bool(plan))}, "
-            f"and {rough(self.total_node_hours)} node-hours; {self.idle_fraction:.0%} idle."
+            f"Expect {format_duration(self.total_time)}{in_all * (self.jobs > 1 or bool(plan))}"
+            f"{waited}, and {rough(self.total_node_hours)} node-hours{charged}; "
+            f"{self.idle_fraction:.0%} idle."
         )
         rule = self.machine.queue_for(self.nodes, self.walltime)
         if rule and self.jobs > rule.max_queued:
             lines.append(
-                f"Queue {rule.name} holds {rule.max_queued} of your jobs at once: submit the rest "
-                "as those end."
+                f"Queue {rule.name} holds {rule.max_queued} of your jobs at once, so the rest are "
+                "submitted as those end."
             )
-        return lines
+        return [*lines, *(self.backlog.describe() if self.backlog else ())]
 
     def _describe_node(self) -> list[str]:
         filled = _RESOURCES.get(self.fills_node)
@@ -296,30 +315,24 @@ class Advice(Submittable, Option):
             f"Each task needs {self.needs}. A node runs {self.workers_per_node:,} at once{why}."
         ]
 
-    def _scripts(self, system: str, **site: Any) -> list[str]:
+    def _rounds(self, backlog: Backlog | None, **shared: Any) -> list[Round]:
         main = Block(
             nodes=self.nodes,
             workers_per_node=self.workers_per_node,
             walltime=self.walltime,
             queue=self.queue,
-            needs=self.needs,
-            machine=self.machine,
-            **site,
+            tasks=backlog.commands * backlog.stages if backlog else 0,
+            **shared,
         )
         blocks = [_for_an_engine(main)] if self.workflow else self._runner_blocks(main)
-        return [block_script(block, system) for block in blocks]
+        return [[block] for block in blocks]
 
     def _runner_blocks(self, main: Block) -> list[Block]:
         """The main jobs, and then any that run what a stop leaves."""
-        overheads, posterior = self.campaign.whole.overheads, self.campaign.evidence.posterior
-        is_retried = overheads.failure or (posterior and posterior.has_hangs)
-        main = replace(
-            main,
-            stop_at=self.fraction,
-            retries=overheads.retries if is_retried else 0,
-            time_limit=self.time_limit,
-            **self._queue_order(),
-        )
+        # The runner's share is of all the commands, with those that had completed already.
+        commands = self.backlog.commands if self.backlog else self.tasks
+        stop = float(f"{1 - (1 - self.fraction) * self.tasks / commands:.12g}")
+        main = replace(main, stop_at=stop, time_limit=self.time_limit, **self._queue_order())
         blocks = [replace(main, part=(k + 1, self.jobs), resumes=k > 0) for k in range(self.jobs)]
         if self.fraction == 1:
             return blocks
@@ -332,17 +345,15 @@ class Advice(Submittable, Option):
     def _queue_order(self) -> dict[str, Any]:
         """The fields of a `Block` that put its commands in the advised order."""
         policy, evidence = self.campaign.whole.policy, self.campaign.evidence
-        if isinstance(evidence, EachTask):
-            ranks = evidence.laws.means
-            # The user's table may be sorted, so the queue never follows it.
-            if self.fraction < 1 and not policy.needs_predictions:
-                ranks = np.random.default_rng(0).random(len(ranks))
-            elif policy.name == "shortest-first":
-                ranks = 1 / ranks
+        if isinstance(evidence, EachTask) and policy.needs_predictions:
+            ranks = evidence.laws.means ** (1 if policy.name == "longest-first" else -1)
+            if self.backlog:  # a completed command needs no place
+                ranks, left = np.ones(self.backlog.commands), ranks
+                ranks[np.array(self.backlog.left)] = left
             return {"policy": "longest-first", "estimates": ranks.tolist()}
         if policy.needs_predictions:  # the runner takes the commands as they stand
             return {"notes": ("TODO: Put the commands in the order of your predictions.",)}
-        return {"policy": policy.name}
+        return {"policy": policy.name, "seed": SEED}
 
     @property
     def _others(self) -> Totals:

@@ -7,46 +7,60 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
+import numpy as np
+
 from .._core import checks
 from .._core.display import Rows, Summary, counted, percent, rough
-from .._core.units import format_duration, rounded_up
+from .._core.units import format_duration
 from ..forecasting.jobs import describe_job, evidence_for
 from ..model.machines import Machine, load_machine
 from ..model.needs import Needs
 from ..model.overheads import OverheadOptions
-from ..model.queues import QueueRule
-from ..model.workloads.draws import in_bundles
 from ..pilots import Times
 from ..pilots.individual import EachTask
 from ..pilots.usage import needs_of
+from ..shell.elements import shuffled
+from ..shell.runlog import digest
 from ..workflows.evidence import require_independent
-from .campaigns import Campaign
+from .backlog import Backlog, Place, backlog_of
+from .bundles import Bundles
+from .campaigns import Campaign, describe_promise, with_qos
 from .choosing import InfeasibleError
-from .scripts import JobArray, Submittable, array_script
+from .goals import BALANCED
+from .partitions import on_the_best, standing
+from .rounds import Deal, deal, times_of
+from .scripts import JobArray
+from .submitting import SEED, Round, Submittable
 
-# Tasks are short, and so are bundled, if an element would take no longer than this on average.
-_LONGEST_BUNDLE = 7200.0
-_MOST_ARRAYS = 10
-# In a class of tasks that are known to be short, an element runs about this long.
-_SHORTEST_ELEMENT = 600.0
+_MOST_ROUNDS = 20
+"""For want of room in the queue. Each needs a process on the login node to submit it."""
 
 
 @dataclass(frozen=True)
 class ArrayPart:
     """One array to submit."""
 
-    tasks: Sequence[int]
-    """Those that it runs, counted from 0."""
+    among: Sequence[int]
+    """The tasks of its class, counted from 0."""
+    span: range
+    """Its own places, once those are shuffled."""
     bundle: int
     """The tasks that each element runs in turn."""
     walltime: float
     """The limit for each element."""
     needs: Needs
-    throttle: int | None = None
+    throttle: int | None
+    round: int
+    """It starts when the arrays of earlier rounds have ended. They count from 1."""
+
+    @cached_property
+    def tasks(self) -> Sequence[int]:
+        """Those that it runs, in turn."""
+        return shuffled(self.among, SEED)[self.span.start : self.span.stop]
 
     @property
     def elements(self) -> int:
-        return -(-len(self.tasks) // self.bundle)
+        return -(-len(self.span) // self.bundle)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +70,8 @@ class ArrayAdvice(Submittable):
     Attributes
     ----------
     arrays
-        Each array's `tasks`, its `bundle` of tasks an element, and each element's `walltime`.
+        Each array's `tasks`, its `bundle` of tasks an element, each element's `walltime`, its own
+        `throttle`, and the `round` in which it runs.
         Estimated tasks are split into a few classes, each with arrays of its own.
     walltime, needed
         The limit for a task that runs alone, and the one that `fraction` and `confidence` call
@@ -67,12 +82,16 @@ class ArrayAdvice(Submittable):
         The expected number of elements that reach their limit.
     makespan, makespan_at_confidence
         The time to finish at this throttle.
-    task_hours
-        The expected time of all elements together.
-    queue, needs
-        The queue, and a task's cores, memory and GPUs.
-    tasks, fraction, confidence
-        What was asked for.
+    task_hours, core_hours
+        The expected time of all elements together, and what the queue charges for it.
+    queue, qos, wait, preemptible
+        The queue; its QOS; its usual wait, for all rounds; and whether it may end an element early.
+    needs
+        A task's cores, memory and GPUs.
+    tasks, fraction, confidence, time_limit, machine
+        What was asked for. The machine has only the chosen queue.
+    backlog, retries
+        The commands file and what is left of it, if it was given; and a script's further attempts.
     notes
         What to know before submitting.
     """
@@ -88,34 +107,45 @@ class ArrayAdvice(Submittable):
     makespan: float
     makespan_at_confidence: float
     task_hours: float
-    needs: Needs
+    core_hours: float
+    wait: float
+    time_limit: float | None
     notes: tuple[str, ...]
     _machine: Machine = field(kw_only=True)
+    _shortfall: float = field(kw_only=True)
 
     @property
     def tasks(self) -> int:
-        return sum(len(part.tasks) for part in self.arrays)
+        return sum(len(part.span) for part in self.arrays)
+
+    @property
+    def machine(self) -> Machine:
+        return self._machine
 
     def rows(self) -> Rows:
         """One for each array."""
         return [
             {
-                "tasks": len(p.tasks),
+                "tasks": len(p.span),
                 "elements": p.elements,
                 "bundle": p.bundle,
                 "walltime": p.walltime,
                 "memory": p.needs.memory,
+                "throttle": p.throttle,
+                "round": p.round,
             }
             for p in self.arrays
         ]
 
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
-        plain = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return plain | {"tasks": self.tasks, "arrays": self.rows(), "needs": asdict(self.needs)}
+        names = [name for name in vars(self) if not name.startswith(("_", "backlog"))]
+        plain = {name: getattr(self, name) for name in (*names, "tasks", "qos", "preemptible")}
+        plain |= {"confidence": None, "makespan_at_confidence": None} if self.preemptible else {}
+        return plain | {"arrays": self.rows(), "needs": asdict(self.needs)}
 
     def summary(self) -> Summary:
-        queue = f" in queue {self.queue}" * bool(self.queue)
+        queue = f" in queue {with_qos(self.queue, self.qos)}" * bool(self.queue)
         lines = [
             f"Submit an array of {counted(part.elements, 'element')}{queue}, each with "
             f"{counted(part.bundle, 'task')} and a limit of {format_duration(part.walltime)}."
@@ -125,35 +155,48 @@ class ArrayAdvice(Submittable):
             f"{lines.count(line)} times: {line}" if lines.count(line) > 1 else line
             for line in dict.fromkeys(lines)
         ]
+        if (rounds := self.arrays[-1].round) > 1:
+            lines.append(f"They go in {rounds:,} rounds, each when the one before has ended.")
+        late = f" (at most {format_duration(self.makespan_at_confidence)})" * (not self.preemptible)
+        waited = f" after a wait of {format_duration(self.wait)}" * bool(self.wait)
+        charged = f" (charged as {rough(self.core_hours)} core-hours)"
         lines.append(
-            f"With {self.throttle:,} running at once, expect {format_duration(self.makespan)} "
-            f"(at most {format_duration(self.makespan_at_confidence)}), "
-            f"{rough(self.task_hours)} task-hours and {self.timeouts:,.2f} time-outs."
+            f"With {self.throttle:,} running at once, expect {format_duration(self.makespan)}{late}"
+            f"{waited}, {rough(self.task_hours)} task-hours"
+            f"{charged * (self.machine.terms.charge != 1)} and {self.timeouts:,.2f} time-outs."
         )
-        return ["\n".join([*lines, self.notes[0]]), "\n".join(self.notes[1:])]
+        lines += [self.notes[0], *(self.backlog.describe() if self.backlog else ())]
+        return ["\n".join(lines), "\n".join(self.notes[1:])]
 
-    def _scripts(self, system: str, **site: Any) -> list[str]:
-        arrays = (
-            JobArray(
-                tasks=self.tasks,
-                selection=part.tasks if self.arrays[1:] else None,
+    def _rounds(self, backlog: Backlog | None, **shared: Any) -> list[Round]:
+        plan = digest(repr((self.rows(), self.queue)))[:8]
+        rounds: dict[int, list[JobArray]] = {}
+        for number, part in enumerate(self.arrays, 1):
+            shared["needs"] = part.needs
+            array = JobArray(
+                tasks=backlog.commands if backlog else self.tasks,
+                selection=part.among,
+                seed=SEED,
+                span=part.span,
+                label=f"{plan}/{number}",
+                planned=self.tasks if len(part.among) < self.tasks else None,
                 bundle=part.bundle,
                 walltime=part.walltime,
                 throttle=part.throttle,
-                needs=part.needs,
-                machine=self._machine,
+                time_limit=self.time_limit,
                 queue=self.queue,
-                **site,
+                **shared,
             )
-            for part in self.arrays
-        )
-        return [array_script(array, system) for array in arrays]
+            rounds.setdefault(part.round, []).append(array)
+        return list(rounds.values())
 
 
 def advise_array(
     times: Times,
     *,
     tasks: int | None = None,
+    commands: Place | None = None,
+    log: Place | None = None,
     throttle: int | None = None,
     fraction: float = 1.0,
     confidence: float = 0.95,
@@ -172,9 +215,9 @@ def advise_array(
     ----------
     throttle
         The most elements that run at once. By default, all that the queue allows.
-    times, tasks, fraction, confidence, max_walltime, cores, memory, gpus, machine, queue
+    times, tasks, commands, log, fraction, confidence, max_walltime, cores, memory, gpus
         As for `advise`.
-    time_limit, startup, overhead, launcher, failure, retries
+    machine, queue, time_limit, startup, overhead, launcher, failure, retries
         As for `advise` too. Each element is a job, so each pays the start-up.
 
     Returns
@@ -192,111 +235,128 @@ def advise_array(
     share, level = checks.fraction(fraction, "fraction"), checks.confidence(confidence)
     throttle = None if throttle is None else checks.count(throttle, "throttle")
     cap = math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime")
-    require_independent(evidence := evidence_for(times), "array")
-    evidence, job, _, needs, _ = describe_job(
-        evidence,
-        overheads,
-        tasks=tasks,
-        time_limit=time_limit,
-        machine=rules,
-        workers_per_node=1,
-        cores=cores,
-        memory=memory,
-        gpus=gpus,
-        for_advice=True,
-    )
-    evidence.require(level, 1 - share, job.workload.limit)
-    whole = Campaign(job, evidence, share, level)
-    classes = _classes(whole, throttle)
-    sizes = _in_the_best_queue(list(classes.values()), cap)
-    tightest = max(sizes, key=lambda size: (size.shortfall, size.limit))
-    elements = sum(size.elements for size in sizes)
-    at_once = min(throttle or elements, tightest.rule.max_running, elements)
-    places = _places(sizes, at_once)
-    is_throttled = at_once < elements and bool(throttle or sizes[1:])
-    arrays: list[ArrayPart] = []
-    for rows, size, room in zip(classes, sizes, places, strict=True):
-        class_needs = needs_of(size.campaign.evidence.usage, rules, cores, memory, gpus)
-        arrays += size.arrays(rows, class_needs, room if is_throttled else None)
-    alone = tightest if tightest.bundle == 1 else _Sizes.of(whole, tightest.rule, cap, 1)
-    stopped = [(size.stopped, room) for size, room in zip(sizes, places, strict=True)]
-    return ArrayAdvice(
-        arrays=tuple(arrays),
-        throttle=at_once,
-        queue=tightest.rule.name,
-        walltime=alone.limit,
-        needed=alone.needed,
-        fraction=share,
-        confidence=level,
-        timeouts=sum(size.timeouts for size in sizes),
-        makespan=max(campaign.forecast(room).makespan() for campaign, room in stopped),
-        makespan_at_confidence=max(campaign.walltime(room) for campaign, room in stopped),
-        task_hours=sum(size.hours for size in sizes),
-        needs=needs,
-        notes=(*_notes(whole, tightest, arrays, needs, rules), *whole.assumptions()),
-        _machine=rules,
-    )
+    require_independent(known := evidence_for(times), "array")
+    if backlog := backlog_of(commands, log):
+        known, tasks = backlog.narrowed(known, tasks)
+
+    def advise_on(site: Machine) -> ArrayAdvice:
+        evidence, job, _, needs, _ = describe_job(
+            known,
+            overheads,
+            tasks=tasks,
+            time_limit=time_limit,
+            machine=site,
+            workers_per_node=1,
+            cores=cores,
+            memory=memory,
+            gpus=gpus,
+            for_advice=True,
+        )
+        evidence.require(level, 1 - share, job.workload.limit)
+        whole = Campaign(backlog.lengthened(job) if backlog else job, evidence, share, level)
+        rule = site.terms
+        allowed = min(rule.max_running, site.most_queued(rule), site.most_nodes(needs, 1))
+        at_once = min(throttle or allowed, allowed)
+        classes = _classes(whole, backlog, at_once)
+        sizes = [Bundles.within(one, cap, len(classes)) for _, one in classes]
+        _require_room(sizes, needs, site)
+        deals = deal(sizes, at_once, is_asked_for=at_once == throttle)
+        arrays, charge = [], 0.0
+        for (among, one), dealt in zip(classes, deals, strict=True):
+            class_needs = needs_of(one.evidence.usage, site, cores, memory, gpus)
+            arrays += _arrays(among, dealt, class_needs)
+            charge += dealt.bundles.hours * site.charge_rate(class_needs, 1)
+        arrays.sort(key=lambda part: part.round)
+        tightest = max(sizes, key=lambda size: (size.shortfall, size.limit))
+        alone = tightest if tightest.bundle == 1 else Bundles.of(whole, cap, 1)
+        makespan, late = times_of(deals)
+        return ArrayAdvice(
+            arrays=tuple(arrays),
+            throttle=sum(dealt.at_once for dealt in deals),
+            queue=rule.name,
+            walltime=alone.limit,
+            needed=alone.needed,
+            fraction=share,
+            confidence=level,
+            timeouts=sum(size.timeouts for size in sizes),
+            makespan=makespan,
+            makespan_at_confidence=late,
+            task_hours=sum(size.hours for size in sizes),
+            core_hours=charge,
+            wait=arrays[-1].round * rule.wait,
+            time_limit=job.workload.limit if job.workload.limit < math.inf else None,
+            needs=needs,
+            backlog=backlog,
+            retries=whole.retries(is_asked_for="retries" in overheads),
+            notes=(*_notes(whole, tightest, arrays, needs, allowed), *whole.assumptions()),
+            _machine=site,
+            _shortfall=tightest.shortfall,
+        )
+
+    def rank(advice: ArrayAdvice) -> tuple[float, ...]:
+        time = advice.makespan + advice.wait
+        return advice._shortfall, *standing(advice, BALANCED, time, advice.core_hours)
+
+    sites = [replace(part, queues=(rule,)) for part in rules.partitions() for rule in part.queues]
+    return on_the_best(sites, advise_on, rank)
 
 
-def _classes(whole: Campaign, throttle: int | None) -> dict[Sequence[int], Campaign]:
+def _classes(
+    whole: Campaign, backlog: Backlog | None, at_once: int
+) -> list[tuple[Sequence[int], Campaign]]:
     """The tasks that share a limit, by their numbers. Only estimates tell tasks apart."""
     job, evidence = whole.whole, whole.evidence
-    kinds = evidence.classes() if isinstance(evidence, EachTask) else []
-    if not 1 < len(kinds) <= (throttle or math.inf):
-        return {range(job.tasks): whole}
+    numbers = backlog.left if backlog else range(job.tasks)
+    is_fresh = not (backlog and backlog.stopped)
+    kinds = evidence.classes() if is_fresh and isinstance(evidence, EachTask) else []
+    if not 1 < len(kinds) <= at_once:
+        return [(numbers, whole)]
     # The chances that any class overruns add up to what the confidence allows.
     confidence, limit = 1 - (1 - whole.confidence) / len(kinds), job.workload.limit
-    classes: dict[Sequence[int], Campaign] = {}
+    classes: list[tuple[Sequence[int], Campaign]] = []
     for rows, kind in kinds:
         workload = kind.workload(None)
         part = replace(job, workload=workload.capped(limit) if limit < math.inf else workload)
-        classes[tuple(rows.tolist())] = Campaign(part, kind, whole.fraction, confidence)
+        among = np.array(numbers)[rows].tolist()
+        classes.append((among, Campaign(part, kind, whole.fraction, confidence)))
     return classes
 
 
-def _in_the_best_queue(classes: list[Campaign], cap: float) -> list["_Sizes"]:
-    """That in which the limits are least short, and then in which fewest tasks wait their turn."""
-
-    def rank(sizes: list[_Sizes]) -> tuple[float, int]:
-        return max(size.shortfall for size in sizes), sum(s.waves * s.bundle for s in sizes)
-
-    queues = classes[0].machine.queues
-    plans = ([_Sizes.within(one, rule, cap, len(classes)) for one in classes] for rule in queues)
-    sizes = min(plans, key=rank)
-    worst = max(sizes, key=lambda size: (size.shortfall, size.limit))
-    if worst.shortfall > 1 and worst.bundle > 1:
-        holder = f"queue {worst.rule.name}" if worst.rule.name else f"{_MOST_ARRAYS} arrays"
+def _require_room(sizes: list[Bundles], needs: Needs, site: Machine) -> None:
+    """Rounds are for a queue that is a little too small, and whose nodes the elements use well."""
+    elements, room = sum(size.elements for size in sizes), site.most_queued(site.terms)
+    is_wasteful = site.whole_nodes and site.fit(needs)[0] > 1
+    if elements > room * (1 if is_wasteful else _MOST_ROUNDS):
+        holder = f"queue {site.terms.label}" if site.terms.name else "the scheduler"
+        limit = format_duration(max(size.limit for size in sizes))
         raise InfeasibleError(
-            f"{holder} can hold {counted(worst.elements, 'element')}, so each would run "
-            f"{worst.bundle:,} tasks for up to {format_duration(worst.needed)}, where "
-            f"{format_duration(worst.limit)} is allowed: leave out --array, to run them in one job"
+            f"{holder} can hold {counted(room, 'element')}, and with a limit of {limit} the tasks "
+            f"need {elements:,}: leave out --array, to run them in one job"
         )
-    return sizes
 
 
-def _places(sizes: list["_Sizes"], at_once: int) -> list[int]:
-    """The elements of each class that run at once. Where some must wait, that goes by its work."""
-    if at_once == sum(size.elements for size in sizes):
-        return [size.elements for size in sizes]
-    hours = sum(size.hours for size in sizes)
-    return [1 + max(int((at_once - len(sizes)) * (size.hours / hours)), 0) for size in sizes]
+def _arrays(among: Sequence[int], dealt: Deal, needs: Needs) -> list[ArrayPart]:
+    bundle, limit, places = dealt.bundles.bundle, dealt.bundles.limit, range(len(among))
+    size = bundle * dealt.size
+    spans = (places[first : first + size] for first in places[::size])
+    return [
+        ArrayPart(among, span, bundle, limit, needs, dealt.throttle, 1 + n // dealt.abreast)
+        for n, span in enumerate(spans)
+    ]
 
 
 def _notes(
-    whole: Campaign, tightest: "_Sizes", arrays: list[ArrayPart], needs: Needs, machine: Machine
+    whole: Campaign, tightest: Bundles, arrays: list[ArrayPart], needs: Needs, allowed: int
 ) -> list[str]:
     """The promise comes first."""
     share = "all" if whole.fraction == 1 else f"{percent(whole.fraction)} of the"
-    promise = (
-        f"{share} {whole.whole.tasks:,} tasks finish with {percent(whole.confidence)} confidence"
-    )
-    notes = [
-        f"That is the most allowed; only at {format_duration(tightest.needed)} do {promise}."
-        if tightest.shortfall > 1
-        else f"Within the limit, {promise}."
-    ]
-    if (rule := tightest.rule).max_running < sum(part.elements for part in arrays):
-        notes.append(f"Queue {rule.name} runs {counted(rule.max_running, 'job')} of yours at once.")
+    machine, within = whole.machine, "Within the limit,"
+    if tightest.shortfall > 1:
+        within = f"That is the most allowed; only at {format_duration(tightest.needed)} do"
+    promise = f"{within} {share} {whole.whole.tasks:,} tasks finish"
+    notes = [describe_promise(promise, whole.confidence, rule := machine.terms)]
+    if allowed < min(sum(part.elements for part in arrays), machine.most_queued(rule)):
+        notes.append(f"Queue {rule.name} runs {counted(allowed, 'job')} of yours at once.")
     if machine.whole_nodes and (room := machine.fit(needs)[0]) > 1:
         notes.append(
             f"Each element pays for a whole node. Without --array, it runs {room} tasks at once."
@@ -306,85 +366,3 @@ def _notes(
     elif needs != Needs():
         notes.append(f"Each task needs {needs}.")
     return notes
-
-
-@dataclass(frozen=True)
-class _Sizes:
-    """The elements for one queue, as a campaign whose tasks they are."""
-
-    campaign: Campaign
-    rule: QueueRule
-    bundle: int
-    needed: float
-    limit: float
-
-    @classmethod
-    def within(cls, singly: Campaign, rule: QueueRule, cap: float, classes: int) -> "_Sizes":
-        """Bundle short tasks into one array. Long ones go in several, if the queue holds them."""
-        job, largest = singly.whole, singly.machine.largest_array(rule)
-        bundle = -(-job.tasks // largest)
-        if classes > 1:
-            bundle = min(max(bundle, int(_SHORTEST_ELEMENT / job.law.mean())), job.tasks)
-        room = max(rule.max_queued // classes, 1)
-        least = -(-job.tasks // min(room, _MOST_ARRAYS * largest))
-        bundle = max(bundle, least)
-        are_short = bundle > least and bundle * job.law.mean() <= _LONGEST_BUNDLE
-        if are_short and (sizes := cls.of(singly, rule, cap, bundle)).shortfall == 1:
-            return sizes
-        return cls.of(singly, rule, cap, least)
-
-    @classmethod
-    def of(cls, singly: Campaign, rule: QueueRule, cap: float, bundle: int) -> "_Sizes":
-        job, paid = singly.whole, singly.whole.overheads
-        job = job.paying(startup=0.0, overhead=paid.startup + bundle * paid.overhead)
-        elements = singly.of(replace(job, workload=in_bundles(job.workload, bundle)))
-        cap = min(cap, rule.max_walltime)
-        # A retry is a new job with a limit of its own, so failures do not lengthen the limit.
-        needed = elements.of(elements.whole.paying(failure=0.0)).least_walltime
-        limit = min(max(rounded_up(min(needed, cap)), rule.min_walltime), cap)
-        return cls(elements, rule, bundle, needed, limit)
-
-    def arrays(self, rows: Sequence[int], needs: Needs, throttle: int | None) -> list[ArrayPart]:
-        """These tasks in as few equal arrays as the queue allows."""
-        count = -(-self.elements // self.campaign.machine.largest_array(self.rule))
-        size = self.bundle * -(-self.elements // count)
-        at_once = throttle and max(throttle // count, 1)
-        starts = range(0, len(rows), size)
-        return [
-            ArrayPart(rows[n : n + size], self.bundle, self.limit, needs, at_once) for n in starts
-        ]
-
-    @cached_property
-    def stopped(self) -> Campaign:
-        """With every element ending at its limit, if not before."""
-        job = self.campaign.whole
-        return self.campaign.of(replace(job, workload=job.workload.capped(self.run_limit))).up_to(
-            1.0
-        )
-
-    @property
-    def run_limit(self) -> float:
-        if (left := self.limit - self.campaign.whole.overheads.overhead) <= 0:
-            limit = format_duration(self.limit)
-            raise ValueError(f"a limit of {limit} is used up by start-up: allow more")
-        return left
-
-    @property
-    def hours(self) -> float:
-        return self.elements * self.stopped.whole.ideal.law.mean() / 3600
-
-    @property
-    def timeouts(self) -> float:
-        return self.elements * float(self.campaign.whole.law.sf(self.run_limit))
-
-    @property
-    def elements(self) -> int:
-        return self.campaign.whole.tasks
-
-    @property
-    def waves(self) -> int:
-        return -(-self.elements // self.rule.max_running)
-
-    @property
-    def shortfall(self) -> float:
-        return max(self.needed / self.limit, 1.0)

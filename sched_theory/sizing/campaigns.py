@@ -15,6 +15,7 @@ from ..forecasting.methods import ONE_OF_MANY, solve
 from ..model.job import Job, rank_of
 from ..model.machines import Machine
 from ..model.policies import POLICIES
+from ..model.queues import QueueRule
 from ..pilots import Evidence, KnownLaw
 from .goals import ALONE, Figures, Limits, Totals
 
@@ -40,6 +41,20 @@ def describe_request(jobs: int, nodes: int, queue: str | None, walltime: float) 
     several = f"{jobs:,} jobs in a row, each of " * (jobs > 1)
     in_queue = f" in queue {queue}" * bool(queue)
     return f"{several}{counted(nodes, 'node')}{in_queue} for {format_duration(walltime)}"
+
+
+def with_qos(queue: str | None, qos: str | None) -> str | None:
+    return f"{queue} (QOS {qos})" if qos else queue
+
+
+def describe_promise(promise: str, confidence: float, queue: QueueRule) -> str:
+    """Nothing can be promised of a job that the scheduler may end at any moment."""
+    if not queue.preemptible:
+        return f"{promise} with {percent(confidence)} confidence."
+    return (
+        f"{promise} only if nothing is preempted. Queue {queue.label} may end a job at any moment, "
+        "so no confidence is given. The script asks to be queued again, and goes on from its log."
+    )
 
 
 def options_table(options: Sequence[Option], chosen: int, title: str) -> Table | str:
@@ -165,7 +180,8 @@ class Campaign:
             if queue := self.machine.queue_for(nodes, walltime):
                 walltime = max(walltime, queue.min_walltime)
             cost = self.jobs * nodes * time / 3600
-            self.known[nodes] = Figures(nodes, self.jobs, walltime, time, cost, idle)
+            wait = self.machine.terms.wait
+            self.known[nodes] = Figures(nodes, self.jobs, walltime, time, cost, idle, wait)
         return self.known[nodes]
 
     def option(self, nodes: int, limits: Limits, others: Totals = ALONE) -> Option | None:
@@ -176,12 +192,12 @@ class Campaign:
         caps = (
             queue.max_walltime,
             limits.max_walltime,
-            (limits.deadline - others.walltime) / self.jobs,
+            (limits.deadline - others.walltime - others.wait) / self.jobs - figures.wait,
         )
         room = (cap for cap in caps if cap >= figures.walltime)
         walltime = min(rounded_up(figures.walltime), *room)
         breaks = tuple(limits.broken(figures, others))
-        return Option(nodes, queue.name, walltime, *figures[3:], self.jobs, breaks)
+        return Option(nodes, queue.name, walltime, *figures[3:6], self.jobs, breaks)
 
     def wave_amplitude(self, nodes: Ints) -> Floats:
         """How far waves of tasks may move the time from a smooth curve, in seconds."""
@@ -203,6 +219,13 @@ class Campaign:
             (q.min_nodes, max(min(q.max_nodes, useful), q.min_nodes)) for q in self.machine.queues
         ]
 
+    def retries(self, is_asked_for: bool) -> int:
+        """For a script: none, unless they were allowed for or asked for."""
+        overheads = self.whole.overheads
+        posterior = self.evidence.posterior if self.is_divisible else None
+        is_retried = is_asked_for or overheads.failure or (posterior and posterior.has_hangs)
+        return overheads.retries if is_retried else 0
+
     def assumptions(self) -> list[str]:
         """One line each."""
         job, usage = self.whole, self.evidence.usage
@@ -217,7 +240,10 @@ class Campaign:
         if abs(job.overheads.launcher * usage.launch_gap - 1) < 0.01:
             lines.append("That is the launch rate that the log shows; --launcher gives another.")
         rules = f" The rules of {job.cluster.name} are as of {job.cluster.date}."
-        return [*lines, "Queue wait is not modelled." + rules * bool(job.cluster.date)]
+        wait = "Queue wait is not modelled."
+        if usual := job.cluster.terms.wait:
+            wait = f"Each job is taken to wait {format_duration(usual)}, as is usual in its queue."
+        return [*lines, wait + rules * bool(job.cluster.date)]
 
     @cached_property
     def _one_job(self) -> Job:

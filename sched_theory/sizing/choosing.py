@@ -12,7 +12,7 @@ from .._core.display import counted, listed, percent
 from .._core.units import format_duration, rounded_up
 from ..workflows.evidence import WorkflowEvidence
 from .campaigns import Campaign, Option
-from .goals import ALONE, BALANCED, CHEAPEST, Figures, Goal, Limits, Totals
+from .goals import ALONE, BALANCED, CHEAPEST, CORE_HOURS, Figures, Goal, Limits, Totals
 from .search import best_nodes, least
 
 MOST_JOBS = 10_000
@@ -108,6 +108,8 @@ def conflict(campaign: Campaign, limits: Limits, others: Totals = ALONE) -> Infe
         parties.append(f"the limit of {counted(top, 'node')}")
     elif campaign.machine.name:
         parties.append("the queue rules")
+    if limits.deadline < math.inf and (wait := campaign.machine.terms.wait):
+        parties.append(f"the usual wait of {format_duration(wait)}")
     if choice.campaign.forecast(choice.nodes).job.is_launcher_bound:
         parties.append("the launcher's rate (--launcher)")
     remedies = " Or ".join(words for words, *_ in ways)
@@ -119,7 +121,8 @@ def _relaxed(
     campaign: Campaign, limits: Limits, names: list[str], others: Totals
 ) -> tuple[str, Choice, Option] | None:
     """The least change to these limits that lets a request meet the rest."""
-    kept = replace(limits, **dict.fromkeys(names, math.inf))
+    lifted: dict[str, Any] = dict.fromkeys(names, math.inf)
+    kept = replace(limits, **lifted)
 
     def excess(choice: Figures) -> Any:
         within = kept.worst(choice, others) <= 1
@@ -142,13 +145,13 @@ def _relaxed(
     assert option
     # The other jobs are sized roughly here, so the limits leave them a little room.
     amounts = limits.amounts(figures, Totals(*(1.1 * total for total in beside)))
-    changes = " and ".join(_raised(name, amounts[name]) for name in option.breaks or names)
+    changes = " and ".join(_raised(name, amounts[name], limits) for name in option.breaks or names)
     jobs = f"{option.jobs} jobs of " * (option.jobs > 1)
     request = f"{jobs}{counted(nodes, 'node')} for {format_duration(option.walltime)}"
     return f"give {changes}, which allows {request}.", Choice(split, nodes), option
 
 
-def _raised(name: str, amount: float) -> str:
+def _raised(name: str, amount: float, limits: Limits) -> str:
     """An option with a value that is just enough, as it is typed."""
     amount *= 1.003  # the search stops within a tolerance
     if name in ("budget", "max_idle"):
@@ -158,6 +161,8 @@ def _raised(name: str, amount: float) -> str:
         )
     else:
         value = format_duration(rounded_up(amount)).replace(" ", "")
+    if name == "budget" and limits.budget_unit == CORE_HOURS:
+        value = f"'{value} {CORE_HOURS}'"
     return f"--{name.replace('_', '-')} {value}"
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,24 +24,29 @@ class Figures(NamedTuple):
     node_hours: Any
     """Expected, for all jobs."""
     idle_fraction: Any
+    wait: float = 0.0
+    """In the queue, for each job."""
 
 
 class Totals(NamedTuple):
-    """For jobs that run in a row: their wall times, their expected time and their node-hours."""
+    """For jobs that run in a row: their wall times, expected time, node-hours and queue wait."""
 
     walltime: Any = 0.0
     time: Any = 0.0
     cost: Any = 0.0
+    wait: Any = 0.0
 
     def plus(self, choice: Figures) -> "Totals":
         return Totals(
             self.walltime + choice.jobs * choice.walltime,
             self.time + choice.jobs * choice.makespan,
             self.cost + choice.node_hours,
+            self.wait + choice.jobs * choice.wait,
         )
 
 
 ALONE = Totals()
+NODE_HOURS, CORE_HOURS = "node-hours", "core-hours"
 
 
 @dataclass(frozen=True)
@@ -54,14 +59,21 @@ class Limits:
     max_idle: float = math.inf
     max_nodes: float = math.inf
     """The machine's queues are cut down to it, so no choice can break it."""
+    budget_unit: str = NODE_HOURS
+    budget_rate: float = 1.0
+    """What a node-hour takes of the budget."""
+
+    def charged_at(self, rate: float) -> "Limits":
+        """In a queue where a node-hour costs this many core-hours."""
+        return self if self.budget_unit == NODE_HOURS else replace(self, budget_rate=rate)
 
     def amounts(self, choice: Figures, others: Totals = ALONE) -> dict[str, Any]:
         """What a choice, with the other jobs of its plan, takes of each limit."""
         total = others.plus(choice)
         return {
             "max_walltime": choice.walltime,
-            "deadline": total.walltime,
-            "budget": total.cost,
+            "deadline": total.walltime + total.wait,
+            "budget": total.cost * self.budget_rate,
             "max_idle": choice.idle_fraction,
         }
 
@@ -79,7 +91,7 @@ class Limits:
         return {
             "max_walltime": f"the longest wall time of {format_duration(value)}",
             "deadline": f"the deadline of {format_duration(value)}",
-            "budget": f"the budget of {value:,g} node-hours",
+            "budget": f"the budget of {value:,g} {self.budget_unit}",
             "max_idle": f"the idle limit of {percent(value)}",
         }[name]
 
@@ -93,7 +105,7 @@ class Goal(NamedTuple):
     """The share of the time that may be given up, where that saves a larger share of the cost."""
 
     def score(self, total: Totals) -> Any:
-        return total.time**self.weight * total.cost ** (1 - self.weight)
+        return (total.time + total.wait) ** self.weight * total.cost ** (1 - self.weight)
 
 
 CHEAPEST = Goal("The goal is the fewest node-hours.", 0.001)
@@ -122,24 +134,27 @@ def make_limits(
     max_nodes: int | None,
 ) -> Limits:
     """Check a user's constraints."""
+    amount, unit = (math.inf, NODE_HOURS) if budget is None else _budget(budget)
     return Limits(
         math.inf if max_walltime is None else checks.walltime(max_walltime, "max_walltime"),
         math.inf if deadline is None else checks.walltime(deadline, "deadline"),
-        math.inf if budget is None else _node_hours(budget),
+        amount,
         math.inf if max_idle is None else checks.fraction(max_idle, "max_idle"),
         math.inf if max_nodes is None else checks.count(max_nodes, "max_nodes"),
+        unit,
     )
 
 
-def _node_hours(budget: float | str) -> float:
-    text = re.sub(r"\s*(nh|node[ _-]?(h|hrs?|hours?))$", "", str(budget).strip().lower())
+def _budget(budget: float | str) -> tuple[float, str]:
+    unit = r"\s*(nh|(node|core|cpu)[ _-]?(h|hrs?|hours?))$"
+    text, named, *_ = *re.split(unit, str(budget).strip().lower()), "n"
     try:
         value = float(re.sub(r",(?=\d{3}\b)", "", text))
     except ValueError:
         raise ValueError(
-            f"budget {budget!r} is not plainly node-hours: write it like '5000 node-hours', "
-            "and divide core-hours by the cores in a node"
+            f"budget {budget!r} is not plainly node-hours or core-hours: write it like "
+            "'5000 node-hours' or '160000 core-hours'"
         ) from None
     if not value > 0:
-        raise ValueError(f"budget is {budget}: give node-hours above zero")
-    return value
+        raise ValueError(f"budget is {budget}: give node-hours or core-hours above zero")
+    return value, CORE_HOURS if named.startswith("c") else NODE_HOURS

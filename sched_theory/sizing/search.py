@@ -34,7 +34,7 @@ def best_nodes(
     def scored(goal: Goal, longest: float = np.inf) -> Score:
         def score(choice: Figures) -> Any:
             total = others.plus(choice)
-            allowed = (limits.worst(choice, others) <= 1) & (total.time <= longest)
+            allowed = (limits.worst(choice, others) <= 1) & (total.time + total.wait <= longest)
             return np.atleast_2d(np.where(allowed, goal.score(total), np.inf)).min(axis=0)
 
         return score
@@ -111,7 +111,7 @@ def _estimates(
     campaign: Campaign, nodes: Ints, tried: Ints, gap: Ints, wave_amplitude: Floats
 ) -> tuple[Figures, Figures]:
     """A guess at each count's figures, and the best that they could be; exact for those tried."""
-    known = np.array([campaign.known[count][2:] for count in tried.tolist()])
+    known = np.array([campaign.known[count][2:6] for count in tried.tolist()])
     walltime, makespan, _, idle = known.T
     is_tried = tried[gap] == nodes
     above, below = gap, np.where(is_tried, gap, gap - 1)
@@ -143,5 +143,6 @@ def _estimates(
         exact = (
             np.where(is_tried, column[gap], g) for column, g in zip(known.T, guessed, strict=True)
         )
-        estimates.append(Figures(nodes, campaign.jobs, *exact))
+        estimate = Figures(nodes, campaign.jobs, *exact)
+        estimates.append(estimate._replace(wait=campaign.machine.terms.wait))
     return estimates[0], estimates[1]

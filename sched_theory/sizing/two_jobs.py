@@ -41,6 +41,8 @@ class TwoJobPlan:
     total_node_hours: float
     saving: float
     """Node-hours saved against running every task in the main job. It may be negative."""
+    wait: float = 0.0
+    """In the queue, for each of its jobs."""
 
     @property
     def request(self) -> str:
@@ -72,7 +74,8 @@ class TwoJobPlan:
 
     @property
     def totals(self) -> Totals:
-        return Totals(self.jobs * self.walltime, self.jobs * self.makespan, self.node_hours)
+        jobs = self.jobs
+        return Totals(jobs * self.walltime, jobs * self.makespan, self.node_hours, jobs * self.wait)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -148,6 +151,7 @@ def cleanup_after(main: Choice, limits: Limits, goal: Goal) -> TwoJobPlan | None
     needed = rest.up_to(1.0).figures(nodes).walltime
     # The main job's wall time is rounded up only as far as the deadline then allows.
     spare = limits.deadline - main.campaign.jobs * rounded_up(main.figures.walltime)
+    spare -= before.wait + rest.jobs * figures.wait
     longest = min(queue.max_walltime, limits.max_walltime, max(spare / rest.jobs, figures.walltime))
     walltime = min(rounded_up(needed), longest)
     makespan = min(figures.makespan, walltime)
@@ -171,6 +175,7 @@ def cleanup_after(main: Choice, limits: Limits, goal: Goal) -> TwoJobPlan | None
         cost,
         total,
         main.campaign.up_to(1.0).node_hours(main.nodes) - total,
+        figures.wait,
     )
 
 

@@ -64,7 +64,10 @@ def age_running_tasks(records: Records) -> None:
         return
     start = _START.fill_null(_END - _ELAPSED).fill_null(_START.min())
     last = pl.max_horizontal(start, _END.fill_null(_START + _ELAPSED))
-    records.set(run=pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T)))
+    if "run" in records and not records.rows["run"].has_nulls():
+        run = records.rows["run"]
+    else:
+        run = pl.Series(number_runs(*records.rows.select(start, last=last).to_numpy().T))
     records.mark_running(running)
-    so_far = last.max().over("run") - _START
+    so_far = last.max().over(pl.lit(run)) - _START
     records.set(elapsed=pl.when(running).then(so_far).otherwise(_ELAPSED))

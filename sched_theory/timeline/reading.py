@@ -101,6 +101,7 @@ def _read_log(
     from ..logs.values.zones import check_zone
     from .in_flight import add_in_flight
     from .outcomes import age_running_tasks, censor_at_limit
+    from .runs import find_unstated_runs
 
     if settings.timezone is not None:
         check_zone(settings.timezone)
@@ -110,6 +111,8 @@ def _read_log(
             censor_at_limit(file)
     for file in latest_copies(files):
         add_in_flight(file)
+    for file in files:
+        find_unstated_runs(file)
     records = assembly.merged(files)
     age_running_tasks(records)
     more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""

@@ -12,6 +12,7 @@ from .._core.checks import Floats, Ints
 from .._core.display import counted
 from .._core.units import LONGEST_TIME
 from ..logs import TaskLog
+from ..shell.runlog import Run
 from .occupancy import Occupancy, number_runs, trimmed_ends
 
 _OLDEST_IMPLIED = 3.0
@@ -47,7 +48,7 @@ class Snapshot:
     now: float = 0.0
     """On the log's clock."""
     elapsed: float = 0.0
-    """Since the first start of the latest run."""
+    """Since the latest run began."""
     ends: Floats = field(default_factory=lambda: np.empty(0))
     """When the tasks of that run ended, from its first start: rising."""
     zoneless: bool = False
@@ -112,11 +113,12 @@ def snapshot_of(
     tasks = None if tasks is None else checks.count(tasks, "tasks")
     given = log.workers if workers is None else checks.count(workers, "workers")
     rows, began = _attempts(log)
+    stated = latest_run(log)
     last, listed = float(rows.end.max()), rows[~rows.inferred]
     lists_running = bool(listed.running.any() or log.waiting)
     seen = int(np.count_nonzero(np.bincount(listed.task)))
     total = _total(log, listed, seen, tasks)
-    count = given or log.slots or _count_workers(log, rows[rows.start >= began])
+    count = given or stated.workers or log.slots or _count_workers(log, rows[rows.start >= began])
     if count < listed.running.sum():
         raise ValueError(
             f"workers is {count}, and {log.source} shows {listed.running.sum():,} tasks running: "
@@ -134,7 +136,7 @@ def snapshot_of(
     notes = [clock_note(log, moment, now is None)]
     if tasks is None:
         notes.append("The number of tasks is the log's; --tasks overrides it.")
-    if given is None and waiting:
+    if given is None and stated.workers is None and waiting:
         notes.append("The number of workers is inferred from the log; --workers overrides it.")
     if unlisted := int(rows.inferred.sum()):
         notes.append(
@@ -149,6 +151,8 @@ def snapshot_of(
     elif log.format == "nextflow" and waiting and not log.is_selected:
         notes.append("If other processes are to follow, give an earlier run as --pilot.")
     is_timed, pool = log.start is not None, latest.occupancy()
+    if stated.deadline and stated.walltime:  # the job's clock runs during its start-up too
+        began = min(began, stated.deadline - stated.walltime)
     return Snapshot(
         times=rows.times + (moment - last) * rows.running,
         running=rows.running,
@@ -170,12 +174,17 @@ def snapshot_of(
     )
 
 
+def latest_run(log: TaskLog) -> Run:
+    """What the log says of the last run in which a task has started, if anything."""
+    return Run(0.0) if log.run is None else log.runs[log.run.max()]
+
+
 def _attempts(log: TaskLog) -> tuple[_Attempts, float]:
     """And the start of the latest run. What an earlier run left running has to start again."""
     times, none = checks.durations(log.holding), np.zeros(len(log.elapsed), bool)
     start = -times if log.start is None else log.start
     start = np.where(np.isnan(start), np.nanmin(start), start)
-    run = number_runs(start, start + times)
+    run = number_runs(start, start + times) if log.run is None else log.run
     names = log.name if log.running_id is None else log.running_id
     rows = _Attempts(
         start,
@@ -225,7 +234,12 @@ def _total(log: TaskLog, listed: _Attempts, seen: int, tasks: int | None) -> int
             f"tasks is {tasks:,}, and {log.source} already has {seen:,}: give the number in the "
             "whole job, with those that are done"
         )
-    if tasks is None and (log.hides_waiting or not log.waiting):
+    if tasks is None and (left := latest_run(log).left) and not log.waiting:
+        raise JobFinished(
+            f"The run has ended, and has left {counted(left, 'task')} of {log.source} to a later "
+            "one. To forecast those, give the number in all, with tasks= or --tasks."
+        )
+    if tasks is None and (log.hides_waiting or not (log.waiting or latest_run(log).tasks)):
         last_start = listed.start.max()
         is_refilled = log.start is not None and (ends <= last_start).any()
         if (

@@ -29,7 +29,7 @@ class ReportRequest(Options):
     run: str | None = option(
         "--run",
         metavar="NUMBER|all",
-        help="Which run, if long pauses part the log. Default: the one with the most work.",
+        help="Which run, if the log has several. Default: the one with the most work.",
     )
     html: Path | None = option(
         "--html", type=Output(".html", ".htm"), help="Write one page, with its pictures in it."

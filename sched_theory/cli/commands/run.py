@@ -10,6 +10,7 @@ import click
 from ... import runner
 from ...pilots.sources import opened
 from ...runner.scheduler import RUNNABLE
+from ...shell.runlog import default_log
 from ..options import read_numbers
 from ..output import print_json, status_line
 from ..parsing import Count, Fraction, Options, argument, command, option
@@ -49,7 +50,10 @@ class RunRequest(Options):
     )
     part: str | None = option("--part", help="Run only one of several equal parts, as in 2/5.")
     seed: int = option(
-        "--seed", type=click.IntRange(min=0), default=0, help="For the pilot's draw."
+        "--seed", type=click.IntRange(min=0), default=0, help="For the pilot and the shuffle."
+    )
+    shuffle: bool = option(
+        "--shuffle", is_flag=True, help="Take the pipelines in random order, as advice assumes."
     )
     stop_at: float = option(
         "--stop-at", type=Fraction(), default=1.0, help="Stop when this share has completed."
@@ -58,6 +62,11 @@ class RunRequest(Options):
         "--retries", type=Count(), default=0, help="For a failed task. Default: 0."
     )
     time_limit: str | None = option("--time-limit", help="For each attempt at a task, as in 2h.")
+    per_pipeline: bool = option(
+        "--per-pipeline",
+        is_flag=True,
+        help="That limit is for all stages together, and is not followed by a retry.",
+    )
     database: str | None = option(
         "--database",
         envvar="SCHED_THEORY_DATABASE",
@@ -77,7 +86,7 @@ def run(request: RunRequest) -> None:
     """
     if request.times and not (request.dry_run or request.placing.advise):
         raise ValueError("--times goes with --dry-run or --advise: add one, or leave it out")
-    log, times = request.log or f"{request.file.stem}.tasks.jsonl", opened(request.times)
+    log, times = request.log or default_log(request.file), opened(request.times)
     policy = request.policy or ("longest-first" if request.estimates else "unordered")
     with status_line("planning"):
         plan = runner.read_plan(request.file, database=request.database, resume=request.resume)
@@ -85,6 +94,7 @@ def run(request: RunRequest) -> None:
         plan = plan.with_estimates(read_numbers(request.estimates))
     order: dict[str, Any] = {"policy": policy, "pilot": request.pilot, "rng": request.seed}
     order["part"] = None if request.part is None else _part(request.part)
+    order["shuffle"] = request.shuffle or request.placing.advise
     previewed: dict[str, Any] = order | {"resume_from": log if request.resume else None}
     # With the fraction given, advice never adds a second job of its own accord.
     terms = {"fraction": request.stop_at} | request.given("time_limit")
@@ -95,6 +105,8 @@ def run(request: RunRequest) -> None:
         _print_preview(runner.preview(plan, times, **previewed), request.as_json)
         return
     rules = request.given("resume", "stop_at", "retries", "time_limit", "overwrite")
+    is_advised_limit = request.placing.advise and request.time_limit is not None
+    rules["per_pipeline"] = request.per_pipeline or is_advised_limit
     try:
         with status_line("starting") as show:
             report = runner.run(plan, log, progress=show, **order, **rules)

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from ..._core.display import Summary, as_text
-from ...model.commands import count_commands
 from ...model.machine_files import SCHEDULERS
 from ...model.machines import load_machine
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
+from ...sizing.script_files import ScriptFiles
 from ..options import OutputOptions, TaskOptions
 from ..output import Output, print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, command, flag, option
@@ -34,6 +34,10 @@ class Terms(Options):
     )
     memory: str | None = option("--memory", help="For one task, as in 16G. Default: the log's.")
     gpus: float | None = option("--gpus", type=float, help="For one task. Default: the log's.")
+    commands: str | None = option(
+        "--commands", metavar="FILE", help="One task a line. Those that have not run are sized."
+    )
+    log: str | None = option("--log", metavar="FILE", help="Their task log. Default: the runner's.")
     max_walltime: str | None = option(
         "--max-walltime", help="Longest wall time for one job, as in 6h."
     )
@@ -42,9 +46,6 @@ class Terms(Options):
 class ScriptOptions(Options):
     system: str | None = option(
         "--script", type=click.Choice(SCHEDULERS, False), help="Print the job's script."
-    )
-    commands: str | None = option(
-        "--commands", metavar="FILE", help="For its body: one task a line. It gives --tasks too."
     )
     account: str | None = option("--account", help="The account that it charges.")
     filesystems: str | None = option(
@@ -56,28 +57,21 @@ class ScriptOptions(Options):
         help="Write it to this file, and the scripts of later jobs beside it.",
     )
 
-    def save(self, scripts: list[str], inputs: tuple[str, ...], as_json: bool) -> list[str]:
+    def save(
+        self, advice: Advice | ArrayAdvice, scripts: list[str], inputs: list[str], as_json: bool
+    ) -> list[str]:
         """Write the scripts that are not printed, and say what to do with them."""
         marked = (line for text in scripts for line in text.splitlines())
         notes = [line[2:] for line in dict.fromkeys(marked) if line.startswith("# TODO")]
-        if not (self.out or (self.commands and scripts[1:] and not as_json)):
-            return notes + ["This is the first job's script; --out writes all."] * (
-                len(scripts) > 1
-            )
-        first = self.out or Path(Path(str(self.commands)).stem + ".sh")
-        later = (first.with_stem(f"{first.stem}-{k + 1}") for k in range(1, len(scripts)))
-        files = dict(list(zip([first, *later], scripts, strict=True))[0 if self.out else 1 :])
-        spare_inputs([*inputs, *filter(None, [self.commands])], *files)
-        for path, text in files.items():
-            if not self.out and path.exists() and path.read_bytes() != os.fsencode(text + "\n"):
-                raise ValueError(
-                    f"a later job's script would replace {path}: name the scripts with --out"
-                )
-        for path, text in files.items():
-            path.write_bytes(os.fsencode(text + "\n"))
-        names = ["the printed script"] * (not self.out) + list(map(str, files))
-        listed = names if len(names) < 6 else [names[0], f"{names[1]} to {names[-1]}"]
-        return [f"Submit {', then '.join(listed)}.", *notes]
+        if self.out:
+            files = ScriptFiles(self.out)
+        elif advice.backlog and scripts[1:] and not as_json:
+            files = ScriptFiles(Path(f"{Path(advice.backlog.file).stem}.sh"), is_named=False)
+        else:
+            return notes + ["This is the first job's script; --out writes all."] * bool(scripts[1:])
+        # Any other file in the way is kept aside, or else refused.
+        spare_inputs(filter(os.path.isfile, inputs), self.out)
+        return [*advice.save(files, scripts, str(self.system)), *notes]
 
 
 class BlockTerms(Options):
@@ -87,13 +81,15 @@ class BlockTerms(Options):
     deadline: str | None = option(
         "--deadline", help="Longest time for all jobs in a row, as in 2d."
     )
-    budget: str | None = option("--budget", help="Most expected node-hours.")
+    budget: str | None = option("--budget", help="Most node-hours, or as in '9000 core-hours'.")
     max_idle: float | None = option(
         "--max-idle", type=Fraction(), help="Largest idle share, as in 10%."
     )
     max_nodes: int | None = option("--max-nodes", type=Count(), help="Most nodes.")
     policy: str | None = option(
-        "--policy", help="unordered (default), two-stage, or a sorted queue."
+        "--policy",
+        help="unordered, two-stage or a sorted queue. Default: unordered, or longest-first "
+        "for a table of tasks.",
     )
 
 
@@ -131,17 +127,15 @@ def size(request: SizeRequest) -> None:
     terms = request.terms.given() | tasks.overheads.given() | for_both | for_block | for_array
     if script.system:
         load_machine(request.terms.machine).checked_scheduler(script.system)
-    count = (
-        count_commands(script.commands) if script.commands and tasks.new is None else tasks.count
-    )
     with progress_bar("Sizing"):
         evidence, log = tasks.evidence([request.block.policy or "unordered"])
         advisor = advise_array if request.array else advise
-        advice: Advice | ArrayAdvice = advisor(evidence, tasks=count, **terms)
+        advice: Advice | ArrayAdvice = advisor(evidence, tasks=tasks.count, **terms)
         save_plot(request.output.plot, lambda plots: plots.advice_figure(advice))
-        site = script.given("account", "commands", "filesystems")
+        site = script.given("account", "filesystems")
         scripts = advice.scripts(script.system, **site) if script.system else []
-        notes = script.save(scripts, tasks.inputs, request.output.as_json)
+        inputs = [*tasks.inputs, *request.terms.given("commands", "log", "machine").values()]
+        notes = script.save(advice, scripts, inputs, request.output.as_json)
         if request.output.as_json:
             texts = {"script": scripts[0], "scripts": scripts} if scripts else {}
             output: Summary | dict[str, Any] = advice.as_dict() | texts

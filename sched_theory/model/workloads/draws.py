@@ -6,10 +6,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..._core.checks import Floats
+from ..._core.units import format_duration
 from ...laws import Law, copula, curves
+from ...laws.empirical import mixture
+from ...laws.law import from_knots
 from ...laws.several import summed
 from ..overheads import Overheads
 from .base import Drawn, Workload
+
+_AGE_GROUPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +104,39 @@ def in_bundles(workload: Workload, size: int) -> Workload:
     changes = (*workload.changes, (curves.bundled, (size,)))
     bundles = -(-workload.tasks // size)
     return Draws(summed(workload.law, size), bundles, limit=workload.limit, changes=changes)
+
+
+def retried(workload: Workload, overheads: Overheads) -> Workload:
+    """Each task with all its attempts, so that a bundle of them is not repeated whole."""
+    changes = (*workload.changes, (overheads.applied_to_curves, ()))
+    return Draws(overheads.applied_to(workload.law), workload.tasks, changes=changes)
+
+
+def outlasting(workload: Workload, ages: Floats) -> Workload:
+    """Some of the tasks are known to take longer than these ages. Like ones count as the oldest."""
+    law, ages = workload.law, np.sort(np.minimum(ages, 0.999 * workload.limit))[::-1]
+    if not law.sf(ages[0]) > 1e-9:
+        raise ValueError(
+            f"a task was stopped after {format_duration(ages[0])}, which is longer than any in "
+            f"{law.description}: give its task log as the run times"
+        )
+    ends = np.unique(np.geomspace(1, len(ages), _AGE_GROUPS).round().astype(int))
+    oldest, shares = ages[np.r_[0, ends[:-1]]], np.diff(ends, prepend=0) / workload.tasks
+    parts = [law, *(_beyond(law, age) for age in oldest)]
+    change = curves.outlasting, (tuple(oldest.tolist()), tuple(shares.tolist()))
+    return Draws(
+        replace(mixture(parts, [max(1 - shares.sum(), 0), *shares]), description=law.description),
+        workload.tasks,
+        workload.correlation,
+        limit=workload.limit,
+        changes=(*workload.changes, change),
+    )
+
+
+def _beyond(law: Law, age: float) -> Law:
+    later = law.times > age
+    survival = np.r_[1.0, law.survival[later] / law.sf(age)]
+    return from_knots(np.r_[age, law.times[later]], survival, tail_shape=law.tail_shape)
 
 
 def left_over(workload: Workload, law: Law, tasks: int) -> Workload:

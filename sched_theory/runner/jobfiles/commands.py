@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..standalone.attempts import TEMPORARY_VARIABLE
+from ...shell.attempts import TEMPORARY_VARIABLE
 from .paths import TEMPORARY
 
 MERGING = ".merging"

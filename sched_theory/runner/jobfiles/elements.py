@@ -11,7 +11,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from ..._core import checks
-from ...model.commands import LONGEST_COMMAND
+from ...shell.commands import LONGEST_COMMAND
 from ..limits import LARGEST_JOB_FILE, MOST_TAGS
 
 QUERIES = ("sim_input", "exp_input", "db_input")

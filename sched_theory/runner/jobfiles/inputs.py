@@ -9,9 +9,9 @@ from collections.abc import Callable, Container
 from functools import cache
 from itertools import islice
 
-from ...model.commands import contents, lines_of
+from ...shell.attempts import UNFINISHED
+from ...shell.commands import contents, lines_of
 from ..limits import DEEPEST_PATTERN, MOST_TASKS, TASKS, check_plan
-from ..standalone.attempts import UNFINISHED
 from .commands import MERGING
 from .elements import QUERIES, SOURCES, Element
 from .paths import CHECK_PATH, absolute, is_temporary, is_url, locate

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from ...model.commands import command_bytes
+from ...shell.commands import command_bytes
 from ..limits import BYTES, MOST_PARTS, TASKS, WAITS, check_plan
 from ..plans import ShellTask
 from . import commands

@@ -1,5 +1,5 @@
-"""Code for the processes that the runner starts.
+"""Scripts for the processes that the runner starts.
 
-None of it imports the package, whose numpy and scipy would delay each worker and multiply its
+Of the package they import only `shell`, as numpy and scipy would delay each worker and multiply its
 memory.
 """

@@ -28,8 +28,8 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, _end)
     tempfile.tempdir = plain_temporary_folder()
     get_temp_dir()  # made here, it is shared by the processes to come; tasks keep their TMPDIR
-    sys.path.insert(0, str(Path(__file__).parent))  # for the workers to import `attempts`
-    import_module("attempts").adopt_orphans()  # those of a worker that is killed
+    sys.path.append(str(Path(__file__).parents[3]))  # in case the package is not installed
+    import_module("sched_theory.shell.attempts").adopt_orphans()  # those of a worker that is killed
     runpy.run_module(
         "parsl.executors.high_throughput.process_worker_pool", run_name="__main__", alter_sys=True
     )

@@ -1,9 +1,9 @@
 """Files with one item a line, and those with one pipeline of shell commands a line."""
 
-import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
 from functools import cache
 from io import BytesIO, TextIOWrapper
 from itertools import islice, takewhile
@@ -19,7 +19,6 @@ _CELL = re.compile(r"[^\t]+")
 _QUOTED = re.compile(r"""\\.|'[^']*+'?|"(?:\\.|[^"\\])*+"?| #.*""")
 _WORD_AFTER_A_GAP = re.compile(r"(?<=[^\s;&|({])\s{2,}+([^\s;&|]+)")
 _CELL_IN_QUOTES = re.compile(r'"(?!\$)(?:[^"]|"")*+"')
-_RARE_SPACE_AT_AN_EDGE = re.compile(r"(?:^|[\t\r\n]) *+[^\S \t\r\n]|[^\S \t\r\n] *+(?:[\t\r\n]|$)")
 _OPEN_END = ("\\", "&", "|")
 
 
@@ -35,7 +34,11 @@ def lines_of(data: bytes) -> Iterator[tuple[int, str]]:
     """Each line with its number, without blank ones and comments."""
     if max(data.count(b"\n"), data.count(b"\r")) > _MOST_LINES:
         raise ValueError(f"it has over {_MOST_LINES:,} lines: run it in parts")
-    for number, raw in enumerate(TextIOWrapper(BytesIO(data), "utf-8-sig", "replace"), 1):
+    return _lines(BytesIO(data))
+
+
+def _lines(stream: IO[bytes]) -> Iterator[tuple[int, str]]:
+    for number, raw in enumerate(TextIOWrapper(stream, "utf-8-sig", "replace"), 1):
         if (line := raw.strip()) and not line.startswith("#"):
             if "\0" in line or "\ufffd" in line:
                 raise ValueError(f"line {number} is not UTF-8 text: save the file as UTF-8")
@@ -51,23 +54,33 @@ def command_bytes(command: str) -> int:
     return size
 
 
-def count_commands(path: str | os.PathLike[str]) -> int:
-    """Check a commands file for a job script, and count its lines that hold a pipeline."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            data = contents(file)
-        count = sum(1 for _ in stages_by_line(data))
-        # The runner strips these, but an array's awk would not.
-        if rare := _RARE_SPACE_AT_AN_EDGE.search(data.decode("utf-8-sig", "replace")):
-            odd = rare[0].strip(" \t\r\n")
-            raise ValueError(f"a command begins or ends with the space {odd!a}: remove it")
-        if not count:
+def read_commands(path: Path) -> list[list[str]]:
+    """Check a commands file for a job script, and return each pipeline's stages."""
+    with _reading(path) as file:
+        if not (pipelines := list(stages_by_line(contents(file)))):
             raise ValueError("it has no commands: write one a line")
+    return pipelines
+
+
+def pick_commands(path: Path, wanted: Container[int]) -> tuple[dict[int, list[str]], int]:
+    """These pipelines, counted from 0, and the number of all. The others take no memory."""
+    picked, count, find_program = {}, 0, cache(shutil.which)
+    with _reading(path) as file:
+        for count, (_, line) in enumerate(_lines(file), 1):
+            if count - 1 in wanted:
+                picked[count - 1] = _stages(line, find_program)
+    return picked, count
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise ValueError(f"cannot read {path} ({error.strerror}): check the path") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return count
 
 
 def stages_by_line(data: bytes) -> Iterator[list[str]]:

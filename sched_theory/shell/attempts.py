@@ -13,18 +13,24 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
+
+import psutil
+
+from .gpus import GpuShare
 
 UNFINISHED = ".unfinished"
 """Added to the name of the output of an attempt that did not complete."""
 TEMPORARY_VARIABLE = "BATCH_TEMP_DIR"
 _GRACE, _BACKGROUND_GRACE, _MUSTER_WAIT, _POLL = 1.0, 5.0, 60.0, 0.02
 _TAIL_BYTES = 300
-_GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
-# These count within ROCR_VISIBLE_DEVICES. Without the first, HIP would so read CUDA's list.
-_AMD_SUBLISTS = ("HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+_SAMPLE_PERIODS = 0.25, 5.0
+_SAMPLE_RESTS = 100
+"""After a look at a task's memory comes a rest this many times as long."""
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+# Without it, a program that fails goes unseen if its output is piped to one that does not.
+STRICT = "set -o pipefail\n"
 _PR_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None)
 
@@ -40,6 +46,9 @@ class Attempt:
     host: str | None = None
     worker: str | None = None
     error: str | None = None
+    peak_memory: int | None = None
+    """Bytes, of all its processes together."""
+    cpu_time: float | None = None
 
 
 def attempt(
@@ -47,15 +56,17 @@ def attempt(
     script: str,
     folder: str,
     output: str | None,
-    printed_to: str,
+    printed_to: str | None,
     limit: float | None,
-    gpus: Fraction | None = None,
-) -> tuple[dict[str, Any], str | None]:
+    gpus: GpuShare | None = None,
+) -> tuple[Attempt, str | None]:
     """Run a script to its end, and leave none of its processes.
 
-    Returns an `Attempt`'s fields and, if what it printed could not be kept, the cause.
+    What it printed is added to a file, or else to standard output. If that fails, the cause is
+    returned too.
     """
-    env, unkept = _own_gpus(gpus) if gpus else {}, None
+    pool, rank = map(os.environ.get, ("PARSL_WORKER_POOL_ID", "PARSL_WORKER_RANK"))
+    env, unkept = gpus.variables(int(rank or 0)) if gpus else {}, None
     if output:
         os.makedirs(os.path.dirname(output), exist_ok=True)
         for stale in filter(os.path.isfile, (output, output + UNFINISHED)):
@@ -71,8 +82,10 @@ def attempt(
         code = shell.run(script, folder, env | {TEMPORARY_VARIABLE: temporary}, printed, limit)
         elapsed = time.monotonic() - began
         status, error = "failed", None
-        if shell.signals:
+        if signal.SIGALRM in shell.signals:
             status, error = "timeout", "over the time limit"
+        elif shell.signals:
+            status, error = "stopped", "its batch job or its run was ended"
         elif code:
             ending = f"exit status {code}" if code > 0 else f"killed by signal {-code}"
             error = ": ".join(filter(None, (ending, _last_line(printed))))
@@ -85,12 +98,12 @@ def attempt(
         if error and output and os.path.isfile(output):
             os.replace(output, output + UNFINISHED)
         try:
-            _keep(printed, name, Path(printed_to))
+            _keep(printed, name, printed_to)
         except OSError as failure:
-            unkept = f"{printed_to} cannot be written ({failure.strerror})"
-    worker = f"{os.environ['PARSL_WORKER_POOL_ID']}/{os.environ['PARSL_WORKER_RANK']}"
-    start, elapsed = round(start, 6), round(elapsed, 6)
-    return vars(Attempt(status, start, elapsed, code, socket.gethostname(), worker, error)), unkept
+            unkept = f"{printed_to or 'the output'} cannot be written ({failure.strerror})"
+    where = socket.gethostname(), pool and f"{pool}/{rank}"
+    used = shell.peak_memory, round(shell.cpu_time, 3)
+    return Attempt(status, round(start, 6), round(elapsed, 6), code, *where, error, *used), unkept
 
 
 def await_others(folder: str, workers: int) -> None:
@@ -117,6 +130,8 @@ class _Shell:
         adopt_orphans()
         self.signals: set[int] = set()
         self.left_processes = False
+        self.peak_memory, self.cpu_time = 0, 0.0
+        self._began = self._due = math.inf
         self._bash: subprocess.Popen[bytes] | None = None
         self._bystanders = _descendants() if _reap() else set()
 
@@ -134,12 +149,18 @@ class _Shell:
         )
         if self.signals:  # one came while bash was starting
             self._send(signal.SIGKILL)
-        signal.signal(signal.SIGALRM, self._on_limit)
-        signal.setitimer(signal.ITIMER_REAL, limit or 0, _GRACE)
+        self._began = time.monotonic()
+        self._due = self._began + (limit or math.inf)
+        signal.signal(signal.SIGALRM, self._on_timer)
+        self._wake_in(_SAMPLE_PERIODS[0])
         try:
-            while (ended := os.wait())[0] != bash.pid:  # the others are adopted orphans
-                pass
-            code = bash.returncode = os.waitstatus_to_exitcode(ended[1])
+            while bash.returncode is None:
+                pid, status, usage = os.wait4(-1, 0)  # the others are adopted orphans
+                self.cpu_time += usage.ru_utime + usage.ru_stime
+                self.peak_memory = max(self.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT)
+                if pid == bash.pid:
+                    bash.returncode = os.waitstatus_to_exitcode(status)
+            code = bash.returncode
             if signal.SIGALRM in self.signals:
                 self._ends_within(_GRACE)
             elif not code:
@@ -147,6 +168,7 @@ class _Shell:
                 self.left_processes = not self._ends_within(_BACKGROUND_GRACE)
             return code
         finally:
+            signal.signal(signal.SIGALRM, lambda *_: None)  # so that none winds the timer again
             signal.setitimer(signal.ITIMER_REAL, 0)
             self._ends_within(_GRACE, sending=signal.SIGKILL)
             self._bash = None
@@ -160,9 +182,21 @@ class _Shell:
         if signal.SIGTERM in self.signals:
             signal.raise_signal(signal.SIGTERM)
 
-    def _on_limit(self, number: int, frame: object) -> None:
-        self._send(signal.SIGKILL if number in self.signals else signal.SIGTERM)
-        self.signals.add(number)
+    def _on_timer(self, number: int, frame: object) -> None:
+        now, worked = time.monotonic(), time.thread_time()
+        if now >= self._due:
+            self._send(signal.SIGKILL if number in self.signals else signal.SIGTERM)
+            self.signals.add(number)
+            self._due = now + _GRACE
+        elif number not in self.signals:
+            # The kernel keeps only the peak of the largest single process.
+            self.peak_memory = max(self.peak_memory, _memory(_descendants() - self._bystanders))
+        period = min(max((now - self._began) / 5, _SAMPLE_PERIODS[0]), _SAMPLE_PERIODS[1])
+        self._wake_in(max(period, _SAMPLE_RESTS * (time.thread_time() - worked)))
+
+    def _wake_in(self, seconds: float) -> None:
+        left = max(self._due - time.monotonic(), 1e-3)
+        signal.setitimer(signal.ITIMER_REAL, min(seconds, left))
 
     def _send(self, number: int) -> bool:
         """Signal each process of the task once, and say whether there is any."""
@@ -190,9 +224,17 @@ class _Shell:
 
 
 def _descendants() -> set[Any]:
-    import psutil  # which a dry run does without
-
     return set(psutil.Process().children(recursive=True))
+
+
+def _memory(processes: set[Any]) -> int:
+    """Their resident bytes, where Linux counts a page that several share only once."""
+    total = 0
+    for process in processes if len(processes) > 1 else ():
+        with suppress(psutil.Error):
+            info = process.memory_full_info()
+            total += getattr(info, "pss", info.rss)
+    return total
 
 
 def _reap() -> bool:
@@ -205,32 +247,23 @@ def _reap() -> bool:
     return True
 
 
-def _own_gpus(share: Fraction) -> dict[str, str]:
-    """The variables that show this worker its part of the GPUs that its node was given."""
-    first = int(int(os.environ["PARSL_WORKER_RANK"]) * share)
-    places = range(first, first + math.ceil(share))
-    env = {}
-    for name in _GPU_LISTS:
-        given = os.environ[name].split(",") if os.environ.get(name) else range(places.stop)
-        if len(given) < places.stop:
-            raise ValueError(f"{name} lists too few GPUs: give fewer --workers-per-node")
-        env[name] = ",".join(str(given[place]) for place in places)
-    return env | dict.fromkeys(_AMD_SUBLISTS, ",".join(map(str, range(len(places)))))
-
-
 def _last_line(printed: IO[bytes]) -> str:
     printed.seek(max(printed.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
     return printed.read().decode(errors="replace").strip().rpartition("\n")[2]
 
 
-def _keep(printed: IO[bytes], name: str, path: Path) -> None:
+def _keep(printed: IO[bytes], name: str, path: str | None) -> None:
     """Add what a task printed to a file that other workers share, in one piece."""
     if not printed.seek(0, os.SEEK_END):
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as kept:
-        with suppress(OSError):  # Lustre can be mounted without locks
-            fcntl.flock(kept, fcntl.LOCK_EX)
-        kept.write(os.fsencode(f"\n==> {name} <==\n"))
+    if path:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with open(path or sys.stdout.fileno(), "ab", closefd=bool(path)) as kept:
+        with suppress(OSError):  # not every file system has locks
+            fcntl.lockf(kept, fcntl.LOCK_EX)
+        os.write((kept if path else sys.stderr).fileno(), os.fsencode(f"\n==> {name} <==\n"))
         printed.seek(0)
         shutil.copyfileobj(printed, kept)
+        kept.flush()
+        with suppress(OSError):
+            fcntl.lockf(kept, fcntl.LOCK_UN)
