@@ -33,6 +33,17 @@ def pbs(clock, kind, job, rest=""):
     return f"03/02/2026 {clock};{kind};{job}.head;{rest}\n"
 
 
+def pending(*ids, header="JobID|State|Elapsed"):
+    """What sacct prints of an array that has one task done, and these rows waiting."""
+    rows = "".join(f"{job}|PENDING|00:00:00\n" for job in ids)
+    return f"{header}\n7_0|COMPLETED|00:00:09\n{rows}"
+
+
+def subjob(job, name="a"):
+    rest = f"jobname={name} start={NINE} end={NINE + 9} Exit_status=0 "
+    return pbs("09:00:09", "E", job, f"{rest}resources_used.walltime=00:00:09")
+
+
 def condor(code, job, clock, *body):
     lines = "".join(f"\t{line}\n" for line in body)
     return f"{code:03} (5.{job:03}.000) 2026-03-02 {clock} Event\n{lines}...\n"
@@ -330,3 +341,90 @@ def test_a_real_trace_that_is_cut_short(shared_logs, read):
     ages = whole.end[:1000].max() - whole.start[1000:]
     assert log.running.sum() == pytest.approx(np.sum(ages > 0), abs=1)
     assert log.censored.sum() == pytest.approx(ages[ages > 0].sum(), rel=0.1)
+
+
+ARRAY = pbs("08:00:00", "Q", "7[]", "jobname=a array_indices=0-98:2 ") + subjob("7[0]")
+RAN = condor(0, 0, "09:00:00") + condor(1, 0, "09:00:00") + condor(0, 1, "09:00:00")
+LATE = condor(35, -1, "09:00:00") + RAN
+HISTORY = """\
+ ID     OWNER          SUBMITTED   RUN_TIME     ST COMPLETED   CMD
+  12.10  ann             3/6  08:00  10+01:00:00 C   3/16 09:01 /work/sim --size 1.5 a/b
+  12.9   ann            12/31 23:59   0+00:00:50 X         ???  /work/sim 9
+  12.3   ann             3/6  08:00   0+00:00:00 X         ???  /work/sim 3
+  12.2   ann             3/6  08:00   0+00:01:30 C   3/6  08:02 /work/sim 2
+"""
+
+
+def as_json(task):
+    waits = slurm_job(7, {"current": ["PENDING"]}, 0, array={"job_id": 7, "task": task})
+    return json.dumps({"jobs": [slurm_job(8, {"current": ["COMPLETED"]}, 9), waits]})
+
+
+def in_columns(job):
+    rows = ("JobID", "State", "Elapsed"), ("-" * 12, "-" * 10, "-" * 10)
+    rows += ("7_0", "COMPLETED", "00:00:09"), (job, "PENDING", "00:00:00")
+    return "".join(f"{a:12} {b:>10} {c:>10} \n" for a, b, c in rows)
+
+
+WAITING = {
+    "ranges with steps and throttles": ([pending("7_[1-9:2,20%3]", "8_[0-9]", "7_12", "9")], 18),
+    "a mask": ([pending("7_[0x0F2%2]")], 5),
+    "a mask in JSON": ([as_json("0xFF0")], 8),
+    "no range in JSON": ([as_json("")], None),
+    "a list that Slurm cut": ([pending("7_[1-3,5-...%2]")], None),
+    "a mask that Slurm cut": ([pending("7_[0xFFF...]")], None),
+    "a column that cuts the range": ([in_columns("7_[100-1999+")], None),
+    "a column that cuts before it": ([in_columns("7000000000_+")], None),
+    "a column that cuts the throttle": ([in_columns("7_[10-99%10+")], 90),
+    "a cut, and no State": (
+        [f"JobID|Start|End\n6|{DAY}09:00:00|{DAY}09:00:09\n7_[100-1999+|Unknown|Unknown\n"],
+        None,
+    ),
+    "commas between fields too": ([pending("7_[1,3-9]").replace("|", ",")], None),
+    "raw ids": ([pending("6", header="JobIDRaw|State|Elapsed")], None),
+    "a later export": ([pending("7_[1-2]"), pending().replace("7_0", "7_2")], 1),
+    "a later export that is whole": ([pending("7_[1,3,...]"), pending("7_[5-9]")], 5),
+    "pbs: two arrays": ([ARRAY + pbs("09:00:00", "Q", "8[]", "array_indices=1-5 ")], 54),
+    "pbs: a deleted subjob": ([ARRAY + pbs("09:01:00", "D", "7[4]")], 48),
+    "pbs: a deleted array": ([ARRAY + pbs("09:01:00", "D", "7[]")], 0),
+    "pbs: a subjob that is queued too": ([ARRAY + pbs("09:01:00", "Q", "7[4]")], 49),
+    "pbs: a file a day": ([ARRAY, subjob("7[2]") + pbs("09:01:00", "D", "7[4]")], 47),
+    "pbs: no start on the first day": ([ARRAY.splitlines(True)[0], subjob("7[2]")], 49),
+    "pbs: the second day alone": ([subjob("7[2]")], None),
+    "pbs: an end on the second day": ([ARRAY, subjob("7[2]") + subjob("7[]")], 0),
+    "torque": (
+        [
+            "".join(pbs("08:00:00", "Q", f"7[{i}]", "queue=q") for i in ("", 0, 1, 2))
+            + subjob("7[0]")
+        ],
+        2,
+    ),
+    "htcondor: late materialization": ([LATE], None),
+    "htcondor: all materialized": ([LATE + condor(36, -1, "09:00:09", "Materialized 2 jobs")], 1),
+    "htcondor: a DAG": ([RAN + condor(0, 2, "09:00:09", "DAG Node: b")], None),
+    "condor_history": ([HISTORY], None),
+}
+
+
+@pytest.mark.parametrize("case", WAITING)
+def test_the_tasks_that_wait_are_counted_or_asked_for(case, tmp_path):
+    files, waiting = WAITING[case]
+    for number, text in enumerate(files):
+        (tmp_path / str(number)).write_text(text)
+    log = st.read_log(tmp_path)
+    assert (None if log.hides_waiting else log.waiting) == waiting
+
+
+def test_an_array_of_another_name_hides_nothing(read):
+    log = read(ARRAY + subjob("8[5]", "b"), name="a")
+    assert (log.waiting, log.hides_waiting, log.counts_threads) == (49, False, True)
+    assert read(pending()).counts_threads and not read(HISTORY).counts_threads
+
+
+def test_condor_history_as_it_is_met(read):
+    summary = "\n4 jobs; 2 completed, 2 removed, 0 idle, 0 running, 0 held, 0 suspended\n"
+    cut = "  12.1   ann             3/6  08:00   0+00:0"
+    for text in HISTORY, HISTORY.split("\n", 1)[1], HISTORY + summary, HISTORY + cut:
+        check(read(text), {"durations": [90, 867600], "censored": [50], "name": ["sim"] * 3})
+    with pytest.raises(ValueError, match="condor_q lists no job that has ended"):
+        read("12.0   ann   3/6  08:00   0+00:01:30 R  0   0.3 sim\n")

@@ -20,6 +20,7 @@ from .tables.whole import other_columns
 from .tasklog import ANOTHER_NAME, CACHED, MEASURES, RUN_AGAIN, Deferred, Outcome, TaskLog
 from .values.amounts import number
 from .values.cells import CELL, mapped
+from .values.ranges import count_listed
 
 _ELAPSED, _START, _END, _OUTCOME = map(pl.col, ("elapsed", "start", "end", "outcome"))
 _FEW_KINDS = 30
@@ -186,18 +187,39 @@ def _label_kinds(records: Records) -> None:
 
 
 def _count_waiting(records: Records, names: tuple[str, ...]) -> int:
-    """Of the chosen tasks. One that waits in an earlier export may have started in a later."""
-    rows = records.waiting
-    if "id" in rows.columns and "id" in records:
-        rows = rows.filter(~pl.col("id").is_in(records.rows["id"].implode()).fill_null(False))
-        array = pl.col("id").str.replace(r"_\[.*", "_").fill_null(pl.int_range(pl.len()))
-        rows = rows.sort("tasks").filter(array.is_first_distinct())
+    """Of the chosen tasks. One that waits in an earlier export may have started in a later.
+
+    A row may stand for the `indices` of an `array`. Its `tasks` are null if its file does not show
+    them, and 0 if they will never start.
+    """
+    if (rows := records.waiting).is_empty():
+        return 0
+    absent = [name for name in ("id", "array", "indices") if name not in rows.columns]
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
+    started = records.rows["id"] if "id" in records else pl.Series(dtype=pl.String)
+    listed = pl.concat([started.cast(pl.String), rows["id"].cast(pl.String)])
+    if "id" in records:
+        job = pl.coalesce(pl.col("array") + "[]", "id", pl.int_range(pl.len()))
+        rows = rows.filter(~pl.col("id").is_in(started.implode()).fill_null(False))
+        rows = rows.sort("tasks", nulls_last=True).filter(job.is_first_distinct())
     if names and (labels := [pl.col(c) for c in ("stage", "name") if c in rows.columns]):
         labels += [labels[-1].str.replace(part, "") for part in _OWN_PARTS]
         rows = rows.filter(
             pl.any_horizontal(c.str.contains(name_pattern(n)) for c in labels for n in names)
         )
-    return int(rows["tasks"].sum()) if len(rows) else 0
+    records.hides_waiting |= rows["tasks"].has_nulls()
+    arrays = rows.filter(pl.col("tasks") > 0).select("array", "indices").drop_nulls()
+    return int(rows["tasks"].sum()) - _count_elements(arrays, listed)
+
+
+def _count_elements(arrays: pl.DataFrame, ids: pl.Series) -> int:
+    """Those of the arrays' indices that have rows of their own, as 7_3 or 7[3].server."""
+    if arrays.is_empty():
+        return 0
+    elements = ids.str.extract_groups(r"^(?<array>[0-9]+)[_\[](?<index>[0-9]{1,9})").struct.unnest()
+    known = elements.group_by("array").agg(pl.col("index").cast(pl.Int64).unique().sort())
+    both = arrays.join(known, "array")
+    return sum(map(count_listed, both["indices"], map(pl.Series.to_numpy, both["index"])))
 
 
 def _has_name(records: Records, names: tuple[str, ...]) -> pl.Series:

@@ -11,6 +11,7 @@ FORMATS = (
     "runner",
     "wfformat",
     "htcondor",
+    "condor_history",
     "pbs",
     "qacct",
     "swf",

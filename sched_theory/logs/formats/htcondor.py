@@ -16,13 +16,15 @@ from ..values.amounts import MIB, number
 from ..values.outcomes import exit_code, from_exit, whole_number
 
 _EVENT = re.compile(
-    r"^(?P<code>\d{3}) \((?P<job>\d+\.\d+)\.\d+\) (?P<time>[\d/-]+[ T]\d\d:\d\d:\d\d\S*) "
+    r"^(?P<code>\d{3}) \((?P<job>\d+\.-?\d+)\.\d+\) (?P<time>[\d/-]+[ T]\d\d:\d\d:\d\d\S*) "
     r"(?:Job executing on host: <?(?P<host>\[.*?\]|[^:>\s]+))?.*"
     r"(?P<body>(?:\n[ \t].*)*)",
     re.MULTILINE,
 )
 _SUBMIT, _EXECUTE, _TERMINATED, _ABORTED = "000", "001", "005", "009"
 _SUSPENDED, _RESUMED = "010", "011"
+# Between these, a cluster with late materialization makes its jobs a few at a time.
+_CLUSTER_SUBMIT, _CLUSTER_REMOVE = "035", "036"
 # Executable error, evicted, terminated, shadow exception, aborted, held and reconnection failed.
 _ENDS = {"002", "004", _TERMINATED, "007", _ABORTED, "012", "024"}
 _COLUMNS = ("line", "task", "submit", "start", "host", "opening", "end", "closing")
@@ -39,6 +41,7 @@ def read(source: Source, settings: Settings) -> Records:
     waiting: dict[str, None] = {}
     running: dict[str, tuple[Any, ...]] = {}
     suspended: dict[str, tuple[int, str]] = {}
+    growing: dict[str, bool] = {}
     runs, pauses, others, time = [], [], 0, ""
     for line, event, time in _events(source.text):
         code, job = event["code"], event["job"]
@@ -54,11 +57,15 @@ def read(source: Source, settings: Settings) -> Records:
             running[job] = line, job, submitted.get(job), time, event["host"], event["body"]
         elif code == _SUSPENDED and job in running:
             suspended[job] = running[job][0], time
+        elif code in (_CLUSTER_SUBMIT, _CLUSTER_REMOVE):
+            growing[job.partition(".")[0]] = code == _CLUSTER_SUBMIT
         if code in (_EXECUTE, _TERMINATED, _ABORTED):
             waiting.pop(job, None)
     runs += [(*run, time, None) for run in running.values()]
     records, paused = _records(runs, _COLUMNS), _records(pauses, ("line", "start", "end"))
     records.waiting, records.lists_all = pl.DataFrame({"tasks": [len(waiting)]}), True
+    in_dag = bool(running or waiting) and "DAG Node: " in source.text  # submitted when ready
+    records.hides_waiting = in_dag or any(growing.values())
     if others:
         records.skipped["event that neither starts nor ends a run"] = others
     _read_bodies(records)

@@ -12,8 +12,9 @@ from ..settings import Settings
 from ..sources import Source
 from ..tasklog import Outcome
 from ..values import read_times
-from ..values.amounts import amount, number, range_size, time_limits
+from ..values.amounts import amount, number, time_limits
 from ..values.outcomes import exit_code, from_exit, whole_number
+from ..values.ranges import range_size
 
 _RECORD = r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);"
 _KEYS = {
@@ -46,15 +47,18 @@ def read(source: Source, settings: Settings) -> Records:
     if source.unfinished and not _is_whole(source.unfinished):
         raise source.cut_off()
     text, kind = pl.col("text"), pl.col("type")
-    records = Records(source.lines(), "resources_used.walltime")
+    records = Records(source.lines(), "resources_used.walltime", counts_threads=True)
     records.set(type=text.str.extract(f"^{_RECORD}", 1), id=text.str.extract(f"^{_RECORD}", 2))
     is_array = pl.col("id").str.contains("[]", literal=True)
     # An abort gives only the local time at which it was written.
     written = text.str.head(19).str.to_datetime("%m/%d/%Y %H:%M:%S", strict=False).dt.epoch("s")
     aborted = pl.when(kind == "A").then(written).backward_fill().over("id")
     records.set(until_abort=aborted - written, name=text.str.extract(f"[; ]{_KEYS['name']}"))
+    deleted = records.rows.filter(kind.is_in(["A", "D"]) & ~is_array)
+    unlisted = _arrays(records.rows), deleted.select("line", "id", tasks=pl.lit(0, pl.Int64))
     only_queued = ~kind.is_in(["S", "E", "R", "A", "D"]).any().over("id") & (kind == "Q")
     records.skip_waiting(only_queued & ~is_array & pl.struct("id", "type").is_last_distinct())
+    records.waiting = pl.concat([records.waiting, *unlisted], how="diagonal")
     records.skip(~kind.is_in(["S", "E", "R"]).fill_null(False), "neither starts nor ends a job")
     records.skip(is_array, "array, counted by its subjobs")
     records.set(**{role: text.str.extract(f"[; ]{key}") for role, key in _KEYS.items()})
@@ -71,6 +75,23 @@ def read(source: Source, settings: Settings) -> Records:
         span = (pl.col("end") - pl.col("start")).fill_null(pl.col("until_abort"))
         records.set(elapsed=pl.col("elapsed").fill_null(span))
     return records
+
+
+def _arrays(rows: pl.DataFrame) -> pl.DataFrame:
+    """For `Records.waiting`. PBS Professional logs an array's range, and Torque each subjob."""
+    kind, is_parent = pl.col("type"), pl.col("id").str.contains("[]", literal=True)
+    members = rows.with_columns(array=pl.col("id").str.extract(r"^(\d+)\[")).drop_nulls("array")
+    stated = pl.col("text").filter(is_parent).str.extract(r"[; ]array_indices=([\d,:-]+)")
+    arrays = members.group_by("array", maintain_order=True).agg(
+        pl.first("line"),
+        pl.col("name").drop_nulls().first(),
+        indices=stated.drop_nulls().last(),
+        is_over=(is_parent & kind.is_in(["E", "A", "D"])).any(),
+        is_listed=(~is_parent & (kind == "Q")).any(),
+    )
+    sizes = pl.Series([text and range_size(text) for text in arrays["indices"]], dtype=pl.Int64)
+    tasks = pl.coalesce(pl.when("is_over").then(0), sizes, pl.when("is_listed").then(0))
+    return arrays.select("line", "name", "array", "indices", tasks=tasks)
 
 
 def _read_resources(records: Records) -> None:

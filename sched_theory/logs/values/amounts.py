@@ -59,9 +59,3 @@ def time_limits(text: pl.Series, bare: float = 1.0) -> pl.Series:
             known[cell] = seconds(cell) * (bare if re.fullmatch(r"[\d.]+", cell) else 1)
     limits = text.replace_strict(known, default=None, return_dtype=pl.Float64)
     return limits.set((limits == 0).fill_null(False), None)
-
-
-def range_size(ranges: str) -> int:
-    """How many numbers a list such as 1,4-9,20-30:2 holds."""
-    parts = re.findall(r"(\d{1,9})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?", ranges)
-    return sum(max(len(range(int(a), int(b or a) + 1, int(step or 1))), 1) for a, b, step in parts)

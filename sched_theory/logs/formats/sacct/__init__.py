@@ -11,8 +11,9 @@ from ...tables.choices import run_time_column, with_header_units
 from ...tables.damage import mend_rows
 from ...tables.headers import names_times
 from ...values import read_times
-from ...values.amounts import range_size, time_limits
+from ...values.amounts import time_limits
 from ...values.outcomes import from_exit_text, read_statuses
+from ...values.ranges import range_size
 from .fields import CLOCK, STAMP, UNCLEAR, read_resources, resource_columns, sacct_layout
 from .from_json import as_parsable, is_slurm_json
 from .jobs import join_parts, keep_tasks
@@ -70,11 +71,25 @@ def read(source: Source, settings: Settings) -> Records:
     join_parts(records)
     if "id" in records:
         records.set(task=_ID)
-    if "id" in records.waiting.columns:
-        ranges = records.waiting["id"].str.extract(r"_\[([^%]*)")
-        sizes = [1 if span is None else range_size(span) for span in ranges]
-        records.waiting = records.waiting.with_columns(tasks=pl.Series(sizes, dtype=pl.Int64))
+    if len(records.waiting):
+        _size_arrays(records, names_arrays=layout.has("JobID"))
+    # With commas between the fields too, a row such as 7_[1,3-9] cannot be read.
+    records.hides_waiting = STRAY_DELIMITER in records.skipped and b"_[" in source.data
+    records.counts_threads = True
     return records
+
+
+def _size_arrays(records: Records, names_arrays: bool) -> None:
+    """One row stands for all that waits of an array, and only a whole JobID says how much."""
+    if not names_arrays:
+        records.waiting = records.waiting.with_columns(tasks=pl.lit(None, pl.Int64))
+        return
+    # Slurm cuts a long list with ..., and a narrow column cuts any JobID with +.
+    indices = _ID.str.extract(r"_\[([\d,:-]+|0[xX][[:xdigit:]]+)[%\]]")
+    rows = records.waiting.with_columns(array=_ID.str.extract(r"^(\d+)_\["), indices=indices)
+    sizes = pl.Series([text and range_size(text) for text in rows["indices"]], dtype=pl.Int64)
+    is_one_job = _ID.str.contains(r"^\d+([_+]\d+)?$")
+    records.waiting = rows.with_columns(tasks=pl.when(is_one_job).then(1).otherwise(sizes))
 
 
 def _columns(layout: Layout, column: str | None) -> dict[str, int | None]:

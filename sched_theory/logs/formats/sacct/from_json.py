@@ -38,8 +38,8 @@ def _rows(job: dict[str, Any]) -> Iterator[list[Any]]:
     job_id, array = job["job_id"], _at(job, "array", "job_id")
     if array and (task := _at(job, "array", "task_id")) != "":
         job_id = f"{array}_{task}"
-    elif array and re.fullmatch(r"[\d,:%-]+", tasks := str(_at(job, "array", "task"))):
-        job_id = f"{array}_[{tasks}]"
+    elif array and not _at(job, "time", "elapsed"):  # what waits of it, as a list or a mask
+        job_id = f"{array}_[{_at(job, 'array', 'task')}]"
     elif leader := _at(job, "het", "job_id"):
         job_id = f"{leader}+{_at(job, 'het', 'job_offset') or 0}"
     yield _row(job, job_id, job.get("name", ""))
