@@ -4,8 +4,12 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from ._core import threads as _threads
+
 if TYPE_CHECKING:
     from ._api import *  # noqa: F403
+
+_threads.limit_libraries(_threads.pool_size())
 
 
 def __getattr__(name: str) -> Any:

@@ -60,7 +60,7 @@ def test_bad_input_exits_2(cli, arguments, message):
 
 
 def test_heavy_libraries_load_only_when_used():
-    heavy = {"scipy.stats", "matplotlib", "sympy", "numba", "polars", "networkx", "parsl"}
+    heavy = {"numpy", "scipy", "matplotlib", "sympy", "numba", "polars", "networkx", "parsl"}
     code = f"import sys, sched_theory.cli; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-import numpy as np
+_LIMIT_FILES = {"memory": ("memory.limit_in_bytes", "memory.max"), "pids": ("pids.max", "pids.max")}
+"""In versions 1 and 2 of cgroups."""
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
@@ -31,20 +32,20 @@ def memory_allowed() -> int:
 
 
 @cache
-def cgroup_limits(root: Path = Path("/")) -> tuple[int, ...]:
-    """The memory limits of this process's control group and those above it: see cgroups(7).
+def cgroup_limits(root: Path = Path("/"), controller: str = "memory") -> tuple[int, ...]:
+    """The limits of this process's control group and those above it: see cgroups(7).
 
     Slurm limits the job and the step, and runs a task in a group below them. A container may see
     only its own group, at the top of the mount, so levels that are absent are passed over.
     """
-    limits = []
+    limits, (first, second) = [], _LIMIT_FILES[controller]
     with suppress(OSError):  # not Linux
         for line in (root / "proc/self/cgroup").read_bytes().splitlines():
             _, controllers, path = os.fsdecode(line).split(":", 2)
             if not controllers:  # version 2
-                mount, name = root / "sys/fs/cgroup", "memory.max"
-            elif "memory" in controllers.split(","):
-                mount, name = root / "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+                mount, name = root / "sys/fs/cgroup", second
+            elif controller in controllers.split(","):
+                mount, name = root / "sys/fs/cgroup" / controller, first
             else:
                 continue
             group = PurePosixPath(path.lstrip("/"))
@@ -67,5 +68,5 @@ def gc_paused() -> Iterator[None]:
 
 
 def keep_freed_pages() -> None:
-    """Having freed an array this large, glibc keeps the pages of smaller ones for the next."""
-    np.empty(2**21)
+    """Having freed a block this large, glibc keeps the pages of smaller ones for the next."""
+    bytes(2**24)

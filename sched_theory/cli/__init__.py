@@ -8,7 +8,11 @@ from pkgutil import iter_modules
 import click
 
 from .._core.memory import keep_freed_pages
+from .._core.threads import limit_libraries, pool_size
 from . import commands
+
+_LIBRARY_THREADS = 8
+"""No command needs more, and a limit on threads may be one that cannot be read."""
 
 
 class _Commands(click.Group):
@@ -34,6 +38,7 @@ def main() -> None:
     """Run a command. Bad input exits with status 2 and no traceback."""
     gc.set_threshold(200_000)  # importing numba makes many objects and almost no garbage
     keep_freed_pages()
+    limit_libraries(min(pool_size(), _LIBRARY_THREADS))
     try:
         program()
     except (ValueError, OSError) as error:

@@ -4,6 +4,7 @@ Runs come in blocks whose size and seed depend on the job alone, so the thread c
 change an answer. Only a few numbers a run are kept: a new question replays the same runs.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from numba import config
 
 from .._core.checks import MAX_COUNT, Floats, Ints
 from .._core.memory import keep_freed_pages, memory_allowed, require_memory
+from .._core.threads import pool_size
 from ..model.job import Job
 from ..model.policies import Order
 from .blocks import Outcomes, RunBlock, queue_block
@@ -83,7 +85,8 @@ class Replications:
         keep_freed_pages()
         firsts = range(0, self.runs, size)
         fitting = max(memory_allowed() // self._bytes_per_thread, 1)
-        with ThreadPoolExecutor(min(self.threads or config.NUMBA_NUM_THREADS, fitting)) as pool:
+        usual = config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else pool_size()
+        with ThreadPoolExecutor(min(self.threads or usual, fitting)) as pool:
             for batch in range(0, len(firsts), 1024):  # so that pending work stays small
                 pending = firsts[batch : batch + 1024]
                 for first, measured in zip(pending, pool.map(measured_from, pending), strict=True):

@@ -4,7 +4,6 @@ log t = log(a + b size ** c) + trees(features) + spread(features) * z. Each task
 predicted by the trees that did not see it, so its z is as large as a new task's will be.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.checks import Floats, Ints
+from .._core.threads import pool_size
 from ..laws.copula import rank_correlation
 from . import calibration
 from .features import Features
@@ -132,6 +132,6 @@ def _forest(inputs: NDArray[Any], target: Floats, trees: int, leaf: int) -> Floa
 
     # A fixed number of shares, so that the threads cannot change the order of a sum.
     shares = np.array_split(np.arange(len(left_out)), 4)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, len(shares))) as pool:
+    with ThreadPoolExecutor(min(pool_size(), len(shares))) as pool:
         totals = list(pool.map(predict, shares))
     return np.sum(np.array(totals), axis=0) / len(left_out)
