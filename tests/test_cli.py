@@ -70,3 +70,45 @@ def test_predict_says_what_the_overheads_come_to(cli):
     out = cli("predict", "constant:100", *options.split())[1]
     assert "keep about 220 workers busy" in out
     assert "add 10.0% to the work, and about 10.0 tasks" in out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "estimate logs --out logs/deep/a.csv",
+        "estimate alias --out logs/deep/a.csv",
+        "estimate logs --out alias/deep/a.csv",
+        "estimate logs --out outside.csv",
+        "estimate logs --out hard.csv",
+        "estimate logs --plot soft.png",
+        "predict logs -n 2 --plot soft.png",
+        "predict constant:1 --then logs -n 2 --plot soft.png",
+        "simulate logs -n 2 --plot soft.png",
+        "backtest logs -n 2 --plot soft.png",
+        "eta logs --plot soft.png",
+        "eta outside.csv --pilot logs --plot soft.png",
+        "report logs -n 2 --html logs/log.html",
+    ],
+)
+def test_no_file_of_an_input_folder_is_replaced(words, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "logs/deep").mkdir(parents=True)
+    logs = [tmp_path / name for name in ("logs/deep/a.csv", "logs/log.html", "outside.csv")]
+    for log in logs:
+        log.write_text("runtime\n1\n2\n")
+    (tmp_path / "alias").symlink_to("logs")
+    (tmp_path / "logs/linked.csv").symlink_to("../outside.csv")
+    (tmp_path / "soft.png").symlink_to(logs[0])
+    (tmp_path / "hard.csv").hardlink_to(logs[0])
+    status, _, err = cli(*words.split())
+    assert status == 2 and "is a file of the input folder" in err
+    assert {log.read_text() for log in logs} == {"runtime\n1\n2\n"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["a.png", "a.pdf", "a.svg", "a.html"])
+def test_a_picture_in_an_input_folder_may_be_drawn_again(name, cli, tmp_path):
+    (tmp_path / "a.csv").write_text("runtime\n1\n1\n2\n")
+    flag = "--html" if name.endswith("html") else "--plot"
+    for _ in range(2):
+        assert cli("report", tmp_path, "-n", 2, flag, tmp_path / name)[0] == 0

@@ -61,7 +61,7 @@ class ForecastRequest(Options):
         checks.fractions(self.fractions, "--fraction")
         if self.confidence is not None:
             checks.confidence(self.confidence)
-        spare_inputs(self.tasks.inputs, self.output.plot)
+        spare_inputs([*self.tasks.inputs, self.machine], self.output.plot)
         on_nodes = self.tasks.new is None and bool(self.given("nodes", "machine"))
         evidence, account = self.tasks.evidence(self.policies, on_nodes)
         if self.workers_per_node is not None:

@@ -225,7 +225,9 @@ class TaskOptions(Options):
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return (*self.times, *self.then, *[str(self.new)] * isinstance(self.new, Path))
+        table = str(self.new) if isinstance(self.new, Path) else None
+        others = table, self.stages.dag, self.predictions.name if self.predictions else None
+        return (*self.times, *self.then, *filter(None, others))
 
     def evidence(self, policies: Sequence[str], on_nodes: bool = False) -> tuple[Evidence, Summary]:
         """What the arguments say of the run times, and what there is to say of their logs."""

@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +16,7 @@ import click
 from .._core.display import Summary, as_text
 
 _SECONDS_BETWEEN_LINES = 60
+_PICTURE = rb"(?i)\x89PNG|%PDF|\s*(<\?xml[^>]*>\s*)?<(!DOCTYPE )?(svg|html)"
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -75,14 +78,33 @@ def save_plot(path: Path | None, figure: Callable[[Any], Any]) -> None:
         figure(plots).savefig(path, dpi=150)
 
 
-def spare_inputs(inputs: Iterable[str], *outputs: Path | None) -> None:
-    """Refuse to write to an input, under any name or link."""
+def spare_inputs(inputs: Iterable[str | None], *outputs: Path | None) -> None:
+    """Refuse to write to an input, or to a file in an input folder, under any name or link."""
+    paths = [Path(given).expanduser() for given in inputs if given]
     for output in (path for path in outputs if path and path.exists()):
-        for path in (Path(given).expanduser() for given in inputs):
-            if path.exists() and output.samefile(path):
+        for path in filter(os.path.exists, paths):
+            if output.samefile(path):
                 raise ValueError(
                     f"{str(output)!r} is the input {str(path)!r}: write to another file"
                 )
+            if path.is_dir() and _holds(path, output) and not _is_picture(output):
+                raise ValueError(
+                    f"{str(output)!r} is a file of the input folder {str(path)!r}: write to a "
+                    "file outside it"
+                )
+
+
+def _holds(folder: Path, file: Path) -> bool:
+    above = *Path(os.path.abspath(file)).parents, *file.resolve().parents
+    return any(map(folder.samefile, filter(os.path.exists, above))) or any(
+        map(file.samefile, filter(os.path.exists, folder.rglob("*")))
+    )
+
+
+def _is_picture(file: Path) -> bool:
+    """Or a page. By its content, since a log may have any name."""
+    with file.open("rb") as stream:
+        return bool(re.match(_PICTURE, stream.read(200)))
 
 
 @contextmanager

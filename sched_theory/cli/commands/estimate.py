@@ -37,7 +37,7 @@ def estimate(request: EstimateRequest) -> None:
     the size of the input, are what the estimates are learnt from.
     """
     level = checks.confidence(request.confidence)
-    spare_inputs([*request.history, str(request.tasks)], request.out)
+    spare_inputs([*request.history, str(request.tasks)], request.out, request.output.plot)
     with progress_bar("Learning"):
         history = request.reading.read(request.history)
         estimates = pilots.estimate(

@@ -54,7 +54,8 @@ def eta(request: EtaRequest) -> None:
 
     LOG is what its scheduler or workflow engine has written so far.
     """
-    spare_inputs(request.logs, request.output.plot)
+    others = request.pilot, request.estimates, request.stages.dag
+    spare_inputs([*request.logs, *others], request.output.plot)
     try:
         (_follow if request.watch else _answer)(request, _pilot(request))
     except JobFinished as finished:
