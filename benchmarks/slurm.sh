@@ -1,57 +1,14 @@
 #!/usr/bin/env bash
-# Tries job scripts and the runner on a real Slurm of two nodes, both on this machine.
+# Tries job scripts and the runner on a real Slurm, whose nodes are all this machine.
 #   ./dev benchmarks/slurm.sh [scripts|runner]
 # scripts: a block, one with its clean-up, one in two parts, and a bundled array, each unedited.
 # runner:  a job file and a sized run, and runs cut short by SIGTERM, SIGKILL and the wall time.
-# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
-# All of it happens in a network namespace that has only loopback.
+# It runs on the cluster of slurm_cluster.sh, which says what must be installed.
 set -euo pipefail
 if [[ "${1:-}" != --inside ]]; then
-    exec unshare --net --uts --mount "$0" --inside "${1:-scripts runner}"
+    exec "$(dirname "$0")/slurm_cluster.sh" "$0" --inside "${1:-scripts runner}"
 fi
-ip link set lo up
-# Slurm resolves names with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count as an address.
-ip address add 127.0.0.2/8 dev lo
-hostname localhost
-work="$(mktemp -d)"
-chmod 755 "$work"
-cd "$work"
-daemons=()
-trap 'kill "${daemons[@]}"; wait; rm -rf "$work"' EXIT
-echo '127.0.0.1 localhost node1 node2' > hosts
-mount --bind hosts /etc/hosts
-
-export SLURM_CONF="$work/slurm.conf"
-cat > "$SLURM_CONF" <<CONF
-ClusterName=trial
-SlurmctldHost=localhost(127.0.0.1)
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-AuthInfo=socket=$work/munge.socket
-StateSaveLocation=$work/state
-SlurmdSpoolDir=$work/spool-%n
-SlurmctldPidFile=$work/slurmctld.pid
-SlurmdPidFile=$work/%n.pid
-ProctrackType=proctrack/linuxproc
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU_Memory
-DefMemPerCPU=100
-SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0
-MaxArraySize=11
-GresTypes=gpu
-NodeName=node[1-2] Port=[6821-6822] CPUs=4 RealMemory=4000 Gres=gpu:2
-PartitionName=cpu Nodes=ALL Default=YES State=UP
-CONF
-mkdir state spool-node{1,2} tmp
-# Slurm takes any device file for a GPU. These are copies of /dev/null.
-mknod gpu0 c 1 3
-mknod gpu1 c 1 3
-echo "Name=gpu File=$work/gpu[0-1]" > gres.conf
-export TMPDIR="$work/tmp"
-mungekey --create --keyfile munge.key
-munged --foreground --key-file "$work/munge.key" --socket "$work/munge.socket" \
-    --pid-file "$work/munge.pid" --seed-file "$work/munge.seed" 2> munged.log &
-daemons+=($!)
+work="$PWD"
 
 await() {
     for _ in $(seq "${2:-300}"); do
@@ -59,17 +16,9 @@ await() {
         sleep 0.2
     done
     echo "Gave up on: $1" >&2
-    tail ./*.log >&2
+    tail "$work"/../*.log >&2
     exit 1
 }
-await '[[ -S munge.socket ]]'
-slurmctld -D 2> slurmctld.log &
-daemons+=($!)
-for node in node1 node2; do
-    unshare --uts bash -c "hostname $node; exec slurmd -D -N $node" 2> $node.log &
-    daemons+=($!)
-done
-await '[[ $(sinfo --noheader --format %T) == idle ]]'
 
 cat > cluster.toml <<'TOML'
 scheduler = "slurm"
@@ -78,7 +27,7 @@ memory_per_node = "4000M"
 gpus_per_node = 2
 max_array = 11
 [[queue]]
-name = "cpu"
+name = "gpu"
 max_nodes = 2
 max_walltime = "1h"
 TOML
@@ -93,7 +42,7 @@ write_scripts() {
     )
     (cd "$2" && sched-theory size uniform:min=0.1s,max=0.8s --machine "$work/cluster.toml" \
         --cores 2 --memory 500M --gpus 1 ${own[$1]} \
-        --script slurm --account A --commands commands.txt > job.sh 2> advice.txt)
+        --script slurm --account physics --commands commands.txt > job.sh 2> advice.txt)
 }
 
 check_case() {
@@ -112,7 +61,7 @@ check_case() {
         tail slurm-*.out >&2
         exit 1
     fi
-    [[ $(cut -d' ' -f2 ran | sort -u | xargs) == "node1:0 node1:1 node2:0 node2:1" ]]
+    [[ $(cut -d' ' -f2 ran | sort -u | xargs) == "gpu1:0 gpu1:1 gpu2:0 gpu2:1" ]]
     [[ $1 != cleanup && $1 != parts ]] || grep -q 'of them earlier' "slurm-$job.out"
     echo "$1: 60 commands ran once each, in jobs of" $(grep -oP 'RunTime=\K\S+' ended)
     cd "$work"
