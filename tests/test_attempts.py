@@ -2,13 +2,15 @@
 
 import os
 import signal
+import sys
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from sched_theory.shell import attempts
+from sched_theory.shell import attempts, gpus
 
 pytestmark = pytest.mark.slow
 
@@ -22,9 +24,7 @@ def attempt(tmp_path, monkeypatch):
 
     def run(script, output="out", limit=None, gpus=None):
         output = output and os.path.abspath(output)
-        return attempts.Attempt(
-            **attempts.attempt("task", script, ".", output, "said", limit, gpus)[0]
-        )
+        return attempts.attempt("task", script, ".", output, "said", limit, gpus)[0]
 
     return run
 
@@ -91,18 +91,50 @@ def test_at_the_limit_a_program_has_a_second_to_tidy_up(attempt):
     assert Path("tidy").exists()
 
 
+FLAT, ROCR = {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}, {"ROCR_VISIBLE_DEVICES": "4,5,6,7"}
+
+
 @pytest.mark.parametrize(
-    ("rank", "gpus", "given", "expected"),
+    ("rank", "share", "tiles", "given", "expected"),
     [
-        (2, 1, "", "2 2 2 0"),
-        (1, 2, "", "2,3 2,3 2,3 0,1"),
-        (3, Fraction(1, 3), "", "1 1 1 0"),
-        (1, 1, "GPU-a,GPU-b", "GPU-b 1 1 0"),
+        (2, 1, 1, {}, "2/2//2"),
+        (1, 2, 1, {}, "2,3/2,3//2,3"),
+        (3, Fraction(1, 3), 1, {}, "1/1//1"),
+        (1, 1, 1, {"CUDA_VISIBLE_DEVICES": "GPU-a,GPU-b"}, "GPU-b/GPU-b//1"),
+        (3, 1, 1, ROCR, "0/0/7/"),
+        (1, 2, 1, ROCR, "0,1/0,1/6,7/"),
+        (5, 1, 2, {"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}, "5/5//5"),
+        (5, 1, 2, FLAT, "5/5//10,11"),
+        (11, Fraction(1, 2), 2, FLAT, "5/5//11"),
+        (5, 1, 1, FLAT, "5/5//5"),
     ],
 )
-def test_a_worker_sees_only_its_own_gpus(attempt, monkeypatch, rank, gpus, given, expected):
-    monkeypatch.setenv("PARSL_WORKER_RANK", str(rank))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", given)
-    names = "$CUDA_VISIBLE_DEVICES $ROCR_VISIBLE_DEVICES $ZE_AFFINITY_MASK $HIP_VISIBLE_DEVICES"
-    attempt(f"echo {names} > out", gpus=Fraction(gpus))
+def test_a_worker_sees_only_its_own_gpus(attempt, monkeypatch, rank, share, tiles, given, expected):
+    names = [f"{maker}_VISIBLE_DEVICES" for maker in ("CUDA", "HIP", "ROCR")] + ["ZE_AFFINITY_MASK"]
+    monkeypatch.setattr(gpus, "_AMD_DRIVER", "absent")
+    for name in *names, *FLAT:
+        monkeypatch.delenv(name, raising=False)
+    for name, value in (given | {"PARSL_WORKER_RANK": str(rank)}).items():
+        monkeypatch.setenv(name, value)
+    attempt(f"echo ${'/$'.join(names)} > out", gpus=gpus.GpuShare(Fraction(share), tiles))
     assert Path("out").read_text().strip() == expected
+
+
+def test_peak_memory_and_cpu_time_are_of_all_a_tasks_processes(attempt, monkeypatch):
+    """Each process holds its memory until the attempt has looked at all three."""
+    size, measure = 600 * 2**20, attempts._memory
+
+    def look(processes):
+        was_held = len(list(Path().glob("held-*"))) == 3
+        memory = measure(processes)
+        return (was_held and Path("seen").touch()) or memory
+
+    monkeypatch.setattr(attempts, "_memory", look)
+    monkeypatch.setattr(attempts.resource, "getrusage", lambda _: SimpleNamespace(ru_maxrss=2**50))
+    Path("hold.py").write_text(
+        f"import os, time; held = b'x' * {size // 3}; open(f'held-{{os.getpid()}}', 'w')\n"
+        "while time.process_time() < 0.5: pass\n"
+        "while not os.path.exists('seen'): time.sleep(0.02)"
+    )
+    ended = attempt(f"for _ in 1 2 3; do '{sys.executable}' hold.py & done; wait", None)
+    assert size < ended.peak_memory < 1.2 * size and 1.49 < ended.cpu_time < 5

@@ -180,7 +180,7 @@ def test_a_pilot_takes_whole_pipelines_and_their_preparation():
 
 def test_a_pilots_share_counts_only_its_own_pipelines():
     scheduler = Scheduler(
-        runner.pipelines(["true"] * 3), POLICIES["unordered"], {0: 1.0, 1: 1.0}, {"2", "3"}
+        runner.pipelines(["true"] * 3), POLICIES["unordered"], {0: 1.0, 1: 1.0}, {"2": 0, "3": 1}
     )
     assert scheduler.completed_pipelines == 1
 

@@ -23,6 +23,7 @@ from sched_theory._core import memory
 from sched_theory._core.units import format_duration, seconds
 from sched_theory.model.machines import load_machine
 from sched_theory.model.needs import Needs
+from sched_theory.shell.commands import read_commands
 
 pytestmark = pytest.mark.slow
 PACKAGE = Path(st.__file__).parent
@@ -168,7 +169,7 @@ def test_any_commands_file(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "commands.txt"
     path.write_bytes(data)
     with only_our_errors():
-        assert count_commands(path) == len(st.runner.read_plan(path).pipeline_sizes)
+        assert len(read_commands(path)) == len(st.runner.read_plan(path).pipeline_sizes)
 
 
 @pytest.fixture(scope="module")
@@ -342,6 +343,7 @@ PAST_THE_LIMITS = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
 import sched_theory as st
+from sched_theory.shell.commands import read_commands
 for call in sys.argv[1:]:
     try:
         eval(call)

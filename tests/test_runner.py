@@ -35,7 +35,8 @@ def folder(tmp_path, monkeypatch):
 
 
 def records(path="log.jsonl"):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()[1:]]
+    """Those of tasks."""
+    return [r for r in map(json.loads, Path(path).read_text().splitlines()) if r.get("task")]
 
 
 def wait_until(condition, seconds=30):
@@ -227,7 +228,7 @@ def test_a_refused_batch_job_ends_the_run_with_its_cause(cli, monkeypatch):
 
 
 def test_resume_needs_a_log_that_no_other_run_holds(monkeypatch):
-    monkeypatch.setattr("sched_theory.runner.journal._LOCK_WAIT", 0.1)
+    monkeypatch.setattr("sched_theory.shell.locks._LOCK_WAIT", 0.1)
     plan = runner.pipelines(["touch ran"])
     with pytest.raises(ValueError, match="no log"):
         runner.run(plan, "log.jsonl", resume=True)

@@ -112,7 +112,6 @@ def test_a_block_asks_for_what_it_assumes_and_what_the_site_requires():
         "-l place=scatter",
         "-l filesystems=home:flare",
         "-A YOUR_ACCOUNT",
-        "-V",
         "-k doe",
     ]
     shared = directives(block_script(replace(block, account="A"), "slurm"))
@@ -153,7 +152,7 @@ def test_an_element_runs_all_its_commands_and_fails_if_one_did():
     assert (first.returncode, first.stdout) == (1, "it's $x \\n\n3\n")
     assert (second.returncode, second.stdout) == (0, "4\n5\n")
     assert "-q x" not in directives(script) and not Path("hacked").exists()
-    chosen = array_script(replace(array, selection=[4, 2, 3], bundle=2), "slurm")
+    chosen = array_script(replace(array, selection=[4, 2, 3], bundle=2, log="new"), "slurm")
     assert [bash(chosen, SLURM_ARRAY_TASK_ID=n).stdout for n in (0, 1)] == ["5\n3\n", "4\n"]
     Path(ODD_NAME).write_text("\n".join(lines[1:]))
     changed = bash(script, PBS_ARRAY_INDEX=0)
@@ -175,6 +174,7 @@ def test_an_array_and_the_runner_agree_on_what_a_command_is(data, stages, lines)
             any_of("\t", "\t\t", " \t \t ").join(cells) + any_of("", " ", "\t", "\t #x\techo") + end
         )
     Path("c.txt").write_bytes(text.rstrip(any_of("", "\r\n")).encode())
+    Path("c.tasks.jsonl").unlink(missing_ok=True)
     array = JobArray(tasks=lines, bundle=9, walltime=60, commands="c.txt")
     expected = bash("\n".join(task.command for task in runner.read_plan("c.txt").tasks)).stdout
     assert bash(array_script(array, "slurm")).stdout == expected and array.tasks == lines

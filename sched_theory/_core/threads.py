@@ -17,15 +17,15 @@ _VARIABLES = ("OMP_NUM_THREADS", "POLARS_MAX_THREADS")
 _LIBRARIES = ("numpy", "scipy.linalg", "scipy.special", "scipy.optimize", "polars")
 
 
-def pool_size() -> int:
-    """A thread for each CPU, or fewer under `ulimit -u` or a control group's pids.max."""
+def pool_size(cost: int = _POOLS_IN_LIMIT) -> int:
+    """One for each CPU, or fewer if each takes `cost` of `ulimit -u` or of a cgroup's pids.max."""
     limits = list(cgroup_limits(controller="pids"))
     if sys.platform != "win32":
         import resource
 
         if (limit := resource.getrlimit(resource.RLIMIT_NPROC)[0]) != resource.RLIM_INFINITY:
             limits.append(limit)
-    return min([_cpus(), *(max(limit // _POOLS_IN_LIMIT, 1) for limit in limits)])
+    return min([_cpus(), *(max(limit // cost, 1) for limit in limits)])
 
 
 def limit_libraries(threads: int) -> None:

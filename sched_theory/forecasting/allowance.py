@@ -38,13 +38,19 @@ _FEW = np.unique(np.r_[_ENDS - 1, DRAWS - _ENDS])
 
 
 def times_that_hold(
-    evidence: Evidence, solution: Solution, rank: int, time: Law, confidence: Floats, jobs: int = 1
+    evidence: Evidence,
+    job: Job,
+    solution: Solution,
+    rank: int,
+    time: Law,
+    confidence: Floats,
+    jobs: int = 1,
 ) -> Floats:
     """With each confidence, the time within which the k-th task ends in all of `jobs` such jobs.
 
-    `time` is T_k's law under the best guess, as the solution gives it.
+    `time` is T_k's law under the best guess, as the solution gives it. The solution's own job may
+    be the ideal one, which has forgotten how its tasks follow from the evidence.
     """
-    job = solution.job
     if solution.error:
         time = convolved(time, 0, solution.error * time.mean())
     known = time.isf(1 - confidence ** (1 / jobs))

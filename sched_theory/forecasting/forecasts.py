@@ -136,7 +136,7 @@ class Forecast(Result):
         def chances(t: Floats, near: float) -> Floats:
             (law,) = self.solution.distributions(fraction, near)
             held = self._startup + times_that_hold(
-                self.evidence, self.solution, rank, law, _CHANCES
+                self.evidence, self.job, self.solution, rank, law, _CHANCES
             )
             places = np.searchsorted(np.maximum.accumulate(held), t * (1 + 1e-12), "right")
             return np.r_[0, _CHANCES[:-1], 1][places]
@@ -168,7 +168,7 @@ class Forecast(Result):
         laws = self.solution.distributions(p, confidence ** (1 / jobs))
         level, ranks = np.array(confidence), self.job.ranks(p).tolist()
         held = [
-            times_that_hold(self.evidence, self.solution, rank, law, level, jobs)
+            times_that_hold(self.evidence, self.job, self.solution, rank, law, level, jobs)
             for rank, law in zip(ranks, laws, strict=True)
         ]
         return self._startup + np.array(held)

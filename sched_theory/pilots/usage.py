@@ -106,7 +106,7 @@ def needs_of(
     A scheduler's CPUs may be hardware threads. Where jobs get whole nodes, and in a table, they
     show only as more cores than a node has: that is all of it.
     """
-    per_core = machine.logged_threads or machine.threads_per_core
+    per_core = (usage.cpus and machine.logged_threads) or machine.threads_per_core
     held = max(usage.cores, usage.cpus / (1 if machine.whole_nodes else per_core))
     threads = (machine.cores_per_node + machine.reserved_cores) * per_core
     is_whole = cores is None and machine.cores_per_node < held <= threads

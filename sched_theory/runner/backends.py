@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .._core import checks
+from .._core.threads import pool_size
 from ..model.machine_files import plain_name
 from ..model.needs import Needs
 from .limits import time_limit
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 SYSTEMS = ("slurm", "sge", "torque", "pbspro")
 PRIORITIES = range(-1023, 1025)
 _MOST_WORKERS_ON_A_NODE = 4096
+_PROCESSES_PER_WORKER = 8
+"""With its task's, and a share of the runner's threads."""
 _MOST_NODES = 100_000
 _MOST_BATCH_JOBS = 10_000
 # The other nodes go on if one fails. In Slurm 22.05, srun does not inherit the CPUs from sbatch.
@@ -26,8 +29,8 @@ _SRUN = (
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, within a limit on the user's processes."""
+    return pool_size(_PROCESSES_PER_WORKER)
 
 
 @dataclass(frozen=True)

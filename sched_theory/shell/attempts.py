@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import math
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -157,7 +158,10 @@ class _Shell:
             while bash.returncode is None:
                 pid, status, usage = os.wait4(-1, 0)  # the others are adopted orphans
                 self.cpu_time += usage.ru_utime + usage.ru_stime
-                self.peak_memory = max(self.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT)
+                # A child starts with its parent's peak, so one that is no higher is only a bound.
+                own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+                if usage.ru_maxrss > own or not self.peak_memory:
+                    self.peak_memory = max(self.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT)
                 if pid == bash.pid:
                     bash.returncode = os.waitstatus_to_exitcode(status)
             code = bash.returncode
@@ -230,9 +234,9 @@ def _descendants() -> set[Any]:
 def _memory(processes: set[Any]) -> int:
     """Their resident bytes, where Linux counts a page that several share only once."""
     total = 0
-    for process in processes if len(processes) > 1 else ():
+    for process in processes:
         with suppress(psutil.Error):
-            info = process.memory_full_info()
+            info = process.memory_full_info() if len(processes) > 1 else process.memory_info()
             total += getattr(info, "pss", info.rss)
     return total
 

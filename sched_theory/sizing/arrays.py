@@ -52,6 +52,8 @@ class ArrayPart:
     throttle: int | None
     round: int
     """It starts when the arrays of earlier rounds have ended. They count from 1."""
+    lane: int
+    """It takes over the share of the throttle that this lane had in the round before."""
 
     @cached_property
     def tasks(self) -> Sequence[int]:
@@ -180,6 +182,7 @@ class ArrayAdvice(Submittable):
                 span=part.span,
                 label=f"{plan}/{number}",
                 planned=self.tasks if len(part.among) < self.tasks else None,
+                lane=part.lane if self.arrays[-1].round > 1 else None,
                 bundle=part.bundle,
                 walltime=part.walltime,
                 throttle=part.throttle,
@@ -261,10 +264,11 @@ def advise_array(
         sizes = [Bundles.within(one, cap, len(classes)) for _, one in classes]
         _require_room(sizes, needs, site)
         deals = deal(sizes, at_once, is_asked_for=at_once == throttle)
-        arrays, charge = [], 0.0
+        arrays, charge, lanes = [], 0.0, 0
         for (among, one), dealt in zip(classes, deals, strict=True):
             class_needs = needs_of(one.evidence.usage, site, cores, memory, gpus)
-            arrays += _arrays(among, dealt, class_needs)
+            arrays += _arrays(among, dealt, class_needs, lanes)
+            lanes += dealt.abreast
             charge += dealt.bundles.hours * site.charge_rate(class_needs, 1)
         arrays.sort(key=lambda part: part.round)
         tightest = max(sizes, key=lambda size: (size.shortfall, size.limit))
@@ -335,14 +339,17 @@ def _require_room(sizes: list[Bundles], needs: Needs, site: Machine) -> None:
         )
 
 
-def _arrays(among: Sequence[int], dealt: Deal, needs: Needs) -> list[ArrayPart]:
+def _arrays(among: Sequence[int], dealt: Deal, needs: Needs, lanes: int) -> list[ArrayPart]:
+    """Of one class. Earlier classes have this many lanes."""
     bundle, limit, places = dealt.bundles.bundle, dealt.bundles.limit, range(len(among))
-    size = bundle * dealt.size
-    spans = (places[first : first + size] for first in places[::size])
-    return [
-        ArrayPart(among, span, bundle, limit, needs, dealt.throttle, 1 + n // dealt.abreast)
-        for n, span in enumerate(spans)
-    ]
+    size, arrays = bundle * dealt.size, []
+    for number, first in enumerate(places[::size]):
+        turn, lane = divmod(number, dealt.abreast)
+        span = places[first : first + size]
+        arrays.append(
+            ArrayPart(among, span, bundle, limit, needs, dealt.throttle, turn + 1, lanes + lane + 1)
+        )
+    return arrays
 
 
 def _notes(

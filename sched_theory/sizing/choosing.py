@@ -26,11 +26,15 @@ class InfeasibleError(ValueError):
     ----------
     nearest
         The request that breaks them least, or None if the machine's rules allow none.
+    excess
+        How many times its tightest limit that request takes.
     """
 
-    def __init__(self, message: str, nearest: Option | None = None) -> None:
+    def __init__(
+        self, message: str, nearest: Option | None = None, excess: float = math.inf
+    ) -> None:
         super().__init__(message)
-        self.nearest = nearest
+        self.nearest, self.excess = nearest, excess
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,8 @@ def conflict(campaign: Campaign, limits: Limits, others: Totals = ALONE) -> Infe
         parties.append("the launcher's rate (--launcher)")
     remedies = " Or ".join(words for words, *_ in ways)
     message = f"nothing meets {listed(parties)}. {remedies[0].upper()}{remedies[1:]}"
-    return InfeasibleError(" ".join([message, *hints]), nearest)
+    excess = float(np.min(limits.worst(choice.figures, others)))
+    return InfeasibleError(" ".join([message, *hints]), nearest, excess)
 
 
 def _relaxed(

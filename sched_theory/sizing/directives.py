@@ -72,11 +72,15 @@ class Submission:
 
     @property
     def name(self) -> str | None:
-        """The same for all the jobs of one commands file, and within PBS's oldest limit of 15."""
+        """The same for all the jobs of one commands file."""
         if not self.commands:
             return None
         stem = re.sub(r"^[^A-Za-z]+|[^\w-]", "", PurePath(self.commands).stem, flags=re.ASCII)
         return f"{stem[:10] or 'tasks'}-{digest(self.commands)[:4]}"
+
+    @property
+    def job_name(self) -> str | None:
+        return self.name
 
     def unknowns(self) -> list[str]:
         """What the user must supply or check. The script marks each with TODO."""
@@ -130,7 +134,7 @@ def resources(job: Submission, is_slurm: bool, workers: int, own_memory: float) 
             ("--gpus-per-node={}", gpus),
             ("--exclusive", is_whole),
             ("--account={}", account),
-            ("--job-name={}", job.name),
+            ("--job-name={}", job.job_name),
             ("--requeue", rule.preemptible),
         )
     chunk = _given(
@@ -146,7 +150,7 @@ def resources(job: Submission, is_slurm: bool, workers: int, own_memory: float) 
         ("-l place={}", "scatter" if machine.whole_nodes or not is_whole else "scatter:excl"),
         ("-l filesystems={}", filesystems and plain_name(filesystems, "list of file systems")),
         ("-A {}", account),
-        ("-N {}", job.name),
+        ("-N {}", job.job_name),
         ("-V", machine.passes_environment),  # as Slurm does unasked
         ("-r y", rule.preemptible),
     )

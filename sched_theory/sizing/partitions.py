@@ -18,9 +18,13 @@ def on_the_best(
 ) -> AnyAdvice:
     """The advice of the lowest rank. If there is none, the refusal that comes nearest."""
     answers, refusals = [], []
+    has_gpus = any(partition.gpus_per_node for partition in partitions)
     for partition in partitions:
         try:
-            answers.append(advise_on(partition))
+            answer = advise_on(partition)
+            if answer.needs.gpus and has_gpus and not partition.gpus_per_node:
+                raise ValueError(f"each task needs {answer.needs}, and its nodes have no GPUs")
+            answers.append(answer)
         except ValueError as refusal:
             refusals.append((partition, refusal))
     if answers:
@@ -30,7 +34,7 @@ def on_the_best(
         raise cause
     message = f"no queue takes the job. In {partition.terms.label}, {cause}"
     if isinstance(cause, InfeasibleError):
-        raise InfeasibleError(message, cause.nearest)
+        raise InfeasibleError(message, cause.nearest, cause.excess)
     raise ValueError(message)
 
 
@@ -40,6 +44,6 @@ def standing(advice: Submittable, goal: Goal, time: float, charge: float) -> tup
     return idles_gpus, goal.score(Totals(time=time, cost=charge)), time
 
 
-def _distance(refusal: ValueError) -> int:
+def _distance(refusal: ValueError) -> tuple[int, float]:
     """A limit that could be raised is nearer than tasks that are too long, or too large."""
-    return (refusal.nearest is None) if isinstance(refusal, InfeasibleError) else 2
+    return (0, refusal.excess) if isinstance(refusal, InfeasibleError) else (1, 0)

@@ -60,6 +60,12 @@ class JobArray(Submission):
     """For the log. Arrays that make up one run are labelled PLAN/1, PLAN/2 and so on."""
     planned: int | None = None
     """The commands of that run, if its other arrays have other selections."""
+    lane: int | None = None
+    """Arrays of one commands file that have the same lane run one after another."""
+
+    @property
+    def job_name(self) -> str | None:
+        return self.name if self.lane is None else f"{self.name or 'tasks'}.{self.lane}"
 
     @property
     def elements(self) -> int:
@@ -169,6 +175,9 @@ def array_script(array: JobArray, scheduler: str) -> str:
         options += [] if is_slurm or "-r y" in options else ["-r y"]
         index = "${SLURM_ARRAY_TASK_ID:?}" if is_slurm else "${PBS_ARRAY_INDEX:?}"
     notes = [f"Each element runs {f'up to {size:,} tasks in turn' if size > 1 else 'one task'}."]
+    if array.lane is not None:
+        options += ["--dependency=singleton"] * is_slurm
+        notes.append("These arrays go in rounds. Submit them all with the script made for that.")
     if not array.commands:
         return _script(array, is_slurm, options, notes, (f"index={index}", _no_body(array)))
     body = [f"index={index}"]

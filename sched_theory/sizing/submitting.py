@@ -143,11 +143,10 @@ class Submittable(Result):
         command = f"bash {quoted(str(files.submitter))}{'' if names[0] else ' FIRST'}"
         if "\nwait_for_room\n" in submitter:
             command = f"nohup {command} &"
-        lines = [f"Submit all {len(scripts):,} scripts, each in its turn, with: {command}"]
+        later = f"{names[1]} to {names[-1]}" if names[2:] else names[1]
+        lines = [f"Submit {names[0] or 'the printed script'}, then {later}, with: {command}"]
         if not names[0]:
-            lines.append(
-                f"FIRST is the file in which you save the printed script, then {names[1]}."
-            )
+            lines.append("FIRST is the file in which you save the printed script.")
         return [*lines, *files.write(scripts, submitter)]
 
     def _planned(self, commands: Place | None = None, **site: Any) -> list[Round]:

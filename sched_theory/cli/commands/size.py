@@ -1,6 +1,5 @@
 """`size`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +69,7 @@ class ScriptOptions(Options):
         else:
             return notes + ["This is the first job's script; --out writes all."] * bool(scripts[1:])
         # Any other file in the way is kept aside, or else refused.
-        spare_inputs(filter(os.path.isfile, inputs), self.out)
+        spare_inputs([path for path in inputs if not Path(path).is_dir()], self.out)
         return [*advice.save(files, scripts, str(self.system)), *notes]
 
 
