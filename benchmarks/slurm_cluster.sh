@@ -15,7 +15,7 @@ set -euo pipefail
 if [[ "${1:?give a command to run on the cluster}" != --inside ]]; then
     # A socket's path must be short, which $TMPDIR need not be.
     site="$(mktemp -d /tmp/slurm.XXXXXX)"
-    trap 'rm -rf "$site"' EXIT
+    trap 'rmdir "$site"' EXIT
     [[ $1 != */* ]] || set -- "$(realpath --no-symlinks "$1")" "${@:2}"
     # When the first process of a PID namespace ends, so do the daemons and any jobs.
     setpriv --pdeathsig KILL unshare --net --uts --ipc --pid --kill-child --mount-proc \
@@ -28,7 +28,8 @@ ip link set lo up
 # Slurm resolves names with AI_ADDRCONFIG, for which 127.0.0.1 alone does not count as an address.
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
-chmod 755 "$site"
+# These files go with the namespace, even if a signal leaves the daemons no time to stop.
+mount -t tmpfs -o mode=755 tmpfs "$site"
 cd "$site"
 nodes=(node1 node2 gpu1 gpu2 smt1)
 echo "127.0.0.1 localhost ${nodes[*]}" > hosts
