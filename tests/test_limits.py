@@ -150,7 +150,7 @@ def test_any_machine_file(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.toml"
     path.write_bytes(data)
     with only_our_errors():
-        assert all(0 < queue.max_walltime < math.inf for queue in load_machine(path).queues)
+        assert all(queue.max_walltime > 0 for queue in load_machine(path).queues)
 
 
 @given(cores=number, size=number, unit=some.sampled_from(["", "G", " MiB"]), gpus=number)

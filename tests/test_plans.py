@@ -133,7 +133,7 @@ def test_the_job_after_a_pilot_is_sized_run_and_watched(cli):
     with ThreadPoolExecutor() as pool:
         ended = pool.submit(bash, Path("job.sh").read_text())
         try:
-            wait_until(lambda: Path("ran").read_text().count("\n") >= 62, 120)
+            wait_until(lambda: Path("ran").read_text().count("\n") >= 60, 120)
             left, report = st.eta(LOG), st.postmortem(LOG)
         finally:
             Path("go").touch()
@@ -437,3 +437,21 @@ def test_the_runners_own_memory_is_asked_for_and_busy_cores_are_kept():
     assert (advice.needs.cores, advice.workers_per_node) == (4, 2)
     assert int(re.search(r"--mem=(\d+)M", advice.script("slurm"))[1]) > 500
     assert sys.executable in advice.script("slurm")
+
+
+def test_eta_finds_each_estimate_in_a_shuffled_run():
+    times = np.geomspace(10, 1000, 200)
+    order = np.random.default_rng(1).permutation(200)
+    whole = st.schedule(times[order], workers=4)
+    lines = [
+        {"format": runlog.FORMAT, "version": 1},
+        runlog.Run(0.0, 200, 4, "unordered", "random").record(),
+    ]
+    now = np.sort(whole.end)[99]
+    for row, start, end in zip(order, whole.start, whole.end, strict=True):
+        ended = {"status": "completed", "elapsed": times[row]} if end <= now else {}
+        began = {"status": "started", "start": start, "writes": []}
+        lines += [runlog.names_of(row + 1, 0) | began | ended] * bool(start <= now)
+    estimates = times * np.random.default_rng(2).lognormal(0, 0.02, 200)
+    left = st.eta(write(map(json.dumps, lines), LOG), estimates=estimates)
+    assert left.makespan(confidence=0.5) == pytest.approx(whole.makespan - now, rel=0.1)

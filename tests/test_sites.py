@@ -141,3 +141,10 @@ def test_the_shared_faults():
     assert left.as_dict()["walltime"]["chance"] > 0.95
     advice = st.advise_array(FAULTS / "long-tasks.csv", tasks=6050, machine=FAULTS / "site.toml")
     assert advice.arrays[-1].round == 2
+
+
+def test_a_queue_for_gpus_takes_no_job_without_them(site):
+    machine = site(small={"max_nodes": 1}, gpu={"gpus_per_node": 4, "min_gpus": 1})
+    assert st.advise(LAW, tasks=99, machine=machine, deadline="2h", gpus=0.5).queue == "gpu"
+    with pytest.raises(st.InfeasibleError, match="In small"):
+        st.advise(LAW, tasks=99, machine=machine, deadline="2h")

@@ -254,7 +254,7 @@ def test_limits_on_resources(limits, fields):
 
 def test_a_limit_with_no_field_is_a_comment():
     text = written(partition(), qos(normal={"MinTRES": "gres/gpu=1", "MaxTRESPU": "mem=1G"})).text
-    assert "at least gres/gpu=1" in text
+    assert "min_gpus = 1" in text
     assert "at most mem=1024M" in text
 
 

@@ -1,13 +1,14 @@
 """`eta`: from the log of a running job to the time that it has left."""
 
 import os
+import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core import checks
-from .._core.checks import Floats
+from .._core.checks import Floats, Ints
 from .._core.display import counted
 from ..logs import TaskLog, read_table
 from ..logs.kinds import log_times
@@ -17,6 +18,7 @@ from ..pilots import Evidence, Times, evidence_of
 from ..pilots.estimates import Estimates
 from ..pilots.so_far import LEAST_ENDED, evidence_so_far
 from ..pilots.sources import opened
+from ..shell.runlog import Run
 from ..timeline import as_log, read_log
 from ..timeline.gaps import launch_gap
 from ..timeline.items import items_of
@@ -69,7 +71,7 @@ def eta(
     estimates
         One predicted time for each task, in the order of the queue: numbers, a file of them, or
         the result of `estimate`. The log shows how far off they are, and whether the queue was
-        sorted longest first.
+        sorted longest first. For the runner's log they are in the order of the commands file.
     runs
         How often the rest is simulated. By default it is 40 to 1,000 times, by its size.
 
@@ -119,7 +121,10 @@ def eta(
     state = snapshot_of(log, tasks, workers, now)
     if estimates is None:
         _refuse_unseen_stages(log, state, pilot is not None)
-    estimates = None if estimates is None else _as_queued(estimates, state)
+    elif (rows := _rows_in_file(log, state, len(estimates))) is not None:
+        estimates = _as_run(estimates, rows, latest_run(log))
+    else:
+        estimates = _as_queued(estimates, state)
     earlier = None if pilot is None else evidence_of(pilot)
     return time_left(state, earlier, estimates, limit, count, launch_gap(log))
 
@@ -167,6 +172,31 @@ def _refuse_unseen_stages(log: TaskLog, state: Snapshot, has_pilot: bool) -> Non
             "says nothing of the stages to come: give an earlier run of it as pilot= (--pilot); or "
             f"for one stage alone, choose it with name= (--name {first!r:.100})"
         )
+
+
+def _rows_in_file(log: TaskLog, state: Snapshot, commands: int) -> Ints | None:
+    """Of the tasks so far, in the order of the queue. The runner names each by its line."""
+    if (
+        not latest_run(log).policy
+        or log.task is None
+        or log.name is None
+        or log.inferred is not None
+    ):
+        return None
+    names = dict(zip(log.task.tolist(), log.name.tolist(), strict=True))
+    lines = [re.fullmatch(r"([1-9]\d{0,8})/stage1", str(names[task])) for task in state.queue]
+    rows = np.array([int(line[1]) - 1 for line in lines if line], np.int64)
+    return rows if len(np.unique(rows[rows < commands])) == len(lines) else None
+
+
+def _as_run(estimates: Floats, started: Ints, run: Run) -> Floats:
+    """Those of the tasks so far, and then the others in the order of the run."""
+    waiting = np.delete(estimates, started)
+    if run.policy == "longest-first":
+        waiting = np.sort(waiting)[::-1]
+    elif run.order == "random":
+        waiting = np.random.default_rng(0).permutation(waiting)
+    return np.r_[estimates[started], waiting]
 
 
 def _as_queued(estimates: Floats, state: Snapshot) -> Floats:

@@ -155,6 +155,7 @@ _QUEUE_FIELDS: _Readers = {
     **dict.fromkeys(("name", "qos"), plain_name),
     **dict.fromkeys(("min_nodes", "max_nodes", "max_cores", "max_gpus"), checks.count),
     **dict.fromkeys(("max_running", "max_queued"), checks.count),
+    "min_gpus": partial(checks.count, least=0),
     "min_walltime": _wait,
     "max_walltime": _walltime,
     **dict.fromkeys(("production", "preemptible"), _flag),

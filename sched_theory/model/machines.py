@@ -180,7 +180,9 @@ class Machine:
         return [part._within_caps() for part in parts]
 
     def _within_caps(self) -> "Machine":
-        """A user who may hold less than a node has that much of one."""
+        """A user who may hold less than a node has that much of one, where nodes are shared."""
+        if self.whole_nodes:
+            return self
         return replace(
             self,
             cores_per_node=min(self.cores_per_node, self.terms.max_cores),
@@ -196,6 +198,11 @@ class Machine:
 
     def most_nodes(self, needs: Needs, workers: int) -> int:
         """How many such shares of a node a user may hold at once."""
+        if workers * needs.gpu_share <= self.terms.min_gpus - 1:
+            raise ValueError(
+                f"queue {self.terms.label} is for jobs of {counted(self.terms.min_gpus, 'GPU')} or "
+                f"more, and each task needs {needs}: choose another queue"
+            )
         caps = self.terms.max_cores, self.terms.max_gpus
         pairs = zip(caps, self.held(needs, workers), strict=True)
         counts = (cap // held for cap, held in pairs if held and cap < checks.MAX_COUNT)
@@ -234,8 +241,8 @@ class Machine:
     def restricted(self, queue: str | None, max_nodes: float) -> "Machine":
         """Keep the named queue, or else the production ones, up to the node cap."""
         queue = None if queue is None else str(queue)
-        kept = [q for q in self.queues if (queue in (q.name, q.label) if queue else q.production)]
-        kept = kept or [q for q in self.queues if q.preemptible and not queue]
+        kept = [q for q in self.queues if (q.label == queue if queue else q.production)]
+        kept = kept or [q for q in self.queues if (q.name == queue if queue else q.preemptible)]
         if not kept:
             names = ", ".join(dict.fromkeys(q.label for q in self.queues if q.name))
             wanted = f"queue {queue!r}" if queue else "production queue"

@@ -33,6 +33,8 @@ class QueueRule:
     max_cores: int = checks.MAX_COUNT
     max_gpus: int = checks.MAX_COUNT
     """Those that a user's running jobs may hold together."""
+    min_gpus: int = 0
+    """Those that each job must ask for."""
     qos: str | None = None
     charge: float = 1.0
     """The core-hours that are charged for holding a core for an hour."""
@@ -55,7 +57,8 @@ class QueueRule:
     @property
     def terms(self) -> tuple[object, ...]:
         """All that a job's size and cost depend on, apart from its nodes and wall time."""
-        return self.qos, self.charge, self.wait, self.preemptible, self.max_cores, self.max_gpus
+        caps = self.max_cores, self.max_gpus, self.min_gpus
+        return self.qos, self.charge, self.wait, self.preemptible, *caps
 
     @property
     def hardware(self) -> dict[str, Any]:

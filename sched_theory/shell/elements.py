@@ -56,7 +56,7 @@ def from_ranges(words: Iterable[str], commands: int) -> Sequence[int]:
 
 
 @dataclass(frozen=True)
-class Element:
+class ArrayElement:
     file: Path
     log: Path
     commands: int

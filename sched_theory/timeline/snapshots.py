@@ -54,6 +54,8 @@ class Snapshot:
     zoneless: bool = False
     notes: tuple[str, ...] = ()
     """What was assumed."""
+    queue: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The log's `task` at each place so far."""
 
     @property
     def started(self) -> int:
@@ -171,6 +173,7 @@ def snapshot_of(
         ends=np.sort(latest.end[~latest.running]) - began if is_timed else np.empty(0),
         zoneless=log.zoneless,
         notes=tuple(notes),
+        queue=rows.task[np.sort(first)],
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from ..._core.units import seconds
-from ...shell.elements import Element, from_ranges, shuffled
+from ...shell.elements import ArrayElement, from_ranges, shuffled
 from ...shell.runlog import Run
 from ..parsing import Options, argument, command, option
 
@@ -56,7 +56,7 @@ def element(request: ElementRequest) -> None:
         array=request.name,
         job=next(filter(None, map(os.environ.get, _JOB_IDS)), None),
     )
-    work = Element(
+    work = ArrayElement(
         request.file,
         request.log,
         request.commands,

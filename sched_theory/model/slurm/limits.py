@@ -106,20 +106,24 @@ def queue_fields(
         or settings.get("OverSubscribe", "").startswith("EXCLUSIV")  # sinfo -l cuts it short
         or settings.get("Exclusive") in ("NODE", "TOPO")
     )
+    # Slurm refuses a request for all of a node where a job may have only a part of one.
+    is_part = any(node.get(name) != partition.node.get(name) for name in ("cpu", "mem", GPU))
+    paid_for = partition.node if is_whole else node
     fields = {
         "min_nodes": int(max(least_nodes)),
         "max_nodes": int(min(most for most in most_nodes if most is not None)),
         "max_walltime": min((time for time in times if time is not None), default=math.inf),
         "max_cores": int(together("cpu", min(cpus, held.get("cpu", cpus))) // threads),
         "max_gpus": int(together(GPU, _of_gpus(held, node))) if node.get(GPU) else math.inf,
+        "min_gpus": int(least.get(GPU, 0)),
         "max_running": limits.jobs("Jobs"),
         "max_queued": limits.jobs("Submit"),
         "cores_per_node": cores(node),
         "threads_per_core": threads,
         "memory_per_node": int(node.get("mem", 0)),
         "gpus_per_node": int(node.get(GPU, 0)),
-        "whole_nodes": is_whole,
-        "charge": charge(seen.config, settings, qos, partition.node if is_whole else node),
+        "whole_nodes": is_whole and not is_part,
+        "charge": charge(seen.config, settings, qos, paid_for, cores(node)),
     }
     if closed := [name for name in fields if name.startswith("max_") and fields[name] < 1]:
         raise LeftOut(f"its limits make {closed[0]} 0")
@@ -127,7 +131,7 @@ def queue_fields(
         raise LeftOut(f"a job needs {fields['min_nodes']:,} nodes, and may not have as many")
     unwritten = {
         "a job needs at least": {
-            k: n for k, n in least.items() if k != "node" and n > (k == "cpu")
+            k: n for k, n in least.items() if k not in ("node", GPU) and n > (k == "cpu")
         },
         "a job's minutes are at most": limits.resources("MaxTRESMins"),
         "running jobs' minutes are at most": _lesser(*map(limits.resources, _RUN_MINUTES)),
@@ -141,7 +145,7 @@ def queue_fields(
         for what, stated in unwritten.items()
         if stated
     ]
-    if any(node.get(name) != partition.node.get(name) for name in ("cpu", "mem", GPU)):
+    if is_part:
         notes.append("Its limits give a job only a part of a node.")
     return fields, notes
 

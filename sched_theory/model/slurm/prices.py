@@ -7,7 +7,7 @@ from datetime import datetime
 
 from .access import allows, is_named
 from .outputs import SlurmFacts
-from .partitions import Partition, cores
+from .partitions import Partition
 from .values import Amounts, Row, amounts, flags, names, number
 
 _FEWEST_JOBS = 5
@@ -18,8 +18,8 @@ _SOUNDS_PREEMPTIBLE = re.compile(
 _BILLING_RULES = "sum", "max_tres", "max_tres_gres"
 
 
-def charge(config: Row, settings: Row, qos: Row, node: Amounts) -> float:
-    """The billing units for a core's share of a full node."""
+def charge(config: Row, settings: Row, qos: Row, node: Amounts, cores: int) -> float:
+    """The billing units for a full node, for each of the cores that a job can use on it."""
     weights = amounts(settings.get("TRESBillingWeights"), are_weights=True) or {"cpu": 1}
     total = amounts(settings.get("TRES"))
     if "PriorityFlags" in config or "billing" not in total:
@@ -29,7 +29,7 @@ def charge(config: Row, settings: Row, qos: Row, node: Amounts) -> float:
         rule = next((r for r in ("sum", "max_tres_gres") if _bill(total, weights, r) < stated), "")
     factor = amounts(f"factor={qos.get('UsageFactor')}").get("factor", 1)
     bill = _bill(node | {"node": 1}, weights, rule or "max_tres")
-    return float(f"{max(0, bill * factor / cores(node)):.4g}")
+    return float(f"{max(0, bill * factor / cores):.4g}")
 
 
 def _bill(held: Amounts, weights: Amounts, rule: str) -> float:

@@ -26,6 +26,7 @@ _UNSAID = {
     **dict.fromkeys(("max_gpus", "max_running", "max_queued"), math.inf),
     **dict.fromkeys(("preemptible", "needs_account"), False),
     "min_nodes": 1,
+    "min_gpus": 0,
     "charge": 1,
 }
 
