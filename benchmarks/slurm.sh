@@ -126,7 +126,7 @@ PYTHON
 
 check_queues() {
     enter rounds  # QOS long takes 5 jobs, and runs 2
-    for n in {1..12}; do echo "sleep 2; echo $n >> ran"; done > commands.txt
+    for n in {1..12}; do echo "sleep 2 && echo $n >> ran"; done > commands.txt
     size constant:50s --startup 5s --array --queue long --max-walltime 1m
     submit
     finish "$(advised 'arrays[-1]["round"]') rounds" 12
@@ -150,7 +150,7 @@ check_queues() {
 
     for kind in "" --array; do
         enter "preempted$kind"
-        for n in {1..40}; do echo "sleep 2; echo $n >> ran"; done > commands.txt
+        for n in {1..40}; do echo "sleep 2 && echo $n >> ran"; done > commands.txt
         size constant:2s --queue scavenge $kind
         submit
         await '[[ -s ran ]]' 1500
@@ -203,5 +203,5 @@ XML
 }
 
 for part in $2; do "check_$part"; enter; done
-[[ -z $(ls "$TMPDIR") ]]
+! ls "$TMPDIR" | grep . || exit
 echo "$(sinfo --version): all runs ended as they should, and no job is left."

@@ -144,6 +144,7 @@ def test_the_job_after_a_pilot_is_sized_run_and_watched(cli):
     )
     assert (report.workers, len(report.log.elapsed) + report.log.waiting) == (3, 40)
     assert ended.result().returncode == 0 and sorted(ran()) == [*range(80)]
+    assert st.postmortem(LOG).workers == 3 and st.postmortem(LOG, run=1).workers == 2
     assert "finished" in cli("eta", LOG)[1] and "as completed" in cli("size", LOG, *job)[2]
 
 

@@ -183,8 +183,10 @@ def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
     if run == "all":
         return log
     number = np.zeros(len(log.elapsed), np.int64)
+    is_pilot = np.zeros(1, bool)
     if log.run is not None:
-        number = np.unique(log.run, return_inverse=True)[1]
+        used, number = np.unique(log.run, return_inverse=True)
+        is_pilot = np.array([bool(log.runs[index].pilot) for index in used])
     elif log.start is not None and log.workers is None:  # a simulated trace is one run
         log, start, end = timed(log)
         other_start, other_end = other_spans(log).T
@@ -196,7 +198,9 @@ def _one_run(log: TaskLog, run: int | str | None) -> TaskLog:
     elif log.run is not None and in_flight(log)[number == number.max()].any():
         chosen, why = len(work), ", which has not ended"
     else:
-        chosen, why = int(work.argmax()) + 1, ", which has the most work"
+        is_passed_over = is_pilot & ~is_pilot.all()
+        chosen = int(np.where(is_passed_over, -1, work).argmax()) + 1
+        why = ", which has the most work" + " after the pilot" * bool(is_passed_over.any())
     if len(work) == 1:
         return log
     parted = ", with long pauses between them" * (log.run is None)

@@ -125,7 +125,8 @@ def run(
         scheduler = scheduler or agenda_after(journal.history)
         about = _about(scheduler, path, order.name)
         if shuffle or pilot:
-            about = replace(about, order="random", seed=rng if isinstance(rng, int) else None)
+            seed = rng if type(rng) is int else None
+            about = replace(about, order="random", seed=seed, pilot=pilot and int(pilot))
         dispatcher = Dispatcher(scheduler, journal, rules)
         with _signals_to(dispatcher.interrupt):
             report = dispatcher.run(about, progress)

@@ -37,6 +37,8 @@ class Run:
     order: str | None = None
     """Where the policy leaves a choice: 'random', or 'given'."""
     seed: int | None = None
+    pilot: int | None = None
+    """Its size, if it is one."""
     walltime: float | None = None
     """Of the batch job that holds all its workers."""
     deadline: float | None = None
@@ -69,7 +71,7 @@ class Run:
 
 _RUN_FIELDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("start", "walltime", "deadline"), (int, float)),
-    **dict.fromkeys(("tasks", "workers", "seed", "left"), (int,)),
+    **dict.fromkeys(("tasks", "workers", "seed", "pilot", "left"), (int,)),
     **dict.fromkeys(("policy", "order", "file", "array", "job"), (str,)),
 }
 

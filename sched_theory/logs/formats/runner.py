@@ -35,8 +35,11 @@ def read(source: Source, settings: Settings) -> Records:
     if source.unfinished:
         raise source.cut_off()
     # Field by field, a damaged line gives nulls, and so can be named.
-    names = *_NUMBERS, *_TEXTS, *_USED, "run"
-    fields = {name: pl.col("text").str.json_path_match(f"$.{name}") for name in names}
+    text = pl.col("text")
+    fields = {name: text.str.json_path_match(f"$.{name}") for name in _NUMBERS + _TEXTS}
+    # Parsing every line again for these would take a third longer.
+    fields |= {name: text.str.extract(rf'"{name}"\s*:\s*([0-9.eE+-]+)') for name in _USED}
+    fields["run"] = pl.when(text.str.contains('"run"')).then(text).str.json_path_match("$.run")
     rows = source.lines(skip=1).select("line", **fields)
     records = Records(rows.rename({"task": "name"}), "elapsed")
     _read_runs(records)
