@@ -26,7 +26,7 @@ from sched_theory import runner
 from sched_theory.model.machines import Machine
 from sched_theory.model.queues import QueueRule
 from sched_theory.shell import locks, runlog
-from sched_theory.shell.elements import as_ranges, from_ranges
+from sched_theory.shell.selections import as_ranges, from_ranges
 
 pytestmark = pytest.mark.slow
 
@@ -200,9 +200,11 @@ def test_an_element_at_its_wall_time_logs_what_it_cuts_short():
     assert [record["status"] for record in records(LOG)] == ["started", "stopped"]
 
 
-def test_an_element_loads_no_numpy():
+def test_an_element_loads_no_numpy_and_advice_nothing_of_posix():
     script = st.advise_array("constant:1s", commands=counting(1)).script("slurm")
     loaded = bash(script, PYTHONPROFILEIMPORTTIME=1).stderr
+    posix = "import sys, sched_theory as st; sys.modules['fcntl'] = None; st.advise"
+    assert subprocess.run([sys.executable, "-c", posix]).returncode == 0
     assert ran() == [0] and "psutil" in loaded and "numpy" not in loaded
 
 
@@ -437,7 +439,10 @@ def test_the_runners_own_memory_is_asked_for_and_busy_cores_are_kept():
     advice = st.advise(log, commands=counting(99), machine=Machine(cores_per_node=8))
     assert (advice.needs.cores, advice.workers_per_node) == (4, 2)
     assert int(re.search(r"--mem=(\d+)M", advice.script("slurm"))[1]) > 500
-    assert sys.executable in advice.script("slurm")
+    node = Machine(cores_per_node=16, memory_per_node=1000 * 2**20 * 16)
+    for memory, asked in (None, "3800M"), ("2G", "2048M"):
+        array = st.advise_array(log, tasks=99, machine=node, memory=memory)
+        assert f"--mem={asked}" in array.script("slurm")
 
 
 def test_eta_finds_each_estimate_in_a_shuffled_run():
@@ -456,3 +461,17 @@ def test_eta_finds_each_estimate_in_a_shuffled_run():
     estimates = times * np.random.default_rng(2).lognormal(0, 0.02, 200)
     left = st.eta(write(map(json.dumps, lines), LOG), estimates=estimates)
     assert left.makespan(confidence=0.5) == pytest.approx(whole.makespan - now, rel=0.1)
+
+
+@pytest.mark.parametrize("kept", [slice(None, None, 2), slice(300), slice(-300, None)])
+def test_the_rest_of_a_table_gets_the_advice_of_a_table_of_the_rest(kept):
+    rng = np.random.default_rng(0)
+    past, new = rng.lognormal(3, 0.7, 400), np.sort(rng.lognormal(3, 0.7, 1000))
+    history = {"size": past, "seconds": 60 * past * rng.lognormal(0, 0.2, 400)}
+    counting(1000)
+    log_of(dict.fromkeys({*range(1000)} - {*range(1000)[kept]}, 1.0))
+    job = {"workers_per_node": 16, "max_nodes": 1}
+    rest = st.advise(st.estimate(history, tasks={"size": new}), commands="c.txt", **job)
+    afresh = st.advise(st.estimate(history, tasks={"size": new[kept]}), **job)
+    assert rest.makespan == pytest.approx(afresh.makespan, rel=0.01)
+    assert rest.walltime == pytest.approx(afresh.walltime, rel=0.02)

@@ -176,12 +176,7 @@ def _refuse_unseen_stages(log: TaskLog, state: Snapshot, has_pilot: bool) -> Non
 
 def _rows_in_file(log: TaskLog, state: Snapshot, commands: int) -> Ints | None:
     """Of the tasks so far, in the order of the queue. The runner names each by its line."""
-    if (
-        not latest_run(log).policy
-        or log.task is None
-        or log.name is None
-        or log.inferred is not None
-    ):
+    if log.task is None or log.name is None or not latest_run(log).policy:
         return None
     names = dict(zip(log.task.tolist(), log.name.tolist(), strict=True))
     lines = [re.fullmatch(r"([1-9]\d{0,8})/stage1", str(names[task])) for task in state.queue]

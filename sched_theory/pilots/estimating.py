@@ -14,23 +14,20 @@ from numpy.typing import NDArray
 
 from .._core import checks
 from .._core.checks import Floats
-from ..laws.copula import mid_ranks, rank_correlation
+from ..laws.copula import rank_correlation
 from ..logs import Outcome, TaskLog, read_table, write_table
 from ..model.workloads import TaskLaws
 from ..timeline import read_log
 from .estimates import Estimates, Fit
 from .features import Columns, Features, shared_features
 from .from_logs import observations_in, telling_rows
-from .individual import AlikeTasks, EachTask
+from .individual import AlikeTasks, EachTask, matching
 from .observations import Observations
 from .regression import regress, spreads
 from .samples import Sample
 
 MOST_TASKS = 10**7
 _FEWEST = 20
-_BY_CHANCE = (-0.6, 2.0)
-"""How far chance alone moves the longest prediction between two sets of tasks, down and up, in log
-time. It was set on ten Galaxy workloads."""
 
 
 def estimate(
@@ -82,15 +79,13 @@ def estimate(
     fit, beyond = _fitted(shared, pilot, count)
     evidence: EachTask | Sample = AlikeTasks(pilot.seen, count)
     if fit.explained:
-        rescaling = _rescaling(fit)
-        # Chance in the history's own mix of tasks must not make the work to come seem less.
-        rescaling *= max(fit.laws.means.mean() / Sample(pilot.seen.scaled(rescaling)).law.mean(), 1)
+        rescaling = matching(pilot, fit.held_out.scale, fit.laws)
         matched = Sample(pilot.seen.scaled(rescaling))
         # Half a task of the job, or of the history if that is larger, outlasts the ceiling.
         ceiling = float(matched.law.isf(0.5 / max(count, pilot.seen.size)))
         fit = replace(fit, laws=replace(fit.laws, ceiling=ceiling))
         correlation = rank_correlation(fit.held_out.scale, fit.observed)
-        evidence = EachTask(fit.laws, pilot, fit.ratios, rescaling, correlation)
+        evidence = EachTask(fit.laws, pilot, fit.ratios, fit.held_out.scale, rescaling, correlation)
     has_memory = log.peak_memory is not None and np.sum(log.peak_memory > 0) >= _FEWEST
     is_file = isinstance(tasks, str | os.PathLike)
     return Estimates(
@@ -132,20 +127,6 @@ def _fitted(features: Features, plain: Sample, count: int) -> tuple[Fit, Floats]
             return Fit(laws[seen:], pilot, laws[:seen], values, float(explained)), beyond[seen:]
     laws = TaskLaws(np.ones(seen + count), np.ones(seen + count), plain.law, np.inf)
     return Fit(laws[seen:], plain, laws[:seen], values, 0.0), np.zeros(count)
-
-
-def _rescaling(fit: Fit) -> Floats:
-    """For each task of the history: the new tasks' prediction of the same rank, over its own."""
-    old, new = fit.held_out.scale, np.sort(fit.laws.scale)
-    edges = np.interp(
-        np.linspace(0, len(new), len(old) + 1), np.arange(len(new) + 1), np.r_[0, new.cumsum()]
-    )
-    rank = np.argsort(mid_ranks(old), kind="stable").argsort()
-    same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[rank]
-    # A shift that chance could give is left out, as it would only add noise to the longest times.
-    shift, longer = np.log(same_rank / old), len(old) - rank
-    by_chance = np.outer(_BY_CHANCE, longer**-0.5)
-    return np.exp(shift - np.clip(shift, *by_chance))
 
 
 def _memory_fit(log: TaskLog, new: Columns, names: Sequence[str], count: int) -> Fit:

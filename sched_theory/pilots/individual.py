@@ -10,6 +10,7 @@ import numpy as np
 from .._core.checks import Floats, Ints
 from .._core.units import format_duration
 from ..laws import Law, curves
+from ..laws.copula import mid_ranks
 from ..model.workloads import Draws, IndividualTasks, TaskLaws, Workload
 from .evidence import Evidence, Mixture
 from .observations import Observations, Reading
@@ -18,9 +19,28 @@ from .samples import Sample
 
 _GROUPS = np.array([0.005, 0.03, 0.12, 0.4])
 """For the allowance, tasks are grouped at these shares from the longest."""
+_BY_CHANCE = (-0.6, 2.0)
+"""How far chance alone moves the longest prediction between two sets of tasks, down and up, in log
+time. It was set on ten Galaxy workloads."""
 _MOST_CLASSES = 4
 _COST_OF_A_CLASS = 1.05
 """A further class must save 5% of the reserved time."""
+
+
+def matching(history: Sample, old: Floats, laws: TaskLaws) -> Floats:
+    """For each task of the history: the new tasks' prediction of the same rank, over its `old`."""
+    new = np.sort(laws.scale)
+    edges = np.interp(
+        np.linspace(0, len(new), len(old) + 1), np.arange(len(new) + 1), np.r_[0, new.cumsum()]
+    )
+    rank = np.argsort(mid_ranks(old), kind="stable").argsort()
+    same_rank = np.maximum(np.diff(edges) * len(old) / len(new), new[0])[rank]
+    # A shift that chance could give is left out, as it would only add noise to the longest times.
+    shift, longer = np.log(same_rank / old), len(old) - rank
+    by_chance = np.outer(_BY_CHANCE, longer**-0.5)
+    rescaling: Floats = np.exp(shift - np.clip(shift, *by_chance))
+    # Chance in the history's own mix of tasks must not make the work to come seem less.
+    return rescaling * max(laws.means.mean() / Sample(history.seen.scaled(rescaling)).law.mean(), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +51,9 @@ class EachTask(Evidence):
     history: Sample
     ratios: Sample
     """Each time of the history, over what was predicted for it."""
+    predicted: Floats
     rescaling: Floats
-    """For each row of the history: how much longer the task to come of the same rank should be."""
+    """For each row of the history: that prediction, and its `matching`."""
     correlation: float
     memory: Floats | None = None
     """For each task, the bytes to ask for."""
@@ -117,10 +138,11 @@ class EachTask(Evidence):
 
     def only(self, rows: Ints) -> "EachTask":
         """These tasks, as all that are to come."""
-        return self._class_of(rows, has_longest=True)
+        part = self._class_of(rows, has_longest=True)
+        return replace(part, rescaling=matching(self.history, self.predicted, part.laws), share=1.0)
 
     def _class_of(self, rows: Ints, has_longest: bool) -> "EachTask":
-        share = self.share * len(rows) / len(self.laws.scale)
+        share = len(rows) / len(self.laws.scale)
         part = replace(self, laws=self.laws[rows], share=share, has_longest=has_longest)
         if self.memory is None:
             return part

@@ -41,6 +41,8 @@ class Usage(NamedTuple):
     """The seconds between launches, where the launcher held tasks back."""
     cpus: float = 0.0
     """In place of `cores`, where the log counts a scheduler's CPUs, which may be threads."""
+    is_memory_measured: bool = False
+    """Whether `memory` follows what tasks used, so that a later one may well use more."""
 
 
 def largest(usages: Iterable[Usage]) -> Usage:
@@ -58,9 +60,10 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
     useful = max(total - wasted.sum(), 1e-3 * total)
     failure = min(round(float(wasted.sum() / total), 3), 0.999)
     error = np.sqrt((wasted**2).sum() * useful / total) / total
+    asked, used = (_of_completed(log, memory) for memory in (log.memory, log.peak_memory))
     return Usage(
         1.0 if log.counts_threads else cores,
-        _of_completed(log, log.memory) or MEMORY_MARGIN * _of_completed(log, log.peak_memory),
+        asked or MEMORY_MARGIN * used,
         _of_completed(log, log.gpus),
         _of_completed(log, log.nodes, 0.5),
         *((failure, float(error)) if failure >= _LEAST_FAILURE else (0.0, 0.0)),
@@ -68,6 +71,7 @@ def usage_of(log: TaskLog, longest: float) -> Usage:
         _lost(log),
         launch_gap(log),
         cores * log.counts_threads,
+        bool(used and not asked),
     )
 
 
@@ -77,9 +81,8 @@ def _cores(log: TaskLog, weights: Floats) -> float:
         return float(np.average(log.cores, weights=weights))
     if log.busy_cores is None or not (known := np.isfinite(log.busy_cores)).any():
         return 1.0
-    return max(
-        np.ceil(np.average(log.busy_cores[known], weights=weights[known]) - _BUSY_SLACK), 1.0
-    )
+    busy = np.average(log.busy_cores[known], weights=weights[known])
+    return max(float(np.ceil(busy - _BUSY_SLACK)), 1.0)
 
 
 def _of_completed(log: TaskLog, values: Floats | None, level: float = 1.0) -> float:

@@ -156,6 +156,7 @@ def advise(
             choice=choice,
             charge_rate=rate,
             backlog=backlog,
+            _is_memory_measured=memory is None and evidence.usage.is_memory_measured,
             retries=campaign.retries(is_asked_for="retries" in overheads),
         )
 

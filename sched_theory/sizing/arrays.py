@@ -19,8 +19,8 @@ from ..model.overheads import OverheadOptions
 from ..pilots import Times
 from ..pilots.individual import EachTask
 from ..pilots.usage import needs_of
-from ..shell.elements import shuffled
 from ..shell.runlog import digest
+from ..shell.selections import shuffled
 from ..workflows.evidence import require_independent
 from .backlog import Backlog, Place, backlog_of
 from .bundles import Bundles
@@ -291,6 +291,7 @@ def advise_array(
             time_limit=job.workload.limit if job.workload.limit < math.inf else None,
             needs=needs,
             backlog=backlog,
+            _is_memory_measured=memory is None and evidence.usage.is_memory_measured,
             retries=whole.retries(is_asked_for="retries" in overheads),
             notes=(*_notes(whole, tightest, arrays, needs, allowed), *whole.assumptions()),
             _machine=site,

@@ -36,6 +36,8 @@ class Submission:
     """Comments for the script's reader."""
     threads: int | None = None
     """OpenMP's, for each task. By default, its cores."""
+    takes_spare_memory: bool = False
+    """Whether to ask for at least its cores' share of the node's memory, as a safeguard."""
     seed: int | None = None
     """With one, the commands are shuffled."""
     retries: int = 0
@@ -112,6 +114,9 @@ def resources(job: Submission, is_slurm: bool, workers: int, own_memory: float) 
     memory = workers * needs.memory
     if memory and job.commands:  # the tasks' margin may serve the runner too
         memory = max(memory, memory / MEMORY_MARGIN + own_memory)
+    if job.takes_spare_memory and machine.cores_per_node:
+        share = cores / machine.cores_per_node
+        memory = max(memory, _MEMORY_FOR_JOBS * share * machine.memory_per_node)
     memory = min(memory, _MEMORY_FOR_JOBS * machine.memory_per_node or math.inf)
     mebibytes, gpus = whole(memory / MEBIBYTE), math.ceil(workers * needs.gpu_share)
     minutes, seconds = divmod(job.seconds, 60)

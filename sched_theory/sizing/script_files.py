@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..shell.runlog import digest
 
+SUFFIXES = (".sh", ".slurm", ".sbatch", ".pbs")
 _MARK = re.compile(r"^# Written by sched-theory size: set (\w+), text (\w+)\n", re.MULTILINE)
 _LARGEST = 8 * 2**20
 

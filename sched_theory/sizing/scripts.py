@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._core import checks
 from ..model.needs import MEBIBYTE, whole
-from ..shell.elements import as_ranges
+from ..shell.selections import as_ranges
 from .directives import Submission, resources
 
 _LARGEST_SCRIPT = 4 * MEBIBYTE

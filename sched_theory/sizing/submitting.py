@@ -11,7 +11,7 @@ from .._core.display import Result
 from ..model.machines import Machine
 from ..model.needs import Needs
 from .backlog import Backlog, Place, backlog_of
-from .script_files import ScriptFiles
+from .script_files import SUFFIXES, ScriptFiles
 from .scripts import Block, JobArray, array_script, block_script, quoted
 
 SEED = 0
@@ -63,6 +63,7 @@ class Submittable(Result):
     needs: Needs
     backlog: Backlog | None
     retries: int
+    _is_memory_measured: bool
 
     @property
     @abstractmethod
@@ -131,6 +132,8 @@ class Submittable(Result):
             How to submit them, and what became of earlier files.
         """
         files = ScriptFiles(Path(path).expanduser())
+        if files.first.suffix.lower() not in SUFFIXES or files.first.is_dir():
+            raise ValueError(f"{str(path)!r} is no name for a script: give one such as job.sh")
         return "\n".join(self.save(files, self.scripts(system, **site), system))
 
     def save(self, files: ScriptFiles, scripts: list[str], system: str) -> list[str]:
@@ -161,6 +164,7 @@ class Submittable(Result):
             )
         files = {"commands": backlog.file, "log": backlog.log} if backlog else {}
         shared = {"needs": self.needs, "machine": self.machine, "retries": self.retries}
+        shared["takes_spare_memory"] = self._is_memory_measured
         return self._rounds(backlog, **shared, **files, **site)
 
 

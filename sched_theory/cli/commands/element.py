@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from ..._core.units import seconds
-from ...shell.elements import ArrayElement, from_ranges, shuffled
+from ...shell.elements import ArrayElement
 from ...shell.runlog import Run
+from ...shell.selections import from_ranges, shuffled
 from ..parsing import Options, argument, command, option
 
 _JOB_IDS = ("SLURM_ARRAY_JOB_ID", "PBS_ARRAY_ID", "SLURM_JOB_ID", "PBS_JOBID")

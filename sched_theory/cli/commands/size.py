@@ -9,7 +9,7 @@ from ..._core.display import Summary, as_text
 from ...model.machine_files import SCHEDULERS
 from ...model.machines import load_machine
 from ...sizing import Advice, ArrayAdvice, advise, advise_array
-from ...sizing.script_files import ScriptFiles
+from ...sizing.script_files import SUFFIXES, ScriptFiles
 from ..options import OutputOptions, TaskOptions
 from ..output import Output, print_result, progress_bar, save_plot, spare_inputs
 from ..parsing import Count, Fraction, Options, command, flag, option
@@ -52,7 +52,7 @@ class ScriptOptions(Options):
     )
     out: Path | None = option(
         "--out",
-        type=Output(".sh", ".slurm", ".sbatch", ".pbs"),
+        type=Output(*SUFFIXES),
         help="Write it to this file, and the scripts of later jobs beside it.",
     )
 

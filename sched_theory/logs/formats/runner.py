@@ -92,10 +92,8 @@ def _read_runs(records: Records) -> None:
             jobs[run.array] = run.job
         start_at[line] = runs[-1].start
     own = pl.col("line").replace_strict(start_at, default=None, return_dtype=pl.Float64)
-    is_task = pl.col("run").is_null()
-    records.rows = records.rows.with_columns(run=own.forward_fill(), is_task=is_task).filter(
-        "is_task"
-    )
+    is_task = records.rows["run"].is_null()
+    records.rows = records.rows.with_columns(run=own.forward_fill()).filter(is_task)
     records.runs = runs
 
 
