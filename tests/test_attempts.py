@@ -138,3 +138,21 @@ def test_peak_memory_and_cpu_time_are_of_all_a_tasks_processes(attempt, monkeypa
     )
     ended = attempt(f"for _ in 1 2 3; do '{sys.executable}' hold.py & done; wait", None)
     assert size < ended.peak_memory < 1.2 * size and 1.49 < ended.cpu_time < 5
+
+
+@pytest.mark.parametrize(("is_job_ended", "status"), [(True, "stopped"), (False, "failed")])
+def test_a_task_that_gets_the_schedulers_signal_first_has_not_failed(
+    attempt, monkeypatch, is_job_ended, status
+):
+    """The attempt's own signal comes only once it waits for one."""
+    sleep = attempts.time.sleep
+    monkeypatch.setattr(
+        attempts.time,
+        "sleep",
+        lambda s: signal.raise_signal(signal.SIGTERM) if is_job_ended else sleep(s),
+    )
+    former = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        assert attempt("kill -TERM $$", None).status == status
+    finally:
+        signal.signal(signal.SIGTERM, former)

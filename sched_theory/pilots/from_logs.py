@@ -29,9 +29,12 @@ def observations_in(log: TaskLog, weights: ArrayLike | None = None) -> Observati
         ).select(rows)
         if weights is not None and np.size(weights) == len(rows):
             weights = checks.numbers(weights, "weights").ravel()[rows]
-    drawn = Sampling.AT_RANDOM if log.is_random else Sampling.UNKNOWN
-    seen = replace(seen, drawn=drawn, has_starts=log.start is not None)
+    seen = replace(seen, drawn=_drawn(log), has_starts=log.start is not None)
     return seen if weights is None else seen.weighted(weights)
+
+
+def _drawn(log: TaskLog) -> Sampling:
+    return Sampling.AT_RANDOM if log.is_random else Sampling.UNKNOWN
 
 
 def telling_rows(log: TaskLog) -> Mask:
@@ -110,6 +113,7 @@ def pipelines_in(log: TaskLog, order: Sequence[str] | None) -> Observations:
         np.r_[table[finished | unfinished], hangs],
         np.r_[outcome, np.full(len(hangs), Outcome.FAILED)],
         usage=usage_of(log, longest),
+        drawn=_drawn(log),
         source=f" ({', '.join(names)}) from {log.source}",
     )
 

@@ -167,6 +167,11 @@ class _Shell:
             code = bash.returncode
             if signal.SIGALRM in self.signals:
                 self._ends_within(_GRACE)
+            elif code in (-signal.SIGTERM, 128 + signal.SIGTERM):
+                # A scheduler that ends the job may signal the task before this process.
+                deadline = time.monotonic() + _GRACE
+                while not self.signals and time.monotonic() < deadline:
+                    time.sleep(_POLL)
             elif not code:
                 # What bash does not wait for, such as >(gzip > file), may still be writing.
                 self.left_processes = not self._ends_within(_BACKGROUND_GRACE)

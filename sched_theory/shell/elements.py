@@ -16,7 +16,6 @@ from .runlog import Record, Run
 
 _REST = 1.0
 """Between an element's writes to the log, so that short tasks do not crowd its lock."""
-_BY_SIGTERM = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -93,9 +92,6 @@ class ArrayElement:
                 limit = self.time_limit and max(self.time_limit - spent, 1e-3)
                 log.add(names | {"status": runlog.STARTED, "start": time.time(), "writes": []})
                 ended, unkept = attempt(name, STRICT + command, ".", None, None, limit)
-                if ended.status == "failed" and ended.exit in _BY_SIGTERM:
-                    time.sleep(0.5)  # a scheduler may signal the task before this process
-                    ended = replace(ended, status="stopped") if signals else ended
                 log.add(names | vars(ended) | {"digest": runlog.digest(command)})
                 for trouble in filter(None, (ended.error, unkept)):
                     print(f"{name}: {trouble}", file=sys.stderr)
