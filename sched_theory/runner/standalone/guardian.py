@@ -7,6 +7,7 @@ the folder of the rolls and, for a cluster, the command that cancels batch jobs.
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -61,6 +62,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to all of a job
     sys.stdin.read()
     rolls = Path(sys.argv[1])
     for name in WORKERS, INTERCHANGE:
