@@ -49,7 +49,7 @@ def times_that_hold(
     """With each confidence, the time within which the k-th task ends in all of `jobs` such jobs.
 
     `time` is T_k's law under the best guess, as the solution gives it. The solution's own job may
-    be the ideal one, which has forgotten how its tasks follow from the evidence.
+    be the ideal one, whose tasks need not say how they follow from the evidence.
     """
     if solution.error:
         time = convolved(time, 0, solution.error * time.mean())

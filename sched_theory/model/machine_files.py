@@ -31,7 +31,7 @@ def fields_in(machine: str) -> dict[str, Any]:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError("the file is over 1 MiB, too large for queue rules")
-        return _machine(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.stem)
+        return fields_of(path.read_text(encoding="utf-8-sig"), path.stem)
     except RecursionError:
         raise ValueError(f"{path}: its values nest too deeply: give plain queue rules") from None
     except (ValueError, OSError) as error:
@@ -45,8 +45,9 @@ def plain_name(name: object, what: str) -> str:
     return str(name)
 
 
-def _machine(table: dict[str, Any], default_name: str) -> dict[str, Any]:
-    fields = _read(table, _MACHINE_FIELDS, ("queue",), "the machine", "")
+def fields_of(text: str, default_name: str) -> dict[str, Any]:
+    """Those in a file's text."""
+    fields = _read(tomllib.loads(text), _MACHINE_FIELDS, ("queue",), "the machine", "")
     queues = fields.pop("queue")
     if not (
         fields.keys() & {"cores_per_node", "workers_per_node"}

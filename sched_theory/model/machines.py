@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -170,12 +171,15 @@ class Machine:
         """Of one of the `partitions`: the QOS, charge, wait and caps that its queues share."""
         return self.queues[0]
 
+    def hardware_of(self, queue: QueueRule) -> dict[str, Any]:
+        """The queue's own, and else the machine's."""
+        return {name: getattr(self, name) for name in HARDWARE} | queue.hardware
+
     def partitions(self) -> list["Machine"]:
         """A machine for each set of queues that differ only in the jobs that they allow."""
         alike: dict[tuple[object, ...], list[QueueRule]] = {}
         for queue in self.queues:
-            hardware = {name: getattr(self, name) for name in HARDWARE} | queue.hardware
-            alike.setdefault((*hardware.values(), *queue.terms), []).append(queue)
+            alike.setdefault((*self.hardware_of(queue).values(), *queue.terms), []).append(queue)
         parts = [replace(self, queues=tuple(qs), **qs[0].hardware) for qs in alike.values()]
         return [part._within_caps() for part in parts]
 

@@ -50,10 +50,10 @@ class Journal:
     def begin(self, task: ShellTask, start: float) -> None:
         """Note that an attempt has a worker, so that the log shows it even if it never ends."""
         self.history.written.update(task.writes)
-        self._write(_names(task) | {"status": STARTED, "start": start, "writes": task.writes})
+        self._write(runlog.started(_names(task), start, task.writes))
 
     def add(self, task: ShellTask, attempt: Attempt) -> None:
-        self._write(_names(task) | vars(attempt) | {"digest": runlog.digest(task.command)})
+        self._write(runlog.ended(_names(task), vars(attempt), task.command))
 
     def _write(self, record: Record) -> None:
         runlog.append(self.path, self.file, [record | self._marks])

@@ -14,7 +14,7 @@ MOST_STAGES = 100
 LONGEST_COMMAND = 120_000
 """Linux takes 128 KiB in one argument, and a job's setup goes in front."""
 LARGEST_TEXT = 256 * 2**20
-_MOST_LINES = 4_000_000
+MOST_LINES = 4_000_000
 _CELL = re.compile(r"[^\t]+")
 _QUOTED = re.compile(r"""\\.|'[^']*+'?|"(?:\\.|[^"\\])*+"?| #.*""")
 _WORD_AFTER_A_GAP = re.compile(r"(?<=[^\s;&|({])\s{2,}+([^\s;&|]+)")
@@ -32,8 +32,8 @@ def contents(stream: IO[bytes]) -> bytes:
 
 def lines_of(data: bytes) -> Iterator[tuple[int, str]]:
     """Each line with its number, without blank ones and comments."""
-    if max(data.count(b"\n"), data.count(b"\r")) > _MOST_LINES:
-        raise ValueError(f"it has over {_MOST_LINES:,} lines: run it in parts")
+    if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
+        raise ValueError(f"it has over {MOST_LINES:,} lines: run it in parts")
     return _lines(BytesIO(data))
 
 

@@ -90,9 +90,9 @@ class ArrayElement:
                 if signals or log.fault:
                     return False
                 limit = self.time_limit and max(self.time_limit - spent, 1e-3)
-                log.add(names | {"status": runlog.STARTED, "start": time.time(), "writes": []})
+                log.add(runlog.started(names, time.time()))
                 ended, unkept = attempt(name, STRICT + command, ".", None, None, limit)
-                log.add(names | vars(ended) | {"digest": runlog.digest(command)})
+                log.add(runlog.ended(names, vars(ended), command))
                 for trouble in filter(None, (ended.error, unkept)):
                     print(f"{name}: {trouble}", file=sys.stderr)
                 attempts += 1

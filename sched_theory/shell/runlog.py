@@ -92,6 +92,16 @@ def names_of(pipeline: int, depth: int, stages: Sequence[str] | None = None) -> 
     return {"task": f"{pipeline}/{stage}", "stage": stage, "pipeline": str(pipeline)}
 
 
+def started(names: Record, start: float, writes: Sequence[str] = ()) -> Record:
+    """The record of an attempt that has a worker."""
+    return names | {"status": STARTED, "start": start, "writes": writes}
+
+
+def ended(names: Record, attempt: Record, command: str) -> Record:
+    """That of its end, from the fields of an `Attempt`."""
+    return names | attempt | {"digest": digest(command)}
+
+
 def digest(command: str) -> str:
     return hashlib.sha256(os.fsencode(command)).hexdigest()[:16]
 

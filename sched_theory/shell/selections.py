@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Iterable, Sequence
 
-_MOST_COMMANDS = 4_000_000
+from .commands import MOST_LINES
 
 
 def shuffled(numbers: Iterable[int], seed: int | None) -> Sequence[int]:
@@ -32,7 +32,7 @@ def from_ranges(words: Iterable[str], commands: int) -> Sequence[int]:
     numbers = array("i")
     for word in words:
         span = re.fullmatch(r"([1-9]\d{0,8})(?:-(\d{1,9}))?", word)
-        if not span or (last := int(span[2] or span[1])) > min(commands, _MOST_COMMANDS):
+        if not span or (last := int(span[2] or span[1])) > min(commands, MOST_LINES):
             raise ValueError(f"{word!r:.40} names none of {commands:,} commands: size them again")
         numbers.extend(range(int(span[1]) - 1, last))
         if len(numbers) > commands:

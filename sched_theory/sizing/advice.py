@@ -94,8 +94,7 @@ class Advice(Submittable, Option):
 
     @property
     def time_limit(self) -> float | None:
-        limit = self.campaign.whole.workload.limit
-        return limit if limit < math.inf else None
+        return self.campaign.time_limit
 
     @property
     def tasks(self) -> int:

@@ -16,9 +16,10 @@ from ..model.policies import policy_named
 from ..model.queues import HARDWARE
 from ..pilots import Times
 from ..pilots.individual import EachTask
+from ..timeline.reading import Place
 from ..workflows.evidence import require_independent
 from .advice import Advice
-from .backlog import Place, backlog_of
+from .backlog import backlog_of
 from .campaigns import Campaign
 from .choosing import Choice, choose, conflict
 from .goals import ALONE, Limits, goal_of, make_limits

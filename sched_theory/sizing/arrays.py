@@ -21,8 +21,9 @@ from ..pilots.individual import EachTask
 from ..pilots.usage import needs_of
 from ..shell.runlog import digest
 from ..shell.selections import shuffled
+from ..timeline.reading import Place
 from ..workflows.evidence import require_independent
-from .backlog import Backlog, Place, backlog_of
+from .backlog import Backlog, backlog_of
 from .bundles import Bundles
 from .campaigns import Campaign, describe_promise, with_qos
 from .choosing import InfeasibleError
@@ -110,7 +111,6 @@ class ArrayAdvice(Submittable):
     makespan_at_confidence: float
     task_hours: float
     core_hours: float
-    wait: float
     time_limit: float | None
     notes: tuple[str, ...]
     _machine: Machine = field(kw_only=True)
@@ -123,6 +123,10 @@ class ArrayAdvice(Submittable):
     @property
     def machine(self) -> Machine:
         return self._machine
+
+    @property
+    def wait(self) -> float:
+        return self.arrays[-1].round * self.machine.terms.wait
 
     def rows(self) -> Rows:
         """One for each array."""
@@ -142,7 +146,8 @@ class ArrayAdvice(Submittable):
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
         names = [name for name in vars(self) if not name.startswith(("_", "backlog"))]
-        plain = {name: getattr(self, name) for name in (*names, "tasks", "qos", "preemptible")}
+        names += "tasks", "qos", "wait", "preemptible"
+        plain = {name: getattr(self, name) for name in names}
         plain |= {"confidence": None, "makespan_at_confidence": None} if self.preemptible else {}
         return plain | {"arrays": self.rows(), "needs": asdict(self.needs)}
 
@@ -287,8 +292,7 @@ def advise_array(
             makespan_at_confidence=late,
             task_hours=sum(size.hours for size in sizes),
             core_hours=charge,
-            wait=arrays[-1].round * rule.wait,
-            time_limit=job.workload.limit if job.workload.limit < math.inf else None,
+            time_limit=whole.time_limit,
             needs=needs,
             backlog=backlog,
             _is_memory_measured=memory is None and evidence.usage.is_memory_measured,
@@ -317,11 +321,11 @@ def _classes(
     if not 1 < len(kinds) <= at_once:
         return [(numbers, whole)]
     # The chances that any class overruns add up to what the confidence allows.
-    confidence, limit = 1 - (1 - whole.confidence) / len(kinds), job.workload.limit
+    confidence, limit = 1 - (1 - whole.confidence) / len(kinds), whole.time_limit
     classes: list[tuple[Sequence[int], Campaign]] = []
     for rows, kind in kinds:
         workload = kind.workload(None)
-        part = replace(job, workload=workload.capped(limit) if limit < math.inf else workload)
+        part = replace(job, workload=workload.capped(limit) if limit else workload)
         among = np.array(numbers)[rows].tolist()
         classes.append((among, Campaign(part, kind, whole.fraction, confidence)))
     return classes

@@ -14,8 +14,7 @@ from ..pilots import Evidence
 from ..pilots.individual import AlikeTasks, EachTask
 from ..shell import runlog
 from ..shell.commands import read_commands
-
-Place = str | os.PathLike[str]
+from ..timeline.reading import Place
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from .._core.units import format_duration, rounded_up
-from ..model.workloads.draws import in_bundles, retried
+from ..model.workloads.draws import in_bundles
 from .campaigns import Campaign
 
 # Tasks are short, and so are bundled, if an element would take no longer than this on average.
@@ -49,7 +49,7 @@ class Bundles:
     def of(cls, singly: Campaign, cap: float, bundle: int) -> "Bundles":
         job, paid, rule = singly.whole, singly.whole.overheads, singly.machine.terms
         # An element tries a failed task again itself, within its own limit.
-        tasks = retried(job.workload, paid.per_task) if paid.failure else job.workload
+        tasks = job.workload.with_overheads(paid.per_task) if paid.failure else job.workload
         overhead = paid.startup + bundle * paid.overhead * (not paid.failure)
         job = job.paying(startup=0.0, overhead=overhead, failure=0.0)
         elements = singly.of(replace(job, workload=in_bundles(tasks, bundle)))

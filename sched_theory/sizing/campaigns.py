@@ -107,6 +107,12 @@ class Campaign:
         return self.whole.workers_per_node
 
     @property
+    def time_limit(self) -> float | None:
+        """At which a task is stopped."""
+        limit = self.whole.workload.limit
+        return limit if limit < math.inf else None
+
+    @property
     def is_divisible(self) -> bool:
         """Whether it can be split into jobs, or stopped at a fraction."""
         return self.whole.workload.is_independent

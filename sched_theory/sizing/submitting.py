@@ -10,7 +10,8 @@ from typing import Any
 from .._core.display import Result
 from ..model.machines import Machine
 from ..model.needs import Needs
-from .backlog import Backlog, Place, backlog_of
+from ..timeline.reading import Place
+from .backlog import Backlog, backlog_of
 from .script_files import SUFFIXES, ScriptFiles
 from .scripts import Block, JobArray, array_script, block_script, quoted
 
@@ -142,7 +143,8 @@ class Submittable(Result):
         if not scripts[1:]:
             return [f"Submit {names[0] or 'the printed script'}.", *files.write(scripts, None)]
         words = [quoted(os.path.join(".", name)) if name else '"$first"' for name in names]
-        submitter = _submitter(self._planned(), words, self.machine, system.lower())
+        scheduler = self.machine.checked_scheduler(system)
+        submitter = _submitter(self._planned(), words, self.machine, scheduler)
         command = f"bash {quoted(str(files.submitter))}{'' if names[0] else ' FIRST'}"
         if "\nwait_for_room\n" in submitter:
             command = f"nohup {command} &"

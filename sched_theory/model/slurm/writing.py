@@ -2,18 +2,16 @@
 
 import json
 import math
-import tempfile
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ..._core.checks import MAX_COUNT
 from ..._core.display import Summary, Table, listed
 from ..._core.units import format_duration
-from ..machine_files import plain_name
-from ..machines import Machine, load_machine
+from ..machine_files import fields_of, plain_name
+from ..machines import Machine
 from ..needs import format_memory
 from ..queues import HARDWARE, QueueRule
 from .access import Accounts
@@ -42,7 +40,7 @@ class MachineFile:
         return [Table.of([self._row(q) for q in self.machine.queues]), "\n".join(self.notes)]
 
     def _row(self, queue: QueueRule) -> dict[str, str]:
-        node = {name: getattr(self.machine, name) for name in HARDWARE} | queue.hardware
+        node = self.machine.hardware_of(queue)
         most = {"cores": queue.max_cores, "jobs": queue.max_running}
         marks = {"preemptible": queue.preemptible, "if named": not queue.production}
         return {
@@ -178,11 +176,7 @@ def _printable(text: str) -> str:
 
 
 def _loaded(text: str) -> Machine:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "cluster.toml")
-        path.write_text(text, encoding="utf-8")
-        try:
-            return load_machine(path)
-        except ValueError as error:
-            cause = str(error).removeprefix(f"{path}: ")
-            raise ValueError(f"Slurm's output makes no valid machine file: {cause}") from None
+    try:
+        return Machine(**fields_of(text, "cluster"))
+    except ValueError as error:
+        raise ValueError(f"Slurm's output makes no valid machine file: {error}") from None

@@ -55,7 +55,7 @@ class Draws(Workload):
         return self if tasks == self.tasks else replace(self, tasks=tasks)
 
     def with_overheads(self, overheads: Overheads) -> Workload:
-        return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)
+        return as_held(self, overheads)
 
     def _with_predictions(self, drawn: Drawn, scores: Floats) -> Drawn:
         """The last row of `scores` is their error."""
@@ -106,10 +106,11 @@ def in_bundles(workload: Workload, size: int) -> Workload:
     return Draws(summed(workload.law, size), bundles, limit=workload.limit, changes=changes)
 
 
-def retried(workload: Workload, overheads: Overheads) -> Workload:
-    """Each task with all its attempts, so that a bundle of them is not repeated whole."""
+def as_held(workload: Workload, overheads: Overheads) -> Workload:
+    """Tasks whose run times are the times that these hold their workers, over all attempts."""
     changes = (*workload.changes, (overheads.applied_to_curves, ()))
-    return Draws(overheads.applied_to(workload.law), workload.tasks, changes=changes)
+    law = overheads.applied_to(workload.law)
+    return Draws(law, workload.tasks, workload.correlation, changes=changes)
 
 
 def outlasting(workload: Workload, ages: Floats) -> Workload:

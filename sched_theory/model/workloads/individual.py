@@ -11,7 +11,7 @@ from ..._core.checks import Floats, Ints
 from ...laws import Law, copula, from_knots
 from ..overheads import Overheads
 from .base import Drawn, Workload
-from .draws import Draws
+from .draws import as_held
 
 _FEWEST_SCALED = 20_000
 _STEPS_AN_E_FOLD = 16
@@ -157,4 +157,4 @@ class IndividualTasks(Workload):
         return replace(self, tasks=tasks, laws=laws)
 
     def with_overheads(self, overheads: Overheads) -> Workload:
-        return Draws(overheads.applied_to(self.law), self.tasks, self.correlation)
+        return as_held(self, overheads)

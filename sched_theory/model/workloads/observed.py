@@ -10,7 +10,7 @@ from ..._core.checks import Floats, Ints
 from ...laws import Law, copula, from_knots
 from ..overheads import Overheads
 from .base import Drawn, Workload
-from .draws import Draws
+from .draws import Draws, as_held
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,9 +130,9 @@ class GivenTasks(ObservedTasks):
         )
 
     def with_overheads(self, overheads: Overheads) -> Workload:
-        law = overheads.applied_to(self.law)
         if overheads.failure:
-            return Draws(law, self.tasks, self.correlation)
+            return as_held(self, overheads)
+        law = overheads.applied_to(self.law)
         table = self._totals[:, None] + overheads.overhead
         return GivenTasks(law, self.tasks, self.correlation, table=table)
 
